@@ -1,0 +1,24 @@
+/* The host's own files and folders. All of these block. */
+#pragma once
+#include <glib.h>
+
+/* Makes @path and its parents, private to the user. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_make_folder(const char *path, GError **error);
+
+/* Removes @path and all below it, following no link. A missing @path is no failure. */
+gboolean ws_remove_tree(const char *path, GError **error);
+
+/* Syncs the file at @path, then the folder that names it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sync_file(const char *path, GError **error);
+
+/* Replaces @path, durably and atomically, with a file that is private to the user. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_publish_file(const char *path, const char *text, GError **error);
+
+/* The path of a temporary folder. `g_autoptr(WsScratch)` removes it with its contents. */
+typedef char WsScratch;
+WsScratch *ws_scratch_new(const char *parent, GError **error);
+void ws_scratch_free(WsScratch *path);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsScratch, ws_scratch_free)

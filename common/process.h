@@ -1,0 +1,17 @@
+/* Running the host's programs. Arguments are always a vector; no shell is involved. */
+#pragma once
+#include <gio/gio.h>
+
+/* The path of @name on PATH or in the sbin folders. The error says which package has it. */
+char *ws_program_find(const char *name, GError **error);
+
+/* A launcher whose children are killed when the thread that started them ends, so that a crash
+ * leaves none behind. That thread must wait for them. */
+GSubprocessLauncher *ws_process_launcher_new(GSubprocessFlags flags);
+
+/* Runs @argv (argv[0] as for ws_program_find()) to its end, and gives its output if @out_stdout is
+ * not NULL. A status other than 0 is an error that quotes the last lines of stderr. Cancelling
+ * kills it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_process_run(const char *const *argv, GBytes **out_stdout, GCancellable *cancellable,
+                        GError **error);
