@@ -1,7 +1,14 @@
 libgit2 = dependency('libgit2', version: '>= 1.5', include_type: 'system')
 
 devcontainer_lib = static_library('devcontainer',
-  'hook.c',
+  # A source becomes a folder.
+  'source.c', 'git-url.c', 'git-clone.c', 'git-gaps.c',
+  # The folder gives the text of a config.
+  'discover.c', 'beneath.c', 'encoding.c',
+  # The text becomes a tree, and the tree's properties are read.
+  'jsonc.c', 'place.c', 'properties.c', 'reader.c', 'commands.c', 'folders.c', 'variables.c',
+  # The result.
+  'plan.c', 'plan-image.c', 'plan-json.c', 'environment.c', 'hook.c', 'names.c',
   dependencies: [common, libgit2],
 )
 

@@ -32,8 +32,9 @@ typedef struct {
     GStrv container_env;
     GStrv remote_env; /* ${containerEnv:...} is still unexpanded; a bare NAME unsets */
     GStrv caller_env;
-    GStrv local_env; /* this and the next two are for the variables in an image's label */
+    GStrv local_env; /* this and the next three are for the variables in an image's label */
     char *local_folder;
+    char *folder_name;
     char *id;
     json_object *configuration;
     gboolean has_image;

@@ -1,0 +1,22 @@
+/* The address of a git repository, parted from the credentials that were written in it. */
+#pragma once
+#include <glib.h>
+
+typedef struct WsGitUrl {
+    char *address;  /* holds no secret; for SSH it keeps the user */
+    char *path;     /* the part of @address that names the repository, unescaped */
+    char *user;     /* NULL if there was none. Over HTTP it may be a token */
+    char *password; /* NULL if there was none */
+} WsGitUrl;
+
+void ws_git_url_free(WsGitUrl *url);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsGitUrl, ws_git_url_free)
+
+/* Whether @text has the look of SCHEME://... or USER@HOST:PATH. */
+gboolean ws_git_url_is_url(const char *text);
+
+/* @text must have that look. An error quotes none of it, as it is then unclear what is secret. */
+WsGitUrl *ws_git_url_parse(const char *text, GError **error);
+
+/* For a repository on this host. */
+WsGitUrl *ws_git_url_for_path(const char *path);

@@ -1,0 +1,136 @@
+/* Merging what an image says about itself into a plan. */
+#include "devcontainer/environment.h"
+#include "devcontainer/properties.h"
+
+#define LABEL_NAME "the image's label devcontainer.metadata"
+
+/* Reads each fragment of @text into @layer, the later ones above the earlier. */
+static void
+read_label(WsPlan *plan, WsPlan *layer, const char *text)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(WsJsonc) label = ws_jsonc_parse(LABEL_NAME, text, &error);
+    if (label == NULL) {
+        ws_plan_take_warning(plan, g_strdup_printf("%s; the label was skipped", error->message));
+        return;
+    }
+
+    g_auto(WsConfigReader) reader = ws_config_reader(plan, layer);
+    if (!ws_jsonc_is(label, json_type_array)) {
+        ws_config_read_fragment(&reader, label);
+        return;
+    }
+    for (guint i = 0; i < label->children->len; i++)
+        ws_config_read_fragment(&reader, label->children->pdata[i]);
+}
+
+/* Leaves the merged list in *@env, and takes *@below. */
+static void
+merge_env(GStrv *env, GStrv *below)
+{
+    ws_env_overlay(below, (const char *const *)*env);
+    g_strfreev(*env);
+    *env = g_steal_pointer(below);
+}
+
+static void
+default_user(char **user, const char *fallback)
+{
+    if (*user == NULL && fallback != NULL && *fallback != '\0')
+        *user = g_strdup(fallback);
+}
+
+static void
+merge_label(WsPlan *plan, const char *text)
+{
+    g_autoptr(WsPlan) below = ws_plan_new_empty();
+    read_label(plan, below, text);
+
+    default_user(&plan->container_user, below->container_user);
+    default_user(&plan->remote_user, below->remote_user);
+    merge_env(&plan->container_env, &below->container_env);
+    merge_env(&plan->remote_env, &below->remote_env);
+    for (WsHook hook = 0; hook < WS_HOOK_COUNT; hook++) {
+        GPtrArray *steps = below->hooks[hook];
+        for (guint i = 0; i < steps->len; i++)
+            g_ptr_array_insert(plan->hooks[hook], (int)i, g_ptr_array_ref(steps->pdata[i]));
+    }
+}
+
+static void
+set_image_env(WsPlan *plan, const char *const *entries)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (; entries != NULL && *entries != NULL; entries++) {
+        if (ws_env_is_assignment(*entries))
+            g_strv_builder_add(builder, *entries);
+        else
+            ws_plan_take_warning(
+                plan,
+                g_strdup_printf("the image's ENV \"%.200s\" is not NAME=VALUE, and was skipped",
+                                *entries));
+    }
+    g_auto(GStrv) assignments = g_strv_builder_end(builder);
+    ws_env_overlay(&plan->image_env, (const char *const *)assignments);
+}
+
+static void
+expand_in_place(WsExpansion *expansion, char **text, GStrv env)
+{
+    g_autofree char *unexpanded = *text;
+    *text = ws_expand_container(expansion, unexpanded, env);
+}
+
+static void
+expand_step(WsExpansion *expansion, GPtrArray *step, GStrv env)
+{
+    for (guint i = 0; i < step->len; i++) {
+        WsCommand *command = step->pdata[i];
+        for (GStrv word = command->argv; *word != NULL; word++)
+            expand_in_place(expansion, word, env);
+    }
+}
+
+/* The specification has ${containerEnv:...} only in remoteEnv, but the reference implementation
+ * also expands it in commands and in remoteUser, and configs rely on that. */
+static gboolean
+expand_container_variables(WsPlan *plan, GError **error)
+{
+    WsExpansion expansion = {0};
+    g_auto(GStrv) env = ws_env_of_container(&expansion, plan, NULL);
+    for (WsHook hook = WS_HOOK_ON_CREATE; hook < WS_HOOK_COUNT; hook++) {
+        for (guint i = 0; i < plan->hooks[hook]->len; i++)
+            expand_step(&expansion, plan->hooks[hook]->pdata[i], env);
+    }
+    if (plan->remote_user != NULL) {
+        g_autofree char *unexpanded = g_steal_pointer(&plan->remote_user);
+        g_autofree char *user = ws_expand_container(&expansion, unexpanded, env);
+        default_user(&plan->remote_user, user);
+    }
+
+    /* ws_plan_environment() cannot fail, so it is tried here. */
+    g_strfreev(ws_env_of_remote(&expansion, plan, NULL));
+    return !expansion.overflowed ||
+           ws_fail(error, WS_ERROR_INVALID, "${containerEnv:...} expands to more than %d MiB",
+                   WS_EXPANSION_MAX_MIB);
+}
+
+gboolean
+ws_plan_apply_image(WsPlan *plan, const char *image_user, const char *const *image_env,
+                    const char *metadata_label, GError **error)
+{
+    if (plan->has_image)
+        return ws_fail(error, WS_ERROR_CONFLICT, "the plan already has its image");
+    plan->has_image = TRUE;
+
+    set_image_env(plan, image_env);
+    if (metadata_label != NULL && *metadata_label != '\0')
+        merge_label(plan, metadata_label);
+    if (!expand_container_variables(plan, error))
+        return FALSE;
+
+    default_user(&plan->container_user, image_user);
+    default_user(&plan->container_user, "root");
+    default_user(&plan->remote_user, plan->container_user);
+    return TRUE;
+}
