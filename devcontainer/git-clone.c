@@ -124,6 +124,16 @@ check(const Clone *clone, int result, GError **error)
                    message);
 }
 
+/* libgit2 gives up, without asking for another key, if the agent is gone or a key file needs a
+ * passphrase. Only its message tells that from other failures. */
+static gboolean
+key_was_unusable(void)
+{
+    const git_error *last = git_error_last();
+    return last != NULL && last->klass == GIT_ERROR_SSH &&
+           strstr(last->message, "authenticat") != NULL;
+}
+
 static int
 download(Clone *clone, const char *folder, git_repository **out_repository)
 {
@@ -142,7 +152,13 @@ download(Clone *clone, const char *folder, git_repository **out_repository)
     /* Credentials are for the host that they were written with. */
     if (clone->url->user != NULL)
         fetch->follow_redirects = GIT_REMOTE_REDIRECT_NONE;
-    return git_clone(out_repository, clone->url->address, folder, &options);
+
+    for (;;) {
+        guint keys_before = clone->keys_offered;
+        int result = git_clone(out_repository, clone->url->address, folder, &options);
+        if (result == 0 || clone->keys_offered == keys_before || !key_was_unusable())
+            return result;
+    }
 }
 
 /* The commit that @prefix and @name lead to, or NULL. */

@@ -123,17 +123,17 @@ static gboolean
 make_plain(Parser *parser, GError **error)
 {
     char previous = '\0';
-    char *spare_comma = NULL; /* the previous token, if it is a comma after a value */
+    gsize spare_comma = 0; /* where the previous token is, if it is a comma after a value */
     while (blank_space_and_comments(parser, error)) {
         char c = parser->text[parser->at];
         if (c == '\0')
             return previous != '\0' ||
                    ws_fail_at(error, place_of(parser, 0), "there is no JSON here, not even {}");
 
-        if (spare_comma != NULL && (c == '}' || c == ']'))
-            *spare_comma = ' ';
+        if (spare_comma > 0 && (c == '}' || c == ']'))
+            parser->json[spare_comma] = ' ';
         gboolean follows_value = strchr("{[:,", previous) == NULL;
-        spare_comma = c == ',' && follows_value ? parser->json + parser->at : NULL;
+        spare_comma = c == ',' && follows_value ? parser->at : 0;
         previous = c;
 
         if (strchr(PUNCTUATION, c) != NULL)
@@ -277,12 +277,13 @@ ws_jsonc_parse(const char *file, const char *text, GError **error)
 {
     Parser parser = {.file = file, .text = text, .place = {file, 1, 1}};
     const char *bad = NULL;
-    if (strlen(text) > WS_JSONC_MAX_BYTES)
+    gsize size = strlen(text);
+    if (size > WS_JSONC_MAX_BYTES)
         return ws_fail_null_at(error, parser.place, "this is larger than %d MiB", WS_JSONC_MAX_MIB);
     if (!g_utf8_validate(text, -1, &bad))
         return ws_fail_null_at(error, place_of(&parser, bad - text), "this is not UTF-8");
 
-    g_autofree char *json = g_strdup(text);
+    g_autofree char *json = g_strndup(text, size);
     g_autoptr(json_object) value = NULL;
     parser.json = json;
     if (!make_plain(&parser, error) || !parse_plain(&parser, &value, error))

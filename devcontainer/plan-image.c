@@ -91,8 +91,8 @@ expand_step(WsExpansion *expansion, GPtrArray *step, GStrv env)
     }
 }
 
-/* The specification has ${containerEnv:...} only in remoteEnv, but the reference implementation
- * also expands it in commands and in remoteUser, and configs rely on that. */
+/* The specification has ${containerEnv:...} only in remoteEnv, but VS Code also expands it in
+ * commands, where a shell would refuse it. */
 static gboolean
 expand_container_variables(WsPlan *plan, GError **error)
 {

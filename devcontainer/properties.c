@@ -14,6 +14,7 @@ typedef enum {
     ARRAY = 1 << json_type_array,
     OBJECT = 1 << json_type_object,
     COMMAND = STRING | ARRAY | OBJECT,
+    ANY = BOOLEAN | INTEGER | 1 << json_type_double | STRING | ARRAY | OBJECT,
 } Types;
 
 typedef enum {
@@ -245,16 +246,16 @@ static const Property properties[] = {
     {"postStartCommand", BOTH, COMMAND, .read = ws_config_read_hook},
     {"postAttachCommand", BOTH, COMMAND, .read = ws_config_read_hook},
 
-    /* Informational, or meant for an editor. */
+    /* Informational. What is meant for an editor is left for it to check. */
     {"$schema", CONFIG, .types = STRING},
     {"name", CONFIG, .types = STRING},
     {"id", LABEL, .types = STRING},
     {"secrets", CONFIG, .types = OBJECT},
-    {"extensions", BOTH, .types = ARRAY},
-    {"settings", BOTH, .types = OBJECT},
-    {"devPort", BOTH, .types = INTEGER},
-    {"portsAttributes", BOTH, .types = OBJECT},
-    {"otherPortsAttributes", BOTH, .types = OBJECT},
+    {"extensions", BOTH, .types = ANY},
+    {"settings", BOTH, .types = ANY},
+    {"devPort", BOTH, .types = ANY},
+    {"portsAttributes", BOTH, .types = ANY},
+    {"otherPortsAttributes", BOTH, .types = ANY},
     {"overrideFeatureInstallOrder", CONFIG, ARRAY, .read = check_strings},
     {"shutdownAction", BOTH, STRING, .read = check_shutdown_action},
 
