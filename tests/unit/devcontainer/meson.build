@@ -1,0 +1,17 @@
+devcontainer_fixtures = static_library('devcontainer-fixtures',
+  'git-server.c', 'plans.c', 'repositories.c', 'scratch.c',
+  dependencies: [devcontainer, cmocka, libgit2],
+)
+
+foreach name : [
+  'commands', 'discover', 'environment', 'folders', 'git-clone', 'git-gaps', 'jsonc', 'plan-image',
+  'plan-json', 'properties', 'source', 'variables',
+]
+  test('devcontainer/' + name,
+    executable('test-' + name, 'test-' + name + '.c',
+      link_with: devcontainer_fixtures,
+      dependencies: [devcontainer, cmocka, libgit2],
+    ),
+    suite: 'unit',
+  )
+endforeach

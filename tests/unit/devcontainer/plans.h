@@ -1,0 +1,34 @@
+/* Plans for tests. In the text of a config or label, ' stands for ", to spare the backslashes. */
+#pragma once
+#include "tests/unit/unit.h"
+
+#include "devcontainer/plan.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* @text with its quotes made double. */
+char *requote(const char *text);
+
+/* The plan for the file c.json in /home/me/app, unless @input says otherwise. */
+WsPlan *try_plan(const char *config, WsPlanInput input, GError **error);
+
+/* The same for a config that must be accepted. plan_of() gives --image, so it needs no image. */
+WsPlan *plan_with(const char *config, WsPlanInput input);
+WsPlan *plan_of(const char *config);
+
+void apply_label(WsPlan *plan, const char *label);
+
+/* Asserts that @config fails with @code, and a message that starts with @start. */
+void assert_refused(const char *config, WsErrorCode code, const char *start);
+
+/* Asserts that the warnings start with each of @starts, in order, and that there are no others. */
+void assert_warnings(const WsPlan *plan, const char *const *starts);
+
+/* @expected is the entries, parted by spaces. */
+void assert_environment(const WsPlan *plan, const char *const *defaults, const char *expected);
+
+/* In @expected, "; " parts steps, " & " commands and | words. A label is followed by ": ". */
+void assert_hook(const WsPlan *plan, WsHook hook, const char *expected);
+
+/* @text, @count times over. */
+char *repeat(const char *text, guint count);

@@ -1,0 +1,141 @@
+#include "tests/unit/devcontainer/plans.h"
+
+#define LABEL "the image's label devcontainer.metadata:"
+
+static void
+users_come_from_the_config_then_the_label_then_the_image(void **state)
+{
+    static const struct {
+        const char *config, *label, *image_user, *container_user, *remote_user;
+    } cases[] = {
+        {"{}", NULL, NULL, "root", "root"},
+        {"{}", "", "", "root", "root"},
+        {"{}", "[]", "1000:100", "1000:100", "1000:100"},
+        {"{}", "{'remoteUser': 'r'}", "i", "i", "r"},
+        {"{}", "[{'containerUser': 'a'}, {'containerUser': 'b'}, {'containerUser': ''}]", "i", "b",
+         "b"},
+        {"{'containerUser': 'c'}", "{'containerUser': 'l'}", "i", "c", "c"},
+        {"{'containerUser': 'c'}", "{'remoteUser': 'l'}", "i", "c", "l"},
+        {"{'remoteUser': 'r'}", "{'remoteUser': 'l'}", NULL, "root", "r"},
+        {"{'remoteUser': '${containerEnv:NOPE}'}", NULL, "i", "i", "i"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(WsPlan) plan = plan_of(cases[i].config);
+        g_autofree char *label = requote(cases[i].label);
+        assert_true(ws_plan_apply_image(plan, cases[i].image_user, NULL, label, NULL));
+        assert_string_equal(plan->container_user, cases[i].container_user);
+        assert_string_equal(plan->remote_user, cases[i].remote_user);
+        assert_warnings(plan, NULL);
+    }
+}
+
+static void
+the_labels_commands_run_first_and_in_order(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{'onCreateCommand': ['config']}");
+    apply_label(plan,
+                "[{'id': 'a', 'onCreateCommand': ['one']},"
+                " {'onCreateCommand': {'x': ['two'], 'y': ['${containerWorkspaceFolder}']}}]");
+    assert_hook(plan, WS_HOOK_ON_CREATE, "one; x: two & y: /workspaces/app; config");
+    assert_warnings(plan, NULL);
+}
+
+static void
+variables_merge_by_name(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{'containerEnv': {'C': 'config'}, 'remoteEnv': {'D': null}}");
+    apply_label(plan,
+                "[{'containerEnv': {'A': 'one', 'B': 'one'}, 'remoteEnv': {'E': null}},"
+                " {'containerEnv': {'B': 'two', 'C': 'two'}, 'remoteEnv': {'D': '', 'E': 'two'}}]");
+    assert_environment(plan, NULL, "A=one B=two C=config E=two");
+}
+
+static void
+a_label_gets_no_more_trust_than_a_config(void **state)
+{
+    WsPlanInput input = {.local_env = LIST("A=1"), .run_initialize = TRUE};
+    g_autoptr(WsPlan) plan = plan_with(NULL, input);
+    apply_label(plan, "{'initializeCommand': 'a',\n'image': 'b',\n'workspaceFolder': '/c',\n"
+                      "'remoteEnv': {'D': '${env:A}${env:PATH}'}}");
+    assert_hook(plan, WS_HOOK_INITIALIZE, "");
+    assert_string_equal(plan->image, WS_BUILTIN_IMAGE);
+    assert_string_equal(plan->workspace_folder, "/workspaces/app");
+    assert_environment(plan, NULL, "D=1");
+    assert_warnings(plan, LIST(LABEL "1:2: 'initializeCommand' is not a property of a label",
+                               LABEL "2:1: 'image'", LABEL "3:1: 'workspaceFolder'",
+                               LABEL "4:20: ${localEnv:PATH} is taken as unset"));
+}
+
+static void
+faults_in_a_label_are_warnings_and_the_rest_counts(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{}");
+    apply_label(plan, "[1, {'entrypoint': '/init',\n'mounts': [{}],\n"
+                      "'containerEnv': {'A': 'a', 'B': 2},\n'remoteUser': 'dev', 'init': true}]");
+    assert_string_equal(plan->remote_user, "dev");
+    assert_environment(plan, NULL, "");
+    assert_warnings(plan, LIST(LABEL "1:2: this is not an object",
+                               LABEL "1:6: 'entrypoint' is not supported yet, and was skipped",
+                               LABEL "2:1: 'mounts' is not supported yet",
+                               LABEL "3:33: 'containerEnv.B' must be a string"));
+}
+
+static void
+a_broken_label_or_env_is_skipped(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{}");
+    assert_true(ws_plan_apply_image(plan, NULL, LIST("A", "B=1"), "[{", NULL));
+    assert_environment(plan, NULL, "B=1");
+    assert_warnings(plan, LIST("the image's ENV 'A' is not", LABEL "1:3: the text ends"));
+}
+
+static void
+commands_see_the_containers_variables(void **state)
+{
+    g_autoptr(WsPlan) plan =
+        plan_of("{'postStartCommand': 'ls ${containerEnv:A}${containerEnv:B}',"
+                " 'containerEnv': {'B': 'b'}, 'remoteUser': '${containerEnv:B}'}");
+    assert_true(ws_plan_apply_image(plan, NULL, LIST("A=a"), NULL, NULL));
+    assert_hook(plan, WS_HOOK_POST_START, "/bin/sh|-c|ls ab");
+    assert_string_equal(plan->remote_user, "b");
+}
+
+static void
+expansion_of_the_containers_variables_is_capped(void **state)
+{
+    g_autofree char *value = g_strnfill(50000, 'a');
+    g_autofree char *references = repeat("${containerEnv:A}", 100);
+    g_autofree char *config = g_strdup_printf(
+        "{'containerEnv': {'A': '%s'}, 'remoteEnv': {'B': '%s'}}", value, references);
+    g_autoptr(WsPlan) plan = plan_of(config);
+    g_autoptr(GError) error = NULL;
+    assert_false(ws_plan_apply_image(plan, NULL, NULL, NULL, &error));
+    assert_error(error, WS_ERROR_INVALID, "more than 4 MiB");
+}
+
+static void
+a_plan_takes_one_image(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{}");
+    g_autoptr(GError) error = NULL;
+    apply_label(plan, NULL);
+    assert_false(ws_plan_apply_image(plan, NULL, NULL, NULL, &error));
+    assert_error(error, WS_ERROR_CONFLICT, "already");
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(users_come_from_the_config_then_the_label_then_the_image),
+        cmocka_unit_test(the_labels_commands_run_first_and_in_order),
+        cmocka_unit_test(variables_merge_by_name),
+        cmocka_unit_test(a_label_gets_no_more_trust_than_a_config),
+        cmocka_unit_test(faults_in_a_label_are_warnings_and_the_rest_counts),
+        cmocka_unit_test(a_broken_label_or_env_is_skipped),
+        cmocka_unit_test(commands_see_the_containers_variables),
+        cmocka_unit_test(expansion_of_the_containers_variables_is_capped),
+        cmocka_unit_test(a_plan_takes_one_image),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
