@@ -9,6 +9,10 @@
 /* What ext4 can hold, and so what a commit may. */
 #define WS_MAX_NAME 255
 #define WS_MAX_LINK_TARGET 4095
+#define WS_MAX_DEPTH 2048 /* of folders; no path of PATH_MAX bytes is deeper */
+#define WS_MAX_HARD_LINKS 65000
+#define WS_MAX_XATTRS 512
+#define WS_MAX_XATTR_BYTES (16 * 1024) /* of all names and values of one entry */
 #define WS_MAX_FILE_SIZE ((guint64)G_MAXUINT32 * WS_BLOCK_SIZE)
 #define WS_MIN_TIME ((gint64)G_MININT32)
 #define WS_MAX_TIME (G_MAXINT32 + (G_GINT64_CONSTANT(3) << 32))
@@ -47,15 +51,29 @@ typedef struct {
 } WsEntry;
 
 WsEntry *ws_entry_new(const char *name, guint32 mode);
-WsEntry *ws_entry_copy(const WsEntry *self);
 void ws_entry_free(WsEntry *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsEntry, ws_entry_free)
+
+/* The copy shares the xattrs and holes, so neither entry may change them afterwards. */
+WsEntry *ws_entry_copy(const WsEntry *self);
 
 /* An empty array that owns its entries. */
 GPtrArray *ws_entries_new(void);
 
 /* The entry called @name among sorted @entries, or NULL. */
 WsEntry *ws_entries_find(const GPtrArray *entries, const char *name);
+
+static inline guint
+ws_entry_count_xattrs(const WsEntry *self)
+{
+    return self->xattrs == NULL ? 0 : self->xattrs->len;
+}
+
+static inline guint
+ws_entry_count_holes(const WsEntry *self)
+{
+    return self->holes == NULL ? 0 : self->holes->len;
+}
 
 /* Adds or replaces an attribute. */
 void ws_entry_set_xattr(WsEntry *self, const char *name, const void *value, gsize size);

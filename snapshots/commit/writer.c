@@ -1,0 +1,197 @@
+#include "snapshots/commit/writer.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "snapshots/commit/folder.h"
+
+/* Caps the memory for the entries of the open folders, and for hard links. */
+#define MAX_HELD_BYTES (1024 * 1024 * 1024)
+#define ALLOCATION_OVERHEAD 128
+
+typedef struct {
+    WsEntry *entry; /* borrowed from its parent's entries */
+    GPtrArray *entries;
+    gsize held_bytes;
+} Folder;
+
+typedef struct {
+    WsEntry *first;
+    guint names;
+} LinkGroup;
+
+struct WsCommitWriter {
+    WsSink sink;
+    WsTransaction *transaction;
+    WsEntry *top;
+    GPtrArray *open;         /* of Folder, outermost first */
+    GHashTable *link_groups; /* by their ids */
+    gsize held_bytes;
+};
+
+static void
+free_folder(gpointer data)
+{
+    g_autofree Folder *folder = data;
+    g_ptr_array_unref(folder->entries);
+}
+
+static void
+free_link_group(gpointer data)
+{
+    g_autofree LinkGroup *group = data;
+    ws_entry_free(group->first);
+}
+
+static gsize
+weight_of(const WsEntry *entry)
+{
+    gsize weight = sizeof *entry + ALLOCATION_OVERHEAD + strlen(entry->name) +
+                   ws_entry_count_holes(entry) * sizeof(WsRange);
+    if (entry->link_target != NULL)
+        weight += strlen(entry->link_target);
+    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
+        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
+        weight += ALLOCATION_OVERHEAD + strlen(xattr->name) + g_bytes_get_size(xattr->value);
+    }
+    return weight;
+}
+
+static gboolean
+open_folder(WsCommitWriter *self, WsEntry *entry, GError **error)
+{
+    if (self->open->len > WS_MAX_DEPTH)
+        return ws_fail(error, WS_ERROR_UNSUPPORTED, "folders are nested more than %d deep",
+                       WS_MAX_DEPTH);
+    Folder *folder = g_new(Folder, 1);
+    *folder = (Folder){.entry = entry, .entries = ws_entries_new()};
+    g_ptr_array_add(self->open, folder);
+    return TRUE;
+}
+
+static gboolean
+open_top(WsCommitWriter *self, const WsEntry *entry, GError **error)
+{
+    if (self->top != NULL || !S_ISDIR(entry->mode) || entry->name[0] != '\0')
+        return ws_fail(error, WS_ERROR_CORRUPT, "an entry lies outside the top folder");
+    self->top = ws_entry_copy(entry);
+    return open_folder(self, self->top, error);
+}
+
+static gboolean
+join_link_group(LinkGroup *group, WsEntry *entry, GError **error)
+{
+    if (!ws_entry_same_attributes(group->first, entry) || !ws_entry_same_time(group->first, entry))
+        return ws_fail(error, WS_ERROR_CORRUPT, "hard links to one file disagree about it");
+    if (++group->names > WS_MAX_HARD_LINKS)
+        return ws_fail(error, WS_ERROR_INVALID, "a file has more than %d names", WS_MAX_HARD_LINKS);
+    g_strlcpy(entry->object, group->first->object, sizeof entry->object);
+    return TRUE;
+}
+
+static gboolean
+store_object(WsCommitWriter *self, WsEntry *entry, GInputStream *content, GError **error)
+{
+    if (S_ISLNK(entry->mode) || content != NULL)
+        return ws_transaction_add_file(self->transaction, entry, content, error);
+    if (S_ISREG(entry->mode) && entry->object[0] == '\0')
+        return ws_fail(error, WS_ERROR_CORRUPT, "a file comes without its content");
+    return TRUE;
+}
+
+static gboolean
+add_leaf(WsCommitWriter *self, WsEntry *entry, GInputStream *content, GError **error)
+{
+    if (entry->link_group == NULL)
+        return store_object(self, entry, content, error);
+
+    LinkGroup *group = g_hash_table_lookup(self->link_groups, entry->link_group);
+    if (group != NULL && content != NULL)
+        return ws_fail(error, WS_ERROR_CORRUPT, "a hard link comes with content of its own");
+    if (group != NULL)
+        return join_link_group(group, entry, error);
+    if (!store_object(self, entry, content, error))
+        return FALSE;
+
+    group = g_new(LinkGroup, 1);
+    *group = (LinkGroup){ws_entry_copy(entry), 1};
+    g_hash_table_insert(self->link_groups, group->first->link_group, group);
+    self->held_bytes += weight_of(entry);
+    return TRUE;
+}
+
+static gboolean
+add(WsSink *sink, const WsEntry *entry, GInputStream *content, GError **error)
+{
+    WsCommitWriter *self = (WsCommitWriter *)sink;
+    if (content != NULL && !S_ISREG(entry->mode))
+        return ws_fail(error, WS_ERROR_CORRUPT, "only a regular file can have content");
+    if (self->open->len == 0)
+        return open_top(self, entry, error);
+
+    Folder *folder = self->open->pdata[self->open->len - 1];
+    GPtrArray *entries = folder->entries;
+    const WsEntry *previous = entries->len == 0 ? NULL : entries->pdata[entries->len - 1];
+    if (strcmp(previous == NULL ? "" : previous->name, entry->name) >= 0)
+        return ws_fail(error, WS_ERROR_CORRUPT, "the name \"%s\" is out of order", entry->name);
+
+    gsize weight = weight_of(entry);
+    folder->held_bytes += weight;
+    self->held_bytes += weight;
+    if (self->held_bytes > MAX_HELD_BYTES)
+        return ws_fail(error, WS_ERROR_UNSUPPORTED,
+                       "there are too many hard links, or too many entries in one folder");
+
+    WsEntry *copy = ws_entry_copy(entry);
+    g_ptr_array_add(entries, copy);
+    return S_ISDIR(copy->mode) ? open_folder(self, copy, error)
+                               : add_leaf(self, copy, content, error);
+}
+
+static gboolean
+leave(WsSink *sink, GError **error)
+{
+    WsCommitWriter *self = (WsCommitWriter *)sink;
+    if (self->open->len == 0)
+        return ws_fail(error, WS_ERROR_CORRUPT, "a folder ends that never began");
+    Folder *folder = self->open->pdata[self->open->len - 1];
+    if (!ws_folder_write(self->transaction, folder->entry, folder->entries, error))
+        return FALSE;
+    self->held_bytes -= folder->held_bytes;
+    g_ptr_array_remove_index(self->open, self->open->len - 1);
+    return TRUE;
+}
+
+WsCommitWriter *
+ws_commit_writer_new(WsTransaction *transaction)
+{
+    WsCommitWriter *self = g_new0(WsCommitWriter, 1);
+    self->sink = (WsSink){add, leave};
+    self->transaction = transaction;
+    self->open = g_ptr_array_new_with_free_func(free_folder);
+    self->link_groups = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_link_group);
+    return self;
+}
+
+void
+ws_commit_writer_free(WsCommitWriter *self)
+{
+    g_hash_table_unref(self->link_groups);
+    g_ptr_array_unref(self->open);
+    ws_entry_free(self->top);
+    g_free(self);
+}
+
+WsSink *
+ws_commit_writer_sink(WsCommitWriter *self)
+{
+    return &self->sink;
+}
+
+char *
+ws_commit_writer_finish(WsCommitWriter *self, const WsCommitInfo *info, const char *ref,
+                        GError **error)
+{
+    g_assert(self->top != NULL && self->open->len == 0);
+    return ws_commit_write(self->transaction, self->top, info, ref, error);
+}

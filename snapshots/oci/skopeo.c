@@ -1,0 +1,160 @@
+#include "snapshots/oci/skopeo.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+
+#include "common/process.h"
+#include "snapshots/failure.h"
+#include "snapshots/oci/blob.h"
+
+#define MANIFEST_TIMEOUT "--command-timeout=2m"
+#define PROGRESS_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)
+
+/* skopeo has one exit status for all failures, so they are told apart by their words. */
+static const struct {
+    const char *words;
+    WsErrorCode code;
+    const char *meaning;
+} known_failures[] = {
+    {"manifest unknown", WS_ERROR_NOT_FOUND, "the registry has no such image"},
+    {"name unknown", WS_ERROR_NOT_FOUND, "the registry has no such image"},
+    {"StatusCode: 404", WS_ERROR_NOT_FOUND, "the registry has no such image"},
+    {"denied: ", WS_ERROR_NOT_FOUND, "there is no such image, or it needs \"skopeo login\""},
+    {"unauthorized", WS_ERROR_NOT_FOUND, "there is no such image, or it needs \"skopeo login\""},
+    {"igest did not match", WS_ERROR_CORRUPT, "a layer does not match its digest"},
+    {"pinging container registry", WS_ERROR_UNAVAILABLE, NULL},
+    {"deadline exceeded", WS_ERROR_UNAVAILABLE, NULL},
+};
+
+/* Takes the message out of a log line: time="..." level=fatal msg="...". */
+static char *
+find_complaint(const char *said)
+{
+    const char *start = g_strrstr(said, " msg=\"");
+    if (start == NULL)
+        return g_strdup(said);
+    start += strlen(" msg=\"");
+    g_autofree char *quoted = g_strndup(start, strlen(start) - g_str_has_suffix(start, "\""));
+    g_auto(GStrv) parts = g_strsplit(quoted, "\\\"", -1);
+    return g_strjoinv("\"", parts);
+}
+
+static gboolean
+explain(const GError *failure, GError **error)
+{
+    g_autofree char *complaint = find_complaint(failure->message);
+    for (gsize i = 0; i < G_N_ELEMENTS(known_failures); i++) {
+        const char *meaning = known_failures[i].meaning;
+        if (strstr(complaint, known_failures[i].words) != NULL)
+            return ws_fail(error, known_failures[i].code, "%s", meaning ? meaning : complaint);
+    }
+    return ws_fail(error, failure->code, "%s", complaint);
+}
+
+static gboolean
+run(const char *const *argv, GBytes **out_stdout, GCancellable *cancellable, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (ws_process_run(argv, out_stdout, cancellable, &failure))
+        return TRUE;
+    ws_error_adopt(&failure, WS_ERROR_FAILED);
+    return explain(failure, error);
+}
+
+/* Saying "true" also overrides a registry that the host's settings call insecure. */
+static char *
+tls_option(const WsSkopeo *self, const char *name)
+{
+    return g_strconcat(name, self->reference->is_loopback ? "=false" : "=true", NULL);
+}
+
+static GBytes *
+fetch_document(gconstpointer data, const char *digest, GError **error)
+{
+    const WsSkopeo *self = data;
+    g_autofree char *source = ws_reference_format(self->reference, digest);
+    g_autofree char *tls = tls_option(self, "--tls-verify");
+    const char *argv[] = {
+        "skopeo", "--tmpdir", self->scratch_folder, MANIFEST_TIMEOUT, "inspect", "--raw", tls,
+        source,   NULL,
+    };
+    g_autoptr(GBytes) document = NULL;
+    if (!run(argv, &document, self->cancellable, error) ||
+        (digest != NULL && !ws_blob_check(document, digest, error)))
+        return NULL;
+    return g_steal_pointer(&document);
+}
+
+WsManifest *
+ws_skopeo_find_manifest(const WsSkopeo *self, GError **error)
+{
+    const WsReference *reference = self->reference;
+    if (reference->kind == WS_REFERENCE_ARCHIVE &&
+        !g_file_test(reference->location, G_FILE_TEST_IS_REGULAR))
+        return ws_fail_null(error, WS_ERROR_NOT_FOUND, "there is no such file");
+    g_autoptr(GBytes) document = fetch_document(self, reference->digest, error);
+    return document == NULL ? NULL : ws_manifest_resolve(document, fetch_document, self, error);
+}
+
+typedef struct {
+    const char *const *argv;
+    GCancellable *cancellable;
+    GError *error;
+    GAsyncQueue *ended;
+} Copy;
+
+static gpointer
+run_copy(gpointer data)
+{
+    Copy *copy = data;
+    run(copy->argv, NULL, copy->cancellable, &copy->error);
+    g_async_queue_push(copy->ended, copy);
+    return NULL;
+}
+
+static guint64
+measure_folder(const char *path)
+{
+    guint64 size = 0;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        GStatBuf status;
+        if (g_stat(file, &status) == 0)
+            size += status.st_size;
+    }
+    return size;
+}
+
+char *
+ws_skopeo_fetch_blobs(const WsSkopeo *self, const WsManifest *manifest, const WsProgress *progress,
+                      GError **error)
+{
+    g_autofree char *folder = g_build_filename(self->scratch_folder, "blobs", NULL);
+    g_autofree char *source = ws_reference_format(self->reference, manifest->digest);
+    g_autofree char *target = g_strconcat("dir:", folder, NULL);
+    g_autofree char *tls = tls_option(self, "--src-tls-verify");
+    const char *argv[] = {
+        "skopeo", "--tmpdir", self->scratch_folder,
+        "copy",   "--quiet",  "--retry-times=2",
+        tls,      source,     target,
+        NULL,
+    };
+
+    /* skopeo shows its progress only to a terminal, so this thread watches the folder grow. */
+    g_autoptr(GAsyncQueue) ended = g_async_queue_new();
+    Copy copy = {argv, self->cancellable, NULL, ended};
+    GThread *thread = g_thread_new("skopeo", run_copy, &copy);
+    for (gboolean running = TRUE; running;) {
+        running = g_async_queue_timeout_pop(ended, PROGRESS_INTERVAL_US) == NULL;
+        guint64 done = measure_folder(folder);
+        ws_progress_bytes(progress, "Fetching the image", MIN(done, manifest->size),
+                          manifest->size);
+    }
+    g_thread_join(thread);
+
+    if (copy.error == NULL)
+        return g_steal_pointer(&folder);
+    g_propagate_error(error, copy.error);
+    return NULL;
+}

@@ -1,0 +1,35 @@
+/* An inode of a volume, as an entry and the places of its data. */
+#pragma once
+#include "snapshots/reader/volume.h"
+
+/* In blocks. */
+typedef struct {
+    guint64 logical;
+    guint64 physical;
+    guint32 length;
+    gboolean unwritten; /* allocated, but it reads as zeros */
+} WsExtent;
+
+typedef struct {
+    WsEntry *entry; /* has passed ws_entry_check(); in no link group */
+    ext2_ino_t number;
+    guint links;
+    GArray *extents; /* of WsExtent: in order, and inside the filesystem */
+} WsInode;
+
+typedef struct {
+    char *name;
+    ext2_ino_t number;
+} WsDirent;
+
+G_GNUC_WARN_UNUSED_RESULT
+WsInode *ws_inode_load(WsVolume *volume, const WsDirent *dirent, GError **error);
+void ws_inode_free(WsInode *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsInode, ws_inode_free)
+
+/* A folder's WsDirent items, sorted by name, without "." and "..". Refuses duplicates. */
+G_GNUC_WARN_UNUSED_RESULT
+GArray *ws_inode_list(WsVolume *volume, const WsInode *folder, GError **error);
+
+/* The item called @name in such a list, or NULL. */
+const WsDirent *ws_dirents_find(GArray *dirents, const char *name);

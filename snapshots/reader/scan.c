@@ -1,0 +1,191 @@
+#include "snapshots/reader/scan.h"
+
+#include "common/error.h"
+#include "snapshots/reader/output.h"
+
+typedef struct {
+    char *id;
+    guint names_left;
+} LinkGroup;
+
+typedef struct {
+    WsVolume *volume;
+    WsVolume *parent;
+    guint parent_depth;
+
+    GString *path; /* after a failure, where it was */
+    guint depth;
+    GHashTable *link_groups; /* by inode number, until their last name */
+    ext2fs_inode_bitmap seen_inodes;
+    ext2fs_block_bitmap seen_blocks;
+} Scan;
+
+static gboolean visit(Scan *scan, const WsDirent *dirent, const WsDirent *old, GError **error);
+
+static void
+free_link_group(gpointer data)
+{
+    g_autofree LinkGroup *group = data;
+    g_free(group->id);
+}
+
+static void
+scan_clear(Scan *scan)
+{
+    g_string_free(scan->path, TRUE);
+    g_hash_table_unref(scan->link_groups);
+    g_clear_pointer(&scan->seen_inodes, ext2fs_free_inode_bitmap);
+    g_clear_pointer(&scan->seen_blocks, ext2fs_free_block_bitmap);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scan, scan_clear)
+
+/* As each inode and block counts once, the scan ends, and sends no more data than the disk holds.
+ */
+static gboolean
+claim(Scan *scan, const WsInode *inode, GError **error)
+{
+    if (ext2fs_mark_inode_bitmap2(scan->seen_inodes, inode->number))
+        return ws_fail(error, WS_ERROR_CORRUPT, "%s",
+                       S_ISDIR(inode->entry->mode) ? "the folder has another name, or is in a loop"
+                                                   : "the file has more names than it counts");
+    for (guint i = 0; i < inode->extents->len; i++) {
+        WsExtent extent = g_array_index(inode->extents, WsExtent, i);
+        if (!ext2fs_test_block_bitmap_range2(scan->seen_blocks, extent.physical, extent.length))
+            return ws_fail(error, WS_ERROR_CORRUPT, "it shares blocks with another file");
+        ext2fs_mark_block_bitmap_range2(scan->seen_blocks, extent.physical, extent.length);
+    }
+    return TRUE;
+}
+
+/* Whatever is wrong with the parent only means that more is read. */
+static WsInode *
+load_old(Scan *scan, const WsDirent *old)
+{
+    return old == NULL ? NULL : ws_inode_load(scan->parent, old, NULL);
+}
+
+static gboolean
+is_unchanged(Scan *scan, const WsInode *file, const WsDirent *old_dirent)
+{
+    for (guint i = 0; old_dirent != NULL && i < file->extents->len; i++) {
+        WsExtent extent = g_array_index(file->extents, WsExtent, i);
+        if (!ws_chain_is_unchanged(scan->volume->chain, scan->parent_depth,
+                                   extent.physical * WS_BLOCK_SIZE,
+                                   (guint64)extent.length * WS_BLOCK_SIZE))
+            return FALSE;
+    }
+    g_autoptr(WsInode) old = load_old(scan, old_dirent);
+    guint count = file->extents->len;
+    return old != NULL && ws_entry_same_shape(old->entry, file->entry) &&
+           old->extents->len == count &&
+           (count == 0 ||
+            memcmp(old->extents->data, file->extents->data, count * sizeof(WsExtent)) == 0);
+}
+
+static gboolean
+send_leaf(Scan *scan, WsInode *inode, const WsDirent *old, GError **error)
+{
+    if (inode->links > 1) {
+        ws_entry_set_link_group(inode->entry, scan->path->str);
+        LinkGroup *group = g_new(LinkGroup, 1);
+        *group = (LinkGroup){g_strdup(inode->entry->link_group), inode->links - 1};
+        g_hash_table_insert(scan->link_groups, GUINT_TO_POINTER(inode->number), group);
+    }
+
+    WsFrameKind kind = WS_FRAME_ENTRY;
+    if (S_ISREG(inode->entry->mode))
+        kind = is_unchanged(scan, inode, old) ? WS_FRAME_UNCHANGED : WS_FRAME_FILE;
+    ws_output_frame(kind, inode->entry);
+    return kind != WS_FRAME_FILE || ws_output_content(scan->volume->chain, inode, error);
+}
+
+static void
+send_later_name(Scan *scan, WsInode *inode, LinkGroup *group)
+{
+    inode->entry->link_group = g_strdup(group->id);
+    ws_output_frame(WS_FRAME_ENTRY, inode->entry);
+    if (--group->names_left == 0)
+        g_hash_table_remove(scan->link_groups, GUINT_TO_POINTER(inode->number));
+}
+
+/* Every disk has /lost+found. It is part of a commit only once somebody has used it. */
+static gboolean
+is_unused_lost_and_found(const Scan *scan, const WsEntry *folder, const GArray *dirents)
+{
+    static const WsEntry unused = {.mode = WS_EXT4_LOST_AND_FOUND_MODE};
+    return scan->depth == 1 && g_str_equal(folder->name, WS_EXT4_LOST_AND_FOUND) &&
+           dirents->len == 0 && ws_entry_same_attributes(folder, &unused);
+}
+
+static gboolean
+send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GError **error)
+{
+    if (scan->depth > WS_MAX_DEPTH)
+        return ws_fail(error, WS_ERROR_UNSUPPORTED, "folders are nested more than %d deep",
+                       WS_MAX_DEPTH);
+    g_autoptr(GArray) dirents = ws_inode_list(scan->volume, folder, error);
+    if (dirents == NULL)
+        return FALSE;
+    if (is_unused_lost_and_found(scan, folder->entry, dirents))
+        return TRUE;
+    g_autoptr(WsInode) old = load_old(scan, old_dirent);
+    g_autoptr(GArray) old_dirents = old == NULL ? NULL : ws_inode_list(scan->parent, old, NULL);
+
+    ws_output_frame(WS_FRAME_ENTRY, folder->entry);
+    gsize length = scan->path->len;
+    scan->depth++;
+    for (guint i = 0; i < dirents->len; i++) {
+        const WsDirent *dirent = &g_array_index(dirents, WsDirent, i);
+        g_string_append(g_string_append_c(scan->path, '/'), dirent->name);
+        if (!visit(scan, dirent, old_dirents ? ws_dirents_find(old_dirents, dirent->name) : NULL,
+                   error))
+            return FALSE;
+        g_string_truncate(scan->path, length);
+    }
+    scan->depth--;
+    ws_output_frame(WS_FRAME_LEAVE, NULL);
+    return TRUE;
+}
+
+/* @old is what the parent has at the same path, or NULL. */
+static gboolean
+visit(Scan *scan, const WsDirent *dirent, const WsDirent *old, GError **error)
+{
+    g_autoptr(WsInode) inode = ws_inode_load(scan->volume, dirent, error);
+    if (inode == NULL)
+        return FALSE;
+    LinkGroup *group = g_hash_table_lookup(scan->link_groups, GUINT_TO_POINTER(inode->number));
+    if (group != NULL) {
+        send_later_name(scan, inode, group);
+        return TRUE;
+    }
+    if (!claim(scan, inode, error))
+        return FALSE;
+    return S_ISDIR(inode->entry->mode) ? send_folder(scan, inode, old, error)
+                                       : send_leaf(scan, inode, old, error);
+}
+
+gboolean
+ws_scan(WsVolume *volume, WsVolume *parent, guint parent_depth, GError **error)
+{
+    g_auto(Scan) scan = {
+        .volume = volume,
+        .parent = parent,
+        .parent_depth = parent_depth,
+        .path = g_string_new(NULL),
+        .link_groups = g_hash_table_new_full(NULL, NULL, NULL, free_link_group),
+    };
+    errcode_t code = ext2fs_allocate_inode_bitmap(volume->fs, NULL, &scan.seen_inodes);
+    if (code == 0)
+        code = ext2fs_allocate_block_bitmap(volume->fs, NULL, &scan.seen_blocks);
+    if (!ws_volume_check(volume, code, error))
+        return FALSE;
+
+    WsDirent top = {"", EXT2_ROOT_INO};
+    if (!visit(&scan, &top, parent == NULL ? NULL : &top, error)) {
+        g_prefix_error(error, "%.1000s: ", scan.path->len > 0 ? scan.path->str : "/");
+        return FALSE;
+    }
+    return g_hash_table_size(scan.link_groups) == 0 ||
+           ws_fail(error, WS_ERROR_CORRUPT, "a file has fewer names than it counts");
+}

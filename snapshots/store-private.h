@@ -1,0 +1,28 @@
+/* What the rest of this folder needs of a store. */
+#pragma once
+#include <ostree.h>
+
+#include "snapshots/store.h"
+
+/* The shared handle, borrowed. It is for reading: a handle has room for only one transaction. */
+OstreeRepo *ws_store_repo(WsStore *self);
+
+/* WS_ERROR_INVALID unless @ref can name a ref. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_store_check_ref(const char *ref, GError **error);
+
+/* WS_ERROR_INVALID unless @commit is a full checksum; _NOT_FOUND unless the store has it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_store_check_commit(WsStore *self, const char *commit, GError **error);
+
+/* OSTree renames a ref into place, but does not sync its folder. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_store_sync_ref(WsStore *self, const char *ref, GError **error);
+
+/* The sole right, among this store's threads, to work on @key. Waits for its present holder. */
+typedef struct WsStoreClaim WsStoreClaim;
+G_GNUC_WARN_UNUSED_RESULT
+WsStoreClaim *ws_store_claim(WsStore *self, const char *key, GCancellable *cancellable,
+                             GError **error);
+void ws_store_claim_free(WsStoreClaim *claim);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsStoreClaim, ws_store_claim_free)
