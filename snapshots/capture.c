@@ -1,6 +1,5 @@
 #include "snapshots/capture.h"
 
-#include "snapshots/commit/folder.h"
 #include "snapshots/commit/writer.h"
 #include "snapshots/failure.h"
 #include "snapshots/reader-process.h"
@@ -14,15 +13,11 @@
 #define ENTRY_COST 256
 
 typedef struct {
-    WsStore *store;
     WsReaderProcess *reader;
+    WsCommitWriter *writer;
     WsSink *sink;
     guint64 allowance;
     WsCaptureStats stats;
-
-    /* For each open folder, the entries that the parent commit has at its path. The first holds
-     * only the parent's top folder. */
-    GPtrArray *old_folders;
 } Capture;
 
 static gboolean
@@ -57,30 +52,6 @@ receive_record(Capture *self, guint32 size, GError **error)
     return g_steal_pointer(&entry);
 }
 
-static const WsEntry *
-find_old(const Capture *self, const WsEntry *entry)
-{
-    return ws_entries_find(self->old_folders->pdata[self->old_folders->len - 1], entry->name);
-}
-
-static gboolean
-add_entry(Capture *self, const WsEntry *entry, GError **error)
-{
-    if (!self->sink->add(self->sink, entry, NULL, error))
-        return FALSE;
-    if (!S_ISDIR(entry->mode))
-        return TRUE;
-
-    const WsEntry *old = find_old(self, entry);
-    GPtrArray *old_entries = old != NULL && S_ISDIR(old->mode)
-                                 ? ws_folder_load(self->store, old, error)
-                                 : ws_entries_new();
-    if (old_entries == NULL)
-        return FALSE;
-    g_ptr_array_add(self->old_folders, old_entries);
-    return TRUE;
-}
-
 static gboolean
 add_file(Capture *self, const WsEntry *file, GError **error)
 {
@@ -96,7 +67,7 @@ add_file(Capture *self, const WsEntry *file, GError **error)
 static gboolean
 add_unchanged_file(Capture *self, WsEntry *file, GError **error)
 {
-    const WsEntry *old = find_old(self, file);
+    const WsEntry *old = ws_commit_writer_find_old(self->writer, file->name);
     if (!S_ISREG(file->mode) || old == NULL || !ws_entry_same_shape(old, file))
         return ws_fail(error, WS_ERROR_CORRUPT, "the parent commit has no such file as \"%s\"",
                        file->name);
@@ -111,12 +82,8 @@ receive_frame(Capture *self, GError **error)
     WsFrame frame;
     if (!ws_reader_process_read(self->reader, &frame, sizeof frame, error))
         return FALSE;
-    if (frame.kind == WS_FRAME_LEAVE) {
-        if (!self->sink->leave(self->sink, error))
-            return FALSE;
-        g_ptr_array_remove_index(self->old_folders, self->old_folders->len - 1);
-        return TRUE;
-    }
+    if (frame.kind == WS_FRAME_LEAVE)
+        return self->sink->leave(self->sink, error);
 
     g_autoptr(WsEntry) entry = receive_record(self, frame.record_size, error);
     if (entry == NULL)
@@ -124,7 +91,7 @@ receive_frame(Capture *self, GError **error)
     self->stats.entries++;
     switch (frame.kind) {
     case WS_FRAME_ENTRY:
-        return add_entry(self, entry, error);
+        return self->sink->add(self->sink, entry, NULL, error);
     case WS_FRAME_FILE:
         return add_file(self, entry, error);
     case WS_FRAME_UNCHANGED:
@@ -142,19 +109,10 @@ receive_disk(Capture *self, const WsCaptureRequest *request, GError **error)
         return ws_fail_errno(error, "cannot open %s", request->layers[0]);
     self->allowance = 2 * (guint64)base.st_size;
 
-    GPtrArray *old_tops = ws_entries_new();
-    g_ptr_array_add(self->old_folders, old_tops);
-    if (request->parent_commit != NULL) {
-        WsEntry *top = ws_commit_load_top(self->store, request->parent_commit, error);
-        if (top == NULL)
-            return FALSE;
-        g_ptr_array_add(old_tops, top);
-    }
-
-    do {
+    while (!ws_commit_writer_is_complete(self->writer)) {
         if (!receive_frame(self, error))
             return FALSE;
-    } while (self->old_folders->len > 1);
+    }
     return ws_reader_process_finish(self->reader, error);
 }
 
@@ -179,16 +137,20 @@ ws_capture(WsStore *store, const WsCaptureRequest *request, WsCaptureStats *out_
 {
     if (!check_request(request, error))
         return NULL;
+    g_autoptr(WsEntry) parent = NULL;
+    if (request->parent_commit != NULL) {
+        parent = ws_commit_load_top(store, request->parent_commit, error);
+        if (parent == NULL)
+            return NULL;
+    }
     g_autoptr(WsReaderProcess) reader = ws_reader_process_start(request, cancellable, error);
     g_autoptr(WsTransaction) transaction =
         reader == NULL ? NULL : ws_transaction_begin(store, cancellable, error);
     if (transaction == NULL)
         return NULL;
 
-    g_autoptr(WsCommitWriter) writer = ws_commit_writer_new(transaction);
-    g_autoptr(GPtrArray) old_folders =
-        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    Capture capture = {store, reader, ws_commit_writer_sink(writer), .old_folders = old_folders};
+    g_autoptr(WsCommitWriter) writer = ws_commit_writer_new(transaction, parent);
+    Capture capture = {.reader = reader, .writer = writer, .sink = ws_commit_writer_sink(writer)};
     if (!receive_disk(&capture, request, error)) {
         g_prefix_error(error, "cannot capture the disk: ");
         return NULL;

@@ -6,11 +6,15 @@
 #include "snapshots/commit/folder.h"
 #include "snapshots/failure.h"
 
+/* A guest can make millions of paths of half a megabyte each. */
+#define MAX_PATH_BYTES (512 * 1024 * 1024)
+
 typedef struct {
     WsStore *store;
     GCancellable *cancellable;
     GString *path; /* empty at the top */
     GPtrArray *changes;
+    gsize path_bytes; /* of all changes */
 } Diff;
 
 static gboolean compare(Diff *diff, const WsEntry *old, const WsEntry *new, GError **error);
@@ -29,6 +33,7 @@ note(Diff *diff, WsChangeKind kind, const WsEntry *entry)
     *change =
         (WsChange){kind, g_strdup(diff->path->len ? diff->path->str : "/"), S_ISDIR(entry->mode)};
     g_ptr_array_add(diff->changes, change);
+    diff->path_bytes += diff->path->len;
 }
 
 static GPtrArray *
@@ -42,6 +47,8 @@ load(Diff *diff, const WsEntry *folder, GError **error)
 static gboolean
 compare_named(Diff *diff, const char *name, const WsEntry *old, const WsEntry *new, GError **error)
 {
+    if (diff->path_bytes > MAX_PATH_BYTES)
+        return ws_fail(error, WS_ERROR_UNSUPPORTED, "the differences are too many to list");
     gsize length = diff->path->len;
     g_string_append(g_string_append_c(diff->path, '/'), name);
     gboolean compared = compare(diff, old, new, error);
@@ -85,17 +92,12 @@ compare(Diff *diff, const WsEntry *old, const WsEntry *new, GError **error)
     if (S_ISDIR(old->mode) != S_ISDIR(new->mode))
         return compare(diff, old, NULL, error) && compare(diff, NULL, new, error);
 
-    gboolean same_attributes = ws_entry_same_attributes(old, new);
-    gboolean same_object = g_str_equal(old->object, new->object);
-    if (!S_ISDIR(new->mode)) {
-        if (!same_attributes || !same_object || !ws_entry_same_time(old, new))
-            note(diff, WS_CHANGE_MODIFIED, new);
-        return TRUE;
-    }
-    if (!same_attributes)
+    gboolean is_folder = S_ISDIR(new->mode);
+    gboolean same_objects = ws_entry_same_objects(old, new);
+    if (!ws_entry_same_attributes(old, new) ||
+        (!is_folder && (!same_objects || !ws_entry_same_time(old, new))))
         note(diff, WS_CHANGE_MODIFIED, new);
-    return (same_object && g_str_equal(old->side_tree, new->side_tree)) ||
-           compare_folders(diff, old, new, error);
+    return !is_folder || same_objects || compare_folders(diff, old, new, error);
 }
 
 static int
@@ -114,7 +116,7 @@ ws_diff(WsStore *store, const char *from, const char *to, GCancellable *cancella
 
     g_autoptr(GString) path = g_string_new(NULL);
     g_autoptr(GPtrArray) changes = g_ptr_array_new_with_free_func(free_change);
-    if (!compare(&(Diff){store, cancellable, path, changes}, old, new, error))
+    if (!compare(&(Diff){store, cancellable, path, changes, 0}, old, new, error))
         return NULL;
     g_ptr_array_sort(changes, compare_paths); /* stable: a deletion stays before its addition */
     return g_steal_pointer(&changes);

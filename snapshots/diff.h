@@ -18,7 +18,8 @@ typedef struct {
  *
  * Any difference that a commit restores is a modification, except a folder's time. Everything
  * under an added or deleted folder is listed. Where a folder and something else swap places, the
- * path is listed twice: deleted, then added. */
+ * path is listed twice: deleted, then added. More than 512 MiB of paths is
+ * WS_ERROR_UNSUPPORTED. */
 G_GNUC_WARN_UNUSED_RESULT
 GPtrArray *ws_diff(WsStore *store, const char *from, const char *to, GCancellable *cancellable,
                    GError **error);

@@ -83,7 +83,7 @@ write_cluster(int fd, guint cluster, const void *data, gsize size)
            ws_fd_write_all(fd, data, size);
 }
 
-/* Written here because starting qemu-img takes several times as long, on every checkpoint. */
+/* Written here because starting qemu-img would take several times as long, at every checkpoint. */
 static gboolean
 write_empty_layer(int fd, guint64 size)
 {

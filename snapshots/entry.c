@@ -291,3 +291,9 @@ ws_entry_same_time(const WsEntry *a, const WsEntry *b)
 {
     return a->mtime_s == b->mtime_s && a->mtime_ns == b->mtime_ns;
 }
+
+gboolean
+ws_entry_same_objects(const WsEntry *a, const WsEntry *b)
+{
+    return g_str_equal(a->object, b->object) && g_str_equal(a->side_tree, b->side_tree);
+}

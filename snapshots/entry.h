@@ -96,3 +96,6 @@ gboolean ws_entry_same_shape(const WsEntry *a, const WsEntry *b);
 /* Whether all agrees but for the name, the time and the place in the store. */
 gboolean ws_entry_same_attributes(const WsEntry *a, const WsEntry *b);
 gboolean ws_entry_same_time(const WsEntry *a, const WsEntry *b);
+
+/* Whether the store keeps both in the same place: the same content, or the same entries. */
+gboolean ws_entry_same_objects(const WsEntry *a, const WsEntry *b);

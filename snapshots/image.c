@@ -84,7 +84,7 @@ import(const Getter *self, const WsManifest *manifest, const char *blob_folder, 
     /* With no time and no name in it, an image has the same commit in every store. */
     WsCommitInfo info = {
         .subject = "Image", .image_digest = manifest->digest, .image_config = config};
-    g_autoptr(WsCommitWriter) writer = ws_commit_writer_new(transaction);
+    g_autoptr(WsCommitWriter) writer = ws_commit_writer_new(transaction, NULL);
     if (!ws_rootfs_send(rootfs, ws_commit_writer_sink(writer), error))
         return NULL;
     return ws_commit_writer_finish(writer, &info, ref, error);

@@ -145,7 +145,7 @@ ws_store_remove_refs(WsStore *self, const char *prefix, GError **error)
 WsStoreClaim *
 ws_store_claim(WsStore *self, const char *key, GCancellable *cancellable, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     while (g_hash_table_contains(self->claimed, key)) {
         if (!ws_check_cancelled(cancellable, error))
             return NULL;
@@ -161,7 +161,7 @@ ws_store_claim(WsStore *self, const char *key, GCancellable *cancellable, GError
 void
 ws_store_claim_free(WsStoreClaim *claim)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&claim->store->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&claim->store->lock);
     g_hash_table_remove(claim->store->claimed, claim->key);
     g_cond_broadcast(&claim->store->claim_ended);
     g_free(claim->key);

@@ -59,7 +59,7 @@ run_job(gpointer job_data, gpointer data)
     if (g_atomic_pointer_get(&self->failure) == NULL && !write_object(self->repo, job, &error))
         g_prefix_error(&error, "cannot write to the store: ");
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     if (self->failure == NULL)
         g_atomic_pointer_set(&self->failure, g_steal_pointer(&error));
     self->queued_bytes -= weight_of(bytes);
@@ -70,7 +70,7 @@ run_job(gpointer job_data, gpointer data)
 static gboolean
 wait_for_room(WsTransaction *self, gsize limit, gsize more, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     while (self->queued_bytes > limit)
         g_cond_wait(&self->job_done, &self->lock);
     if (self->failure != NULL)
@@ -129,6 +129,12 @@ ws_transaction_free(WsTransaction *self)
     g_cond_clear(&self->job_done);
     g_mutex_clear(&self->lock);
     g_free(self);
+}
+
+WsStore *
+ws_transaction_store(const WsTransaction *self)
+{
+    return self->store;
 }
 
 static GVariant *

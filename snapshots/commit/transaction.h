@@ -14,6 +14,8 @@ WsTransaction *ws_transaction_begin(WsStore *store, GCancellable *cancellable, G
 void ws_transaction_free(WsTransaction *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsTransaction, ws_transaction_free)
 
+WsStore *ws_transaction_store(const WsTransaction *self);
+
 /* Stores a regular file, whose stored bytes are in @content, or a symbolic link (@content is
  * NULL). Sets @entry->object. */
 G_GNUC_WARN_UNUSED_RESULT

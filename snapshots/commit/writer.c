@@ -13,6 +13,9 @@ typedef struct {
     WsEntry *entry; /* borrowed from its parent's entries */
     GPtrArray *entries;
     gsize held_bytes;
+
+    const WsEntry *old; /* the folder at this path in the base, or NULL */
+    GPtrArray *old_entries;
 } Folder;
 
 typedef struct {
@@ -23,6 +26,7 @@ typedef struct {
 struct WsCommitWriter {
     WsSink sink;
     WsTransaction *transaction;
+    const WsEntry *base;
     WsEntry *top;
     GPtrArray *open;         /* of Folder, outermost first */
     GHashTable *link_groups; /* by their ids */
@@ -34,6 +38,7 @@ free_folder(gpointer data)
 {
     g_autofree Folder *folder = data;
     g_ptr_array_unref(folder->entries);
+    g_ptr_array_unref(folder->old_entries);
 }
 
 static void
@@ -57,14 +62,34 @@ weight_of(const WsEntry *entry)
     return weight;
 }
 
+static Folder *
+innermost(const WsCommitWriter *self)
+{
+    return self->open->pdata[self->open->len - 1];
+}
+
+const WsEntry *
+ws_commit_writer_find_old(const WsCommitWriter *self, const char *name)
+{
+    return self->open->len == 0 ? self->base : ws_entries_find(innermost(self)->old_entries, name);
+}
+
 static gboolean
 open_folder(WsCommitWriter *self, WsEntry *entry, GError **error)
 {
     if (self->open->len > WS_MAX_DEPTH)
         return ws_fail(error, WS_ERROR_UNSUPPORTED, "folders are nested more than %d deep",
                        WS_MAX_DEPTH);
+    const WsEntry *old = ws_commit_writer_find_old(self, entry->name);
+    if (old != NULL && !S_ISDIR(old->mode))
+        old = NULL;
+    WsStore *store = ws_transaction_store(self->transaction);
+    GPtrArray *old_entries = old == NULL ? ws_entries_new() : ws_folder_load(store, old, error);
+    if (old_entries == NULL)
+        return FALSE;
+
     Folder *folder = g_new(Folder, 1);
-    *folder = (Folder){.entry = entry, .entries = ws_entries_new()};
+    *folder = (Folder){entry, ws_entries_new(), 0, old, old_entries};
     g_ptr_array_add(self->open, folder);
     return TRUE;
 }
@@ -129,7 +154,7 @@ add(WsSink *sink, const WsEntry *entry, GInputStream *content, GError **error)
     if (self->open->len == 0)
         return open_top(self, entry, error);
 
-    Folder *folder = self->open->pdata[self->open->len - 1];
+    Folder *folder = innermost(self);
     GPtrArray *entries = folder->entries;
     const WsEntry *previous = entries->len == 0 ? NULL : entries->pdata[entries->len - 1];
     if (strcmp(previous == NULL ? "" : previous->name, entry->name) >= 0)
@@ -149,25 +174,46 @@ add(WsSink *sink, const WsEntry *entry, GInputStream *content, GError **error)
 }
 
 static gboolean
+has_old_entries(const Folder *folder)
+{
+    if (folder->old == NULL || folder->entries->len != folder->old_entries->len)
+        return FALSE;
+    for (guint i = 0; i < folder->entries->len; i++) {
+        const WsEntry *new = folder->entries->pdata[i];
+        const WsEntry *old = folder->old_entries->pdata[i];
+        if (!g_str_equal(old->name, new->name) || !ws_entry_same_attributes(old, new) ||
+            !ws_entry_same_time(old, new) || !ws_entry_same_objects(old, new))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
 leave(WsSink *sink, GError **error)
 {
     WsCommitWriter *self = (WsCommitWriter *)sink;
     if (self->open->len == 0)
         return ws_fail(error, WS_ERROR_CORRUPT, "a folder ends that never began");
-    Folder *folder = self->open->pdata[self->open->len - 1];
-    if (!ws_folder_write(self->transaction, folder->entry, folder->entries, error))
+    Folder *folder = innermost(self);
+    /* Only the top folder's objects depend on its own attributes too. */
+    if (folder->entry != self->top && has_old_entries(folder)) {
+        g_strlcpy(folder->entry->object, folder->old->object, WS_CHECKSUM_SIZE);
+        g_strlcpy(folder->entry->side_tree, folder->old->side_tree, WS_CHECKSUM_SIZE);
+    } else if (!ws_folder_write(self->transaction, folder->entry, folder->entries, error)) {
         return FALSE;
+    }
     self->held_bytes -= folder->held_bytes;
     g_ptr_array_remove_index(self->open, self->open->len - 1);
     return TRUE;
 }
 
 WsCommitWriter *
-ws_commit_writer_new(WsTransaction *transaction)
+ws_commit_writer_new(WsTransaction *transaction, const WsEntry *base)
 {
     WsCommitWriter *self = g_new0(WsCommitWriter, 1);
     self->sink = (WsSink){add, leave};
     self->transaction = transaction;
+    self->base = base;
     self->open = g_ptr_array_new_with_free_func(free_folder);
     self->link_groups = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_link_group);
     return self;
@@ -188,10 +234,16 @@ ws_commit_writer_sink(WsCommitWriter *self)
     return &self->sink;
 }
 
+gboolean
+ws_commit_writer_is_complete(const WsCommitWriter *self)
+{
+    return self->top != NULL && self->open->len == 0;
+}
+
 char *
 ws_commit_writer_finish(WsCommitWriter *self, const WsCommitInfo *info, const char *ref,
                         GError **error)
 {
-    g_assert(self->top != NULL && self->open->len == 0);
+    g_assert(ws_commit_writer_is_complete(self));
     return ws_commit_write(self->transaction, self->top, info, ref, error);
 }

@@ -6,14 +6,21 @@
 
 typedef struct WsCommitWriter WsCommitWriter;
 
-/* @transaction is borrowed. */
-WsCommitWriter *ws_commit_writer_new(WsTransaction *transaction);
+/* @base, which may be NULL, is the top folder of an earlier commit: a folder that equals its
+ * counterpart there is not written again. Both arguments are borrowed. */
+WsCommitWriter *ws_commit_writer_new(WsTransaction *transaction, const WsEntry *base);
 void ws_commit_writer_free(WsCommitWriter *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsCommitWriter, ws_commit_writer_free)
 
 WsSink *ws_commit_writer_sink(WsCommitWriter *self);
 
-/* As ws_commit_write(), once the stream has left its top folder. */
+/* What the base has under @name in the folder that the stream is in, or NULL. */
+const WsEntry *ws_commit_writer_find_old(const WsCommitWriter *self, const char *name);
+
+/* Whether the stream has left its top folder. */
+gboolean ws_commit_writer_is_complete(const WsCommitWriter *self);
+
+/* As ws_commit_write(), once the stream is complete. */
 G_GNUC_WARN_UNUSED_RESULT
 char *ws_commit_writer_finish(WsCommitWriter *self, const WsCommitInfo *info, const char *ref,
                               GError **error);
