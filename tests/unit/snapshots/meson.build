@@ -1,0 +1,20 @@
+snapshots_fixtures = static_library('snapshots-fixtures',
+  'fixture.c', 'layout.c', 'model.c',
+  c_args: '-DREADER_PATH="@0@"'.format(workspaced_reader.full_path()),
+  dependencies: [snapshots, cmocka, ostree],
+)
+
+foreach name : [
+  'capture', 'damage', 'disk', 'history', 'hostile-reader', 'image', 'record', 'reference', 'store',
+  'unpack',
+]
+  test('snapshots/' + name,
+    executable('test-' + name, 'test-' + name + '.c',
+      link_with: snapshots_fixtures,
+      dependencies: [snapshots, cmocka, ostree],
+    ),
+    depends: workspaced_reader,
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach

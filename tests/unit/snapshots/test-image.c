@@ -1,0 +1,237 @@
+#include "tests/unit/snapshots/layout.h"
+
+#include <glib/gstdio.h>
+
+#define PLATFORM(architecture)                                                                     \
+    "\"platform\": {\"os\": \"linux\", \"architecture\": \"" architecture "\"},"
+#define TAG(name) "\"annotations\": {\"org.opencontainers.image.ref.name\": \"" name "\"},"
+
+static char *
+hash_of(const char *path)
+{
+    return g_strndup(run("sha256sum", path), 64);
+}
+
+static void
+write_hello(const char *config)
+{
+    write_tar("layer", STRINGS("etc/hello=hello\n"));
+    write_image(config, STRINGS("layer"));
+}
+
+static void
+an_image_becomes_a_commit_that_ostree_reads(void **state)
+{
+    write_hello("{\"os\": \"linux\", \"architecture\": \"" WS_ARCHITECTURE "\", \"config\": "
+                "{\"User\": \"dev\", \"Env\": [\"A=1\"], \"Labels\": {\"devcontainer.metadata\": "
+                "\"[]\"}}}");
+    g_autoptr(WsImage) image = get_image(*state, "oci:image");
+
+    assert_string_equal(image->user, "dev");
+    assert_true(g_strv_equal((const char *const *)image->env, STRINGS("A=1")));
+    assert_string_equal(image->metadata, "[]");
+    assert_contains(run("cat", "image/index.json"), image->digest);
+    assert_names(*state, image->commit, "/", "docker rootfs volumes ");
+    assert_string_equal(run("ostree", "--repo=repo", "cat", image->commit, "/rootfs/etc/hello"),
+                        "hello\n");
+    assert_contains(run("ostree", "--repo=repo", "fsck"), "no errors found");
+}
+
+static void
+a_stored_image_is_not_read_again(void **state)
+{
+    write_hello(PLAIN_CONFIG);
+    g_autoptr(WsImage) first = get_image(*state, "oci:image");
+    g_autofree char *hash = hash_of("layer");
+    g_autofree char *blob = g_build_filename("image/blobs/sha256", hash, NULL);
+    assert_int_equal(g_unlink(blob), 0);
+
+    g_autoptr(WsImage) second = get_image(*state, "oci:image");
+    assert_string_equal(second->commit, first->commit);
+    assert_null(second->user);
+    assert_null(second->env[0]);
+    assert_null(second->metadata);
+}
+
+static void
+a_stored_name_needs_no_registry(void **state)
+{
+    write_hello(PLAIN_CONFIG);
+    g_autoptr(WsImage) stored = get_image(*state, "oci:image");
+    g_autofree char *hash =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, "docker://example.test/a:latest", -1);
+    g_autofree char *ref = g_strconcat("images/names/", hash, NULL);
+    assert_true(ws_store_set_ref(*state, ref, stored->commit, NULL));
+
+    /* With no scratch folder, a fetch would fail before it began. */
+    WsImageRequest request = {"example.test/a", "missing", FALSE};
+    g_autoptr(WsImage) image = ws_image_get(*state, &request, NULL, NULL, NULL);
+    assert_non_null(image);
+    assert_string_equal(image->digest, stored->digest);
+    request.pull = TRUE;
+    assert_null(ws_image_get(*state, &request, NULL, NULL, NULL));
+}
+
+static void
+note_progress(const WsProgressEvent *event, gpointer steps)
+{
+    if (event->total > 0 && event->done == event->total)
+        g_string_append_printf(steps, "%s\n", event->text);
+}
+
+static void
+a_docker_archive_comes_through_skopeo(void **state)
+{
+    write_tar("layer", STRINGS("hello=hello\n"));
+    g_autofree char *hash = hash_of("layer");
+    g_autofree char *config =
+        g_strdup_printf("{\"os\": \"linux\", \"architecture\": \"%s\", "
+                        "\"rootfs\": {\"type\": \"layers\", \"diff_ids\": [\"sha256:%s\"]}}",
+                        WS_ARCHITECTURE, hash);
+    write_image(config, STRINGS("layer"));
+    run("skopeo", "copy", "oci:image", "docker-archive:image.tar");
+    assert_int_equal(g_mkdir("scratch", 0700), 0);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) steps = g_string_new(NULL);
+    WsImageRequest request = {"docker-archive:image.tar", "scratch", FALSE};
+    g_autoptr(WsImage) image =
+        ws_image_get(*state, &request, &(WsProgress){note_progress, steps}, NULL, &error);
+    assert_no_error(error);
+    assert_text(*state, image->commit, "/rootfs/hello", "hello\n");
+    assert_contains(steps->str, "Fetching the image\nStoring the image\n");
+    assert_int_equal(g_rmdir("scratch"), 0);
+}
+
+static void
+tags_and_platforms_choose_the_manifest(void **state)
+{
+    write_tar("ours", STRINGS("ours="));
+    write_tar("theirs", STRINGS("theirs="));
+    g_autofree char *theirs =
+        add_manifest(PLAIN_CONFIG, STRINGS("theirs"), PLATFORM("s390x") TAG("a"));
+    g_autofree char *ours = add_manifest(PLAIN_CONFIG, STRINGS("ours"), PLATFORM(WS_ARCHITECTURE));
+    g_autofree char *both = g_strdup_printf("{\"manifests\": [%s, %s]}", theirs, ours);
+    g_autofree char *nested = add_blob("index.v1+json", both, -1, TAG("b"));
+    g_autofree char *descriptors = g_strjoin(",", theirs, nested, NULL);
+    write_index(descriptors);
+
+    g_autoptr(GError) untagged = get_image_error(*state, "oci:image");
+    assert_error(untagged, WS_ERROR_INVALID, "several images");
+    g_autoptr(GError) unknown = get_image_error(*state, "oci:image:c");
+    assert_error(unknown, WS_ERROR_NOT_FOUND, "no such image");
+    g_autoptr(WsImage) image = get_image(*state, "oci:image:b");
+    assert_names(*state, image->commit, "/rootfs", "ours ");
+}
+
+static void
+another_architecture_is_refused(void **state)
+{
+    write_hello("{\"os\": \"linux\", \"architecture\": \"s390x\"}");
+    g_autoptr(GError) error = get_image_error(*state, "oci:image");
+    assert_error(error, WS_ERROR_UNSUPPORTED, "built for linux/s390x");
+}
+
+static void
+a_missing_image_is_named(void **state)
+{
+    for (const char *const *name = STRINGS("oci:missing", "docker-archive:missing"); *name;
+         name++) {
+        g_autoptr(GError) error = get_image_error(*state, *name);
+        assert_error(error, WS_ERROR_NOT_FOUND, *name);
+    }
+}
+
+static void
+every_blob_is_verified(void **state)
+{
+    write_hello(PLAIN_CONFIG);
+    g_auto(GStrv) blobs = g_strsplit(run("find", "image/blobs", "-type", "f"), "\n", -1);
+    assert_int_equal(g_strv_length(blobs), 3 + 1);
+    for (guint i = 0; i < 3; i++) {
+        GStatBuf status;
+        assert_int_equal(g_stat(blobs[i], &status), 0);
+        overwrite(blobs[i], status.st_size, " ", 1);
+        g_autoptr(GError) error = get_image_error(*state, "oci:image");
+        assert_error(error, WS_ERROR_CORRUPT, "does not match that digest");
+        write_hello(PLAIN_CONFIG);
+    }
+}
+
+static void
+a_manifest_cannot_point_outside_the_image(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"digest\": \"sha256:../../../layer\"}", "is not SHA-256"},
+        {"{\"urls\": [\"https://example.test/layer\"]}", "at a URL"},
+    };
+    g_autofree char *config = add_blob("config.v1+json", PLAIN_CONFIG, -1, "");
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *manifest =
+            g_strdup_printf("{\"config\": %s, \"layers\": [%s]}", config, cases[i][0]);
+        g_autofree char *descriptor = add_blob("manifest.v1+json", manifest, -1, "");
+        write_index(descriptor);
+        g_autoptr(GError) error = get_image_error(*state, "oci:image");
+        assert_contains(error->message, cases[i][1]);
+    }
+}
+
+static gpointer
+get_in_thread(gpointer store)
+{
+    return ws_image_get(store, &(WsImageRequest){"oci:image", ".", FALSE}, NULL, NULL, NULL);
+}
+
+static void
+concurrent_gets_agree(void **state)
+{
+    write_hello(PLAIN_CONFIG);
+    GThread *threads[4];
+    for (gsize i = 0; i < G_N_ELEMENTS(threads); i++)
+        threads[i] = g_thread_new(NULL, get_in_thread, *state);
+    g_autoptr(WsImage) first = get_image(*state, "oci:image");
+    for (gsize i = 0; i < G_N_ELEMENTS(threads); i++) {
+        g_autoptr(WsImage) image = g_thread_join(threads[i]);
+        assert_non_null(image);
+        assert_string_equal(image->commit, first->commit);
+    }
+}
+
+static void
+cancel(const WsProgressEvent *event, gpointer cancellable)
+{
+    g_cancellable_cancel(cancellable);
+}
+
+static void
+a_cancelled_get_can_be_repeated(void **state)
+{
+    write_hello(PLAIN_CONFIG);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GCancellable) cancellable = g_cancellable_new();
+    assert_null(ws_image_get(*state, &(WsImageRequest){"oci:image", ".", FALSE},
+                             &(WsProgress){cancel, cancellable}, cancellable, &error));
+    assert_error(error, WS_ERROR_CANCELLED, "cancelled");
+
+    g_autoptr(WsImage) image = get_image(*state, "oci:image");
+    assert_text(*state, image->commit, "/rootfs/etc/hello", "hello\n");
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        store_test(an_image_becomes_a_commit_that_ostree_reads),
+        store_test(a_stored_image_is_not_read_again),
+        store_test(a_stored_name_needs_no_registry),
+        store_test(a_docker_archive_comes_through_skopeo),
+        store_test(tags_and_platforms_choose_the_manifest),
+        store_test(another_architecture_is_refused),
+        store_test(a_missing_image_is_named),
+        store_test(every_blob_is_verified),
+        store_test(a_manifest_cannot_point_outside_the_image),
+        store_test(concurrent_gets_agree),
+        store_test(a_cancelled_get_can_be_repeated),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,91 @@
+#include "tests/unit/snapshots/model.h"
+
+#define NO_SUCH_COMMIT "0000000000000000000000000000000000000000000000000000000000000000"
+
+static void
+refs_are_removed_by_whole_names(void **state)
+{
+    g_autoptr(Model) model = model_new();
+    g_autofree char *commit = model_commit(model, *state);
+    const char *const *refs =
+        STRINGS("workspaces/a/1", "workspaces/a/2", "workspaces/ab/1", "layers/a");
+    for (; *refs != NULL; refs++)
+        assert_true(ws_store_set_ref(*state, *refs, commit, NULL));
+
+    assert_true(ws_store_remove_refs(*state, "workspaces/a", NULL));
+    assert_true(ws_store_remove_refs(*state, "layers/a", NULL));
+    assert_true(ws_store_remove_refs(*state, "model", NULL));
+    assert_true(ws_store_remove_refs(*state, "never/there", NULL));
+    assert_string_equal(run("ostree", "--repo=repo", "refs"), "workspaces/ab/1\n");
+}
+
+static void
+a_reopened_store_has_its_refs(void **state)
+{
+    g_autoptr(Model) model = model_new();
+    g_autofree char *commit = model_commit(model, *state);
+    g_autoptr(WsStore) again = ws_store_open("repo", NULL);
+
+    g_autofree char *found = NULL;
+    g_autofree char *missing = NULL;
+    assert_true(ws_store_get_ref(again, "model", &found, NULL));
+    assert_true(ws_store_get_ref(again, "other", &missing, NULL));
+    assert_string_equal(found, commit);
+    assert_null(missing);
+}
+
+static void
+a_ref_cannot_name_another_path(void **state)
+{
+    for (const char *const *ref = STRINGS("", "..", "../../objects", "a/../..", "/a", "a:b"); *ref;
+         ref++) {
+        g_autoptr(GError) error = NULL;
+        assert_false(ws_store_remove_refs(*state, *ref, &error));
+        assert_error(error, WS_ERROR_INVALID, "name of a ref");
+    }
+    assert_true(g_file_test("repo/objects", G_FILE_TEST_IS_DIR));
+}
+
+static void
+a_ref_needs_its_commit(void **state)
+{
+    g_autoptr(GError) error = NULL;
+    assert_false(ws_store_set_ref(*state, "a", NO_SUCH_COMMIT, &error));
+    assert_error(error, WS_ERROR_NOT_FOUND, "no commit");
+}
+
+static void
+another_kind_of_repository_is_refused(void **state)
+{
+    g_autoptr(GError) error = NULL;
+    run("ostree", "--repo=other", "init", "--mode=bare-user-only");
+    assert_null(ws_store_open("other", &error));
+    assert_error(error, WS_ERROR_UNSUPPORTED, "archive mode");
+}
+
+static void
+a_full_disk_fails_the_commit(void **state)
+{
+    g_autoptr(Model) model = model_new();
+    g_autofree char *commit = model_commit(model, *state);
+    build_disk(*state, commit, SMALL_DISK, "disk");
+    debugfs("disk", "write script file");
+    run("ostree", "--repo=repo", "config", "set", "core.min-free-space-size", "999999TB");
+
+    g_autoptr(GError) error = capture_error(*state, STRINGS("disk"));
+    assert_error(error, WS_ERROR_FAILED, "cannot write to the store");
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        store_test(refs_are_removed_by_whole_names),
+        store_test(a_reopened_store_has_its_refs),
+        store_test(a_ref_cannot_name_another_path),
+        store_test(a_ref_needs_its_commit),
+        store_test(another_kind_of_repository_is_refused),
+        store_test(a_full_disk_fails_the_commit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
