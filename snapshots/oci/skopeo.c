@@ -26,15 +26,17 @@ static const struct {
     {"deadline exceeded", WS_ERROR_UNAVAILABLE, NULL},
 };
 
-/* Takes the message out of a log line: time="..." level=fatal msg="...". */
+/* Takes the message out of a log line: time="..." level=fatal msg="...". Whatever stops skopeo from
+ * opening an image, it starts by blaming the name. */
 static char *
 find_complaint(const char *said)
 {
-    const char *start = g_strrstr(said, " msg=\"");
-    if (start == NULL)
+    g_autoptr(GRegex) line =
+        g_regex_new(" msg=\"(?:Error parsing image name \\S+ )?(.*)\"\\z", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(line, said, 0, &match))
         return g_strdup(said);
-    start += strlen(" msg=\"");
-    g_autofree char *quoted = g_strndup(start, strlen(start) - g_str_has_suffix(start, "\""));
+    g_autofree char *quoted = g_match_info_fetch(match, 1);
     g_auto(GStrv) parts = g_strsplit(quoted, "\\\"", -1);
     return g_strjoinv("\"", parts);
 }

@@ -41,7 +41,7 @@ inconsistent_filesystems_are_reported(void **state)
         {"sif folder/a block[5] 99999", WS_ERROR_CORRUPT, "/folder/a: Corrupt extent"},
         {"sif folder/a mode 0644", WS_ERROR_CORRUPT, "file type"},
         {"sif link size 30", WS_ERROR_CORRUPT, "does not match its size"},
-        {"zap_block -f folder -o 30 -l 1 -p 1 0", WS_ERROR_CORRUPT, "checksum"},
+        {"zap_block -f folder -o 32 -l 1 -p 120 0", WS_ERROR_CORRUPT, "checksum"},
     };
     g_autofree char *commit = build_base(*state);
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

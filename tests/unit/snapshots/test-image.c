@@ -143,6 +143,14 @@ a_missing_image_is_named(void **state)
 }
 
 static void
+a_broken_archive_gives_skopeos_reason(void **state)
+{
+    write_file("image.tar", "not an archive", -1);
+    g_autoptr(GError) error = get_image_error(*state, "docker-archive:image.tar");
+    assert_error(error, WS_ERROR_FAILED, "docker-archive:image.tar: loading tar component");
+}
+
+static void
 every_blob_is_verified(void **state)
 {
     write_hello(PLAIN_CONFIG);
@@ -228,6 +236,7 @@ main(void)
         store_test(tags_and_platforms_choose_the_manifest),
         store_test(another_architecture_is_refused),
         store_test(a_missing_image_is_named),
+        store_test(a_broken_archive_gives_skopeos_reason),
         store_test(every_blob_is_verified),
         store_test(a_manifest_cannot_point_outside_the_image),
         store_test(concurrent_gets_agree),
