@@ -45,7 +45,8 @@ run_argv(const char *const *argv)
 void
 write_file(const char *path, const void *data, gssize size)
 {
-    assert_true(g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+    ws_autofd int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    assert_true(ws_fd_write_all(fd, data, size < 0 ? strlen(data) : (gsize)size));
 }
 
 void

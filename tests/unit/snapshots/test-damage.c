@@ -43,7 +43,7 @@ inconsistent_filesystems_are_reported(void **state)
         {"sif link size 30", WS_ERROR_CORRUPT, "does not match its size"},
         {"zap_block -f folder -o 32 -l 1 -p 120 0", WS_ERROR_CORRUPT, "checksum"},
     };
-    g_autofree char *commit = build_base(*state);
+    g_free(build_base(*state));
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         run("cp", "base", "disk");
         debugfs("disk", cases[i].script);
@@ -92,7 +92,7 @@ static void
 random_damage_never_crashes_the_reader(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    g_autofree char *commit = build_base(*state);
+    g_free(build_base(*state));
     run("tune2fs", "-O", "^metadata_csum,^uninit_bg", "base");
     const char *table = strstr(run("dumpe2fs", "base"), "Inode table at ");
     assert_non_null(table);
@@ -132,7 +132,7 @@ a_backing_file_in_a_header_is_ignored(void **state)
 static void
 other_kinds_of_qcow2_are_refused(void **state)
 {
-    g_autofree char *commit = build_base(*state);
+    g_free(build_base(*state));
     for (const char *const *options = STRINGS("cluster_size=16k,data_file=data", "cluster_size=64k",
                                               "cluster_size=16k,extended_l2=on");
          *options != NULL; options++) {
@@ -159,7 +159,7 @@ damaged_layers_are_reported(void **state)
         {3 * WS_QCOW2_CLUSTER_SIZE, 512, "misplaced"},
         {3 * WS_QCOW2_CLUSTER_SIZE, MIB, "cut short"},
     };
-    g_autofree char *commit = build_base(*state);
+    g_free(build_base(*state));
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         assert_true(ws_layer_create("layer", SMALL_DISK, NULL));
         guint64 value = GUINT64_TO_BE(cases[i].value);

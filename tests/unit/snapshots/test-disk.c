@@ -102,7 +102,7 @@ a_large_folder_gets_a_hash_index(void **state)
         g_autofree char *path = g_strdup_printf("/%0250d", i);
         model_add_hard_link(model, path, "/fifo");
     }
-    g_autofree char *commit = round_trip(*state, model, SMALL_DISK);
+    g_free(round_trip(*state, model, SMALL_DISK));
     assert_contains(debugfs("disk", "htree /"), "Indirect levels: 1");
 }
 

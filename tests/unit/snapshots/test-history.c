@@ -47,7 +47,7 @@ a_later_format_is_refused(void **state)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Model) model = model_new();
-    g_autofree char *commit = model_commit(model, *state);
+    g_free(model_commit(model, *state));
     g_autofree char *later =
         g_strndup(run("ostree", "--repo=repo", "commit", "--branch=later", "--tree=ref=model",
                       "--add-metadata-string=workspaced.format=2"),
