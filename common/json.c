@@ -99,6 +99,14 @@ ws_json_set_bool(json_object *object, const char *key, gboolean value)
     json_object_object_add(object, key, json_object_new_boolean(value));
 }
 
+void
+ws_json_set_time(json_object *object, const char *key, gint64 unix_time)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(unix_time);
+    g_autofree char *text = time != NULL ? g_date_time_format_iso8601(time) : NULL;
+    ws_json_set_string(object, key, text);
+}
+
 static void
 note_mistake(WsJsonReader *reader, const char *key, const char *what)
 {

@@ -19,6 +19,7 @@ void ws_json_set_string(json_object *object, const char *key, const char *value)
 void ws_json_set_strv(json_object *object, const char *key, const char *const *values);
 void ws_json_set_int(json_object *object, const char *key, gint64 value);
 void ws_json_set_bool(json_object *object, const char *key, gboolean value);
+void ws_json_set_time(json_object *object, const char *key, gint64 unix_time); /* RFC 3339, UTC */
 
 /* Reads the members of an object and keeps the first mistake, so that a caller checks once, with
  * ws_json_reader_finish(). A member that is absent or null gives NULL or the fallback. */

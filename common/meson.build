@@ -1,12 +1,17 @@
 # What the guest's agent shares with the host: it is linked statically, so no GIO and no JSON.
 common_base_lib = static_library('common-base',
-  'error.c', 'fd.c', 'text.c',
+  'channel.c', 'error.c', 'fd.c', 'frame.c', 'protocol.c', 'tar.c', 'text.c',
   include_directories: top,
-  dependencies: [glib, libarchive],
+  dependencies: [
+    glib.partial_dependency(compile_args: true, includes: true),
+    libarchive.partial_dependency(compile_args: true, includes: true),
+  ],
 )
 
 common_lib = static_library('common',
-  'files.c', 'json.c', 'process.c', 'progress.c', 'sandbox.c',
+  'files.c', 'json.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
+  'socket.c', 'ssh-key.c', 'units.c',
+  c_args: '-DWS_LIBEXECDIR="@0@"'.format(libexecdir),
   include_directories: top,
   dependencies: [gio, json_c],
 )

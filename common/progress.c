@@ -1,5 +1,14 @@
 #include "common/progress.h"
 
+const char *
+ws_progress_kind_name(WsProgressKind kind)
+{
+    static const char *const names[] = {[WS_PROGRESS_STEP] = "step",
+                                        [WS_PROGRESS_WARNING] = "warning",
+                                        [WS_PROGRESS_OUTPUT] = "output"};
+    return names[kind];
+}
+
 void
 ws_progress_report(const WsProgress *progress, const WsProgressEvent *event)
 {

@@ -6,7 +6,11 @@ typedef enum {
     WS_PROGRESS_STEP,    /* @text names what is being done; @done of @total bytes, if @total > 0 */
     WS_PROGRESS_WARNING, /* @text is the warning */
     WS_PROGRESS_OUTPUT,  /* @text is a piece of a command's output */
+    WS_PROGRESS_KIND_COUNT,
 } WsProgressKind;
+
+/* The key that holds the text of such an event in the API. */
+const char *ws_progress_kind_name(WsProgressKind kind);
 
 typedef struct {
     WsProgressKind kind;

@@ -1,0 +1,35 @@
+/* What a caller asks `up` for. The client sends it, and the catalog keeps it. */
+#pragma once
+#include "common/json.h"
+
+#define WS_MAX_NAME_LENGTH 63
+
+/* What the caller left out is NULL or 0. */
+typedef struct {
+    char *source; /* a folder or a URL, only to be shown and compared: the daemon never opens it */
+    char *ref;
+    char *folder_name;
+    char *config_path;
+    char *config_text;
+    char *image;
+    GStrv env;
+    gboolean run_initialize;
+    guint cpus;
+    guint64 memory;
+    guint64 disk;
+} WsOrder;
+
+void ws_order_free(WsOrder *order);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsOrder, ws_order_free)
+
+json_object *ws_order_to_json(const WsOrder *order);
+
+/* Mistakes are left in @reader. */
+WsOrder *ws_order_read(WsJsonReader *reader);
+
+/* A workspace's name is also its host name, and its user name for SSH. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_name_check(const char *name, GError **error);
+
+/* The nearest valid name to @text. */
+char *ws_name_derive(const char *text);

@@ -1,0 +1,100 @@
+/* What the daemon and the agent say to each other. A message is a kind and a GVariant of the type
+ * that the kind has. The daemon opens a stream with a request, and the agent answers on it. */
+#pragma once
+#include <glib.h>
+
+/* Raised only for a change that an older peer cannot ignore. A new key in a dictionary is none. */
+#define WS_PROTOCOL_VERSION 1
+
+typedef enum {
+    /* Requests that are answered with DONE or FAILED. */
+    WS_MESSAGE_REFRESH = 1, /* (xay): the time in microseconds, and entropy */
+    WS_MESSAGE_START,       /* a WsContainerSpec: mount the disk and start the container */
+    WS_MESSAGE_REPLAY,      /* t, the disk's size: mount and unmount it */
+    WS_MESSAGE_FREEZE,      /* u: hold the disk still until the stream closes, or that many ms */
+    WS_MESSAGE_SHUT_DOWN,   /* end the container and unmount the disk */
+
+    /* A WsSessionSpec. Data flows both ways, and the answer is EXITED or FAILED. */
+    WS_MESSAGE_SESSION,
+    WS_MESSAGE_SIGNAL, /* u */
+    WS_MESSAGE_RESIZE, /* (qq): columns and rows */
+
+    WS_MESSAGE_DONE,
+    WS_MESSAGE_FAILED, /* (s^ay): the name of a WsErrorCode, and the text */
+    WS_MESSAGE_EXITED, /* a WsExit */
+} WsMessageKind;
+
+/* NULL for a kind that this version does not know. */
+const GVariantType *ws_message_type(WsMessageKind kind);
+
+/* These are also the numbers of the command's file descriptors. */
+typedef enum {
+    WS_LANE_STDIN,
+    WS_LANE_STDOUT,
+    WS_LANE_STDERR
+} WsLane;
+
+/* The folder of the disk that is the container's root, and the one that holds the source. */
+#define WS_DISK_ROOTFS "/rootfs"
+#define WS_DISK_SOURCE "/volumes/_source"
+
+typedef struct {
+    guint64 disk_size;
+    char *hostname;
+    char *container_user;
+    char *remote_user;
+    GStrv source_targets; /* where the source is mounted */
+    gboolean is_new;      /* the first boot, which prepares the disk */
+} WsContainerSpec;
+
+typedef enum {
+    WS_SESSION_PROGRAM, /* argv is run as it is */
+    WS_SESSION_SHELL,   /* argv is empty for the user's login shell, or a command line for it */
+    WS_SESSION_PACK,    /* argv is the path for ws_tar_pack(), which writes to stdout */
+    WS_SESSION_UNPACK,  /* argv is the destination and name for ws_tar_unpack(), from stdin */
+    WS_SESSION_KIND_COUNT,
+} WsSessionKind;
+
+typedef struct {
+    WsSessionKind kind;
+    GStrv argv;
+    GStrv env; /* NAME=VALUE; of two with one name, the later wins */
+    char *user;
+    char *folder;
+    gboolean has_terminal;
+    guint16 columns;
+    guint16 rows;
+    guint64 timeout_ms; /* 0 for none */
+} WsSessionSpec;
+
+enum {
+    WS_STATUS_TIMED_OUT = 124,
+    WS_STATUS_OWN_FAILURE = 125,
+    WS_STATUS_CANNOT_RUN = 126,
+    WS_STATUS_NOT_FOUND = 127,
+    WS_STATUS_SIGNALLED = 128,
+};
+
+typedef struct {
+    guint8 status; /* as a shell gives it */
+    guint8 signal; /* the one that ended the command, or 0 */
+    gboolean timed_out;
+} WsExit;
+
+/* Encoding gives a floating reference. Decoding takes a value of the right type, and leaves no
+ * field NULL. */
+GVariant *ws_container_spec_encode(const WsContainerSpec *spec);
+WsContainerSpec ws_container_spec_decode(GVariant *value);
+void ws_container_spec_clear(WsContainerSpec *spec);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsContainerSpec, ws_container_spec_clear)
+
+GVariant *ws_session_spec_encode(const WsSessionSpec *spec);
+WsSessionSpec ws_session_spec_decode(GVariant *value);
+void ws_session_spec_clear(WsSessionSpec *spec);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsSessionSpec, ws_session_spec_clear)
+
+GVariant *ws_exit_encode(const WsExit *ending);
+WsExit ws_exit_decode(GVariant *value);
+
+GVariant *ws_failure_encode(const GError *error);
+GError *ws_failure_decode(GVariant *value);

@@ -1,0 +1,213 @@
+#include "common/tar.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/error.h"
+
+#define BLOCK_SIZE (128 * 1024)
+
+typedef struct archive Archive;
+typedef struct archive_entry Entry;
+typedef struct archive_entry_linkresolver LinkResolver;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, archive_entry_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkResolver, archive_entry_linkresolver_free)
+
+static gboolean
+fail_archive(GError **error, Archive *archive, const char *action, const char *path)
+{
+    const char *text = archive_error_string(archive);
+    int number = archive_errno(archive);
+    gboolean has_reason = number > 0 && number != EILSEQ;
+    return ws_fail(error, WS_ERROR_FAILED, "cannot %s %s: %s%s%s", action, path,
+                   text != NULL ? text : "failed", has_reason ? ": " : "",
+                   has_reason ? g_strerror(number) : "");
+}
+
+static gboolean
+is_copyable(Entry *entry)
+{
+    mode_t type = archive_entry_filetype(entry);
+    return type != AE_IFSOCK && type != AE_IFBLK && type != AE_IFCHR;
+}
+
+static gboolean
+pack_content(Archive *disk, Archive *tar, const char *path, GError **error)
+{
+    g_autofree char *block = g_malloc(BLOCK_SIZE);
+    for (la_ssize_t count; (count = archive_read_data(disk, block, BLOCK_SIZE)) != 0;) {
+        if (count < 0)
+            return fail_archive(error, disk, "read", path);
+        if (archive_write_data(tar, block, count) < 0)
+            return fail_archive(error, tar, "send", path);
+    }
+    return TRUE;
+}
+
+static gboolean
+pack_entry(Archive *disk, Archive *tar, LinkResolver *links, Entry *entry, const char *root,
+           GError **error)
+{
+    g_autofree char *path = g_strdup(archive_entry_pathname(entry));
+    g_autofree char *name = g_build_filename(".", path + strlen(root), NULL);
+    archive_entry_copy_pathname(entry, name);
+    Entry *unused = NULL;
+    archive_entry_linkify(links, &entry, &unused);
+    if (archive_write_header(tar, entry) < ARCHIVE_WARN)
+        return fail_archive(error, tar, "send", path);
+    return archive_entry_filetype(entry) != AE_IFREG || archive_entry_size(entry) == 0 ||
+           pack_content(disk, tar, path, error);
+}
+
+static gboolean
+pack_tree(Archive *tar, const char *root, GError **error)
+{
+    g_autoptr(LinkResolver) links = archive_entry_linkresolver_new();
+    archive_entry_linkresolver_set_strategy(links, archive_format(tar));
+    g_autoptr(Archive) disk = archive_read_disk_new();
+    archive_read_disk_set_symlink_physical(disk);
+    archive_read_disk_set_behavior(disk, ARCHIVE_READDISK_NO_XATTR | ARCHIVE_READDISK_NO_ACL |
+                                             ARCHIVE_READDISK_NO_FFLAGS);
+    g_autoptr(Entry) entry = archive_entry_new();
+    int result = archive_read_disk_open(disk, root);
+    while (result == ARCHIVE_OK &&
+           (result = archive_read_next_header2(disk, entry)) == ARCHIVE_OK) {
+        archive_read_disk_descend(disk);
+        if (is_copyable(entry) && !pack_entry(disk, tar, links, entry, root, error))
+            return FALSE;
+    }
+    return result == ARCHIVE_EOF || fail_archive(error, disk, "read", root);
+}
+
+gboolean
+ws_tar_pack(const char *path, int fd, GError **error)
+{
+    g_autofree char *root = realpath(path, NULL);
+    if (root == NULL)
+        return ws_fail_errno(error, "cannot read %s", path);
+
+    g_autoptr(Archive) tar = archive_write_new();
+    archive_write_set_format_pax(tar);
+    archive_write_set_format_option(tar, "pax", "hdrcharset", "BINARY");
+    archive_write_set_bytes_per_block(tar, BLOCK_SIZE);
+    archive_write_set_bytes_in_last_block(tar, 1);
+    if (archive_write_open_fd(tar, fd) != ARCHIVE_OK)
+        return fail_archive(error, tar, "send", path);
+    if (pack_tree(tar, root, error))
+        return archive_write_close(tar) == ARCHIVE_OK || fail_archive(error, tar, "send", path);
+    /* Else freeing it would fill the file that failed with zeros, and end the archive as if whole.
+     */
+    archive_write_fail(tar);
+    return FALSE;
+}
+
+/* Enters the folder above the place of the copy, and gives the name that the copy has there. */
+static char *
+enter_parent(const char *destination, const char *name, GError **error)
+{
+    gboolean is_folder = g_file_test(destination, G_FILE_TEST_IS_DIR);
+    if (!is_folder && g_str_has_suffix(destination, "/"))
+        return ws_fail_null(error, WS_ERROR_NOT_FOUND, "there is no folder %s", destination);
+    g_autofree char *target = g_build_filename(destination, is_folder ? name : NULL, NULL);
+
+    /* A link that the caller names is followed. One inside the destination may be left from an
+     * earlier copy, so it is not. */
+    gboolean is_inside = is_folder && strcmp(name, ".") != 0;
+    g_autofree char *resolved = is_inside ? NULL : realpath(target, NULL);
+    const char *place = resolved != NULL ? resolved : target;
+    g_autofree char *parent = g_path_get_dirname(place);
+    if (chdir(parent) < 0)
+        return ws_fail_errno_null(error, "cannot copy into %s", parent);
+    return strcmp(place, "/") == 0 ? g_strdup(".") : g_path_get_basename(place);
+}
+
+/* "./a/b" as "@top/a/b". libarchive refuses the ".." and links that may be in the rest. */
+static char *
+place_name(const char *name, const char *top, GError **error)
+{
+    if (name == NULL || name[0] != '.' || (name[1] != '\0' && name[1] != '/'))
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "the archive names %s, which is outside it",
+                            name != NULL ? name : "a file");
+    return g_strconcat(top, strcmp(name, "./") == 0 ? "" : name + 1, NULL);
+}
+
+static gboolean
+unpack_content(Archive *tar, Archive *disk, const char *path, GError **error)
+{
+    const void *block = NULL;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    int result = ARCHIVE_OK;
+    while ((result = archive_read_data_block(tar, &block, &size, &offset)) == ARCHIVE_OK) {
+        if (archive_write_data_block(disk, block, size, offset) < ARCHIVE_OK)
+            return fail_archive(error, disk, "write", path);
+    }
+    if (result != ARCHIVE_EOF)
+        return fail_archive(error, tar, "receive", path);
+    return archive_write_finish_entry(disk) >= ARCHIVE_WARN ||
+           fail_archive(error, disk, "write", path);
+}
+
+static gboolean
+unpack_entry(Archive *tar, Archive *disk, Entry *entry, const char *top, GError **error)
+{
+    g_autofree char *path = place_name(archive_entry_pathname(entry), top, error);
+    if (path == NULL)
+        return FALSE;
+    if (!is_copyable(entry))
+        return ws_fail(error, WS_ERROR_DENIED, "%s is a device, which is not copied", path);
+    if (archive_entry_hardlink(entry) != NULL) {
+        g_autofree char *original = place_name(archive_entry_hardlink(entry), top, error);
+        if (original == NULL)
+            return FALSE;
+        archive_entry_copy_hardlink(entry, original);
+    }
+
+    /* A folder that is copied into keeps its own mode, and is never replaced. */
+    if (strcmp(path, top) == 0 && g_file_test(top, G_FILE_TEST_IS_DIR) &&
+        !g_file_test(top, G_FILE_TEST_IS_SYMLINK))
+        return archive_entry_filetype(entry) == AE_IFDIR ||
+               ws_fail(error, WS_ERROR_CONFLICT, "%s is a folder, and the copy is not", top);
+
+    archive_entry_copy_pathname(entry, path);
+    archive_entry_set_perm(entry, archive_entry_perm(entry) & 0777);
+    if (archive_write_header(disk, entry) != ARCHIVE_OK)
+        return fail_archive(error, disk, "write", path);
+    return unpack_content(tar, disk, path, error);
+}
+
+gboolean
+ws_tar_unpack(int fd, const char *destination, const char *name, GError **error)
+{
+    g_autofree char *top = enter_parent(destination, name, error);
+    if (top == NULL)
+        return FALSE;
+
+    g_autoptr(Archive) tar = archive_read_new();
+    archive_read_support_format_tar(tar);
+    g_autoptr(Archive) disk = archive_write_disk_new();
+    /* SAFE_WRITES: a copy that is cut short leaves the file that it would have replaced. */
+    archive_write_disk_set_options(
+        disk, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SAFE_WRITES |
+                  ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
+                  ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
+
+    /* The warnings are about names that are not in the locale's encoding; their bytes are kept. */
+    Entry *entry = NULL;
+    int result = archive_read_open_fd(tar, fd, BLOCK_SIZE);
+    while (result >= ARCHIVE_WARN &&
+           (result = archive_read_next_header(tar, &entry)) != ARCHIVE_EOF) {
+        if (result >= ARCHIVE_WARN && !unpack_entry(tar, disk, entry, top, error)) {
+            archive_write_fail(disk);
+            return FALSE;
+        }
+    }
+    if (result != ARCHIVE_EOF)
+        return fail_archive(error, tar, "receive", top);
+    return archive_write_close(disk) == ARCHIVE_OK || fail_archive(error, disk, "write", top);
+}

@@ -1,0 +1,23 @@
+guest_server_lib = static_library('guest-server',
+  'server/account.c', 'server/cgroup.c', 'server/children.c', 'server/container.c',
+  'server/launch.c', 'server/rootfs.c', 'server/server.c', 'server/session.c',
+  include_directories: top,
+  dependencies: glib.partial_dependency(compile_args: true, includes: true),
+)
+
+# The agent is alone in its initramfs, so it is static, which the sanitizers do not allow.
+if get_option('b_sanitize') == 'none'
+  executable('workspaced-agent',
+    'init/boot.c', 'init/device.c', 'init/main.c', 'init/no-nss.c', 'init/platform.c',
+    include_directories: top,
+    link_with: [guest_server_lib, common_base_lib],
+    link_args: ['-static', '-Wl,--gc-sections', '-Wl,--strip-debug'],
+    dependencies: [
+      dependency('glib-2.0', static: true, include_type: 'system'),
+      cc.find_library('archive', static: true),
+      cc.find_library('acl', static: true),
+    ],
+    install: true,
+    install_dir: libexecdir,
+  )
+endif

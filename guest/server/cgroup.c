@@ -1,0 +1,46 @@
+#include "guest/server/cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+
+#define CONTAINER_CGROUP "/sys/fs/cgroup/workspace"
+
+pid_t
+ws_cgroup_fork(const char *name, guint64 namespaces, GError **error)
+{
+    g_autofree char *path = g_build_filename(CONTAINER_CGROUP, name, NULL);
+    mkdir(path, 0755);
+    ws_autofd int cgroup = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct clone_args args = {
+        .flags = CLONE_INTO_CGROUP | namespaces, .exit_signal = SIGCHLD, .cgroup = cgroup};
+    pid_t pid = cgroup < 0 ? -1 : (pid_t)syscall(SYS_clone3, &args, sizeof args);
+    if (pid < 0) {
+        ws_error_set_errno(error, "cannot start a process");
+        rmdir(path);
+    }
+    return pid;
+}
+
+void
+ws_cgroup_kill(const char *name)
+{
+    g_autofree char *path = g_build_filename(CONTAINER_CGROUP, name, "cgroup.kill", NULL);
+    ws_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || !ws_fd_write_all(fd, "1", 1))
+        g_printerr("cannot write %s: %s\n", path, g_strerror(errno));
+}
+
+gboolean
+ws_cgroup_remove(const char *name)
+{
+    g_autofree char *path = g_build_filename(CONTAINER_CGROUP, name, NULL);
+    return rmdir(path) == 0 || errno == ENOENT;
+}

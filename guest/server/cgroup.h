@@ -1,0 +1,13 @@
+/* The container's cgroups. Each session has its own, which is how all that it started is found. */
+#pragma once
+#include <glib.h>
+#include <sys/types.h>
+
+/* Makes a cgroup below the container's, or the container's own if @name is "", and forks into it
+ * with the CLONE_NEW* flags in @namespaces. Returns as fork() does. */
+pid_t ws_cgroup_fork(const char *name, guint64 namespaces, GError **error);
+
+void ws_cgroup_kill(const char *name);
+
+/* Fails while a process is left in it. */
+gboolean ws_cgroup_remove(const char *name);

@@ -1,0 +1,133 @@
+#include "guest/server/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/tar.h"
+#include "guest/server/account.h"
+
+G_GNUC_NORETURN static void
+give_up(int status, const char *reason)
+{
+    dprintf(STDERR_FILENO, "workspace: %s\n", reason);
+    _exit(status);
+}
+
+static void
+take_descriptors(const int fds[3], gboolean is_terminal)
+{
+    setsid();
+    for (int fd = 0; fd < 3; fd++)
+        dup2(fds[fd], fd);
+    if (is_terminal)
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+}
+
+static void
+reset_signals(void)
+{
+    signal(SIGPIPE, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void
+set_environment(const WsSessionSpec *spec, const WsAccount *account)
+{
+    clearenv();
+    setenv("HOME", account->home, TRUE);
+    setenv("SHELL", account->shell, TRUE);
+    if (account->name != NULL) {
+        setenv("USER", account->name, TRUE);
+        setenv("LOGNAME", account->name, TRUE);
+    }
+    if (spec->has_terminal)
+        setenv("TERM", "xterm", TRUE);
+    for (GStrv item = spec->env; *item != NULL; item++)
+        putenv(*item);
+    setenv("PWD", spec->folder, TRUE);
+}
+
+static gboolean
+take_identity(const WsSessionSpec *spec, const WsAccount *account, GError **error)
+{
+    /* Else the user could not open /dev/stdout, or the terminal by its name. */
+    for (int fd = 0; fd < 3; fd++) {
+        if (fchown(fd, account->uid, (gid_t)-1) < 0)
+            return ws_fail_errno(error, "cannot hand over the standard streams");
+    }
+    if (!ws_account_become(account, error))
+        return FALSE;
+    if (chdir(spec->folder) < 0)
+        return ws_fail_errno(error, "cannot enter %s", spec->folder);
+    set_environment(spec, account);
+    return TRUE;
+}
+
+G_GNUC_NORETURN static void
+run_program(const char *program, char *const *argv)
+{
+    execvp(program, argv);
+    int status = errno == ENOENT ? WS_STATUS_NOT_FOUND : WS_STATUS_CANNOT_RUN;
+    give_up(status, g_strdup_printf("cannot run %s: %s", program, g_strerror(errno)));
+}
+
+G_GNUC_NORETURN static void
+run_shell(const WsAccount *account, char *command)
+{
+    /* Service accounts such as "node" or "nobody" are fair remote users, whatever passwd says. */
+    gboolean is_usable = access(account->shell, X_OK) == 0 &&
+                         !g_str_has_suffix(account->shell, "/nologin") &&
+                         !g_str_has_suffix(account->shell, "/false");
+    const char *shell = is_usable ? account->shell : "/bin/sh";
+    char *name = g_path_get_basename(shell);
+    if (command != NULL)
+        run_program(shell, (char *[]){name, "-c", command, NULL});
+    run_program(shell, (char *[]){g_strconcat("-", name, NULL), NULL});
+}
+
+G_GNUC_NORETURN static void
+run_copy(const WsSessionSpec *spec)
+{
+    g_autoptr(GError) error = NULL;
+    if (spec->kind == WS_SESSION_PACK
+            ? ws_tar_pack(spec->argv[0], STDOUT_FILENO, &error)
+            : ws_tar_unpack(STDIN_FILENO, spec->argv[0], spec->argv[1], &error))
+        _exit(0);
+    dprintf(STDERR_FILENO, "%s\n", error->message);
+    _exit(1);
+}
+
+void
+ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds[3])
+{
+    take_descriptors(fds, spec->has_terminal);
+    reset_signals();
+    g_autoptr(GError) error = NULL;
+    if (!ws_container_join(container, &error))
+        give_up(WS_STATUS_OWN_FAILURE, error->message);
+    closefrom(3);
+
+    g_autoptr(WsAccount) account = ws_account_find("/etc", spec->user, &error);
+    if (account == NULL || !take_identity(spec, account, &error))
+        give_up(WS_STATUS_OWN_FAILURE, error->message);
+
+    switch (spec->kind) {
+    case WS_SESSION_PROGRAM:
+        run_program(spec->argv[0], spec->argv);
+    case WS_SESSION_SHELL:
+        run_shell(account, spec->argv[0]);
+    case WS_SESSION_PACK:
+    case WS_SESSION_UNPACK:
+        run_copy(spec);
+    default:
+        give_up(WS_STATUS_OWN_FAILURE, "the agent is too old; stop and start the workspace");
+    }
+}

@@ -1,0 +1,110 @@
+#include "guest/server/rootfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "guest/server/account.h"
+#include "guest/server/server.h"
+
+#define ROOTFS WS_DISK_MOUNT WS_DISK_ROOTFS
+#define SOURCE WS_DISK_MOUNT WS_DISK_SOURCE
+
+/* Mounts are attached after the root has changed, so that the image's links lead where they would
+ * for any other process in the container. Until then they are held as detached trees. */
+static int
+detach(const char *path)
+{
+    return open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+}
+
+static gboolean
+attach(int tree, const char *target, GError **error)
+{
+    if (g_mkdir_with_parents(target, 0755) < 0 ||
+        move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
+        return ws_fail_errno(error, "cannot mount %s", target);
+    return TRUE;
+}
+
+static gboolean
+mount_kernel_filesystem(const char *type, const char *target, GError **error)
+{
+    if (g_mkdir_with_parents(target, 0755) < 0 ||
+        mount(type, target, type, MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        return ws_fail_errno(error, "cannot mount %s", target);
+    return TRUE;
+}
+
+static gboolean
+change_root(GError **error)
+{
+    if (mount(ROOTFS, ROOTFS, NULL, MS_BIND, NULL) < 0 || chdir(ROOTFS) < 0 ||
+        syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return ws_fail_errno(error, "cannot enter the workspace's root folder");
+    return TRUE;
+}
+
+static gboolean
+attach_source(int tree, GStrv targets, GError **error)
+{
+    for (GStrv target = targets; *target != NULL; target++) {
+        ws_autofd int again = target == targets ? -1 : detach(targets[0]);
+        if (!attach(target == targets ? tree : again, *target, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Replaces a link too: some images point these files at places that only Docker fills. */
+static gboolean
+replace_file(const char *path, const char *text, GError **error)
+{
+    unlink(path);
+    ws_autofd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd < 0 || !ws_fd_write_all(fd, text, strlen(text)))
+        return ws_fail_errno(error, "cannot write %s", path);
+    return TRUE;
+}
+
+static gboolean
+prepare_new(const WsContainerSpec *spec, GError **error)
+{
+    g_autoptr(WsAccount) owner = ws_account_find("/etc", spec->remote_user, error);
+    if (owner == NULL) {
+        g_prefix_error(error, "remoteUser: ");
+        return FALSE;
+    }
+    if (chown(spec->source_targets[0], owner->uid, owner->gid) < 0)
+        return ws_fail_errno(error, "cannot give %s to the remote user", spec->source_targets[0]);
+
+    g_autofree char *hostname = g_strconcat(spec->hostname, "\n", NULL);
+    g_autofree char *hosts = g_strconcat("127.0.0.1\tlocalhost\n"
+                                         "::1\tlocalhost ip6-localhost ip6-loopback\n"
+                                         "127.0.1.1\t",
+                                         hostname, NULL);
+    mkdir("/etc", 0755);
+    return replace_file("/etc/hostname", hostname, error) &&
+           replace_file("/etc/hosts", hosts, error);
+}
+
+gboolean
+ws_rootfs_enter(const WsContainerSpec *spec, GError **error)
+{
+    if (g_mkdir_with_parents(SOURCE, 0755) < 0)
+        return ws_fail_errno(error, "cannot make the source's folder");
+    ws_autofd int source = detach(SOURCE);
+    ws_autofd int devices = detach("/dev");
+    return change_root(error) && attach(devices, "/dev", error) &&
+           mount_kernel_filesystem("proc", "/proc", error) &&
+           mount_kernel_filesystem("sysfs", "/sys", error) &&
+           mount_kernel_filesystem("cgroup2", "/sys/fs/cgroup", error) &&
+           attach_source(source, spec->source_targets, error) &&
+           (!spec->is_new || prepare_new(spec, error));
+}

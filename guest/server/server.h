@@ -1,0 +1,18 @@
+/* The agent's side of the protocol. It needs Linux and a byte stream, but not a VM: what depends
+ * on the kind of machine is behind WsPlatform. The agent has one thread, so it may fork freely. */
+#pragma once
+#include <glib.h>
+
+/* Where a platform mounts the workspace's disk. */
+#define WS_DISK_MOUNT "/disk"
+
+typedef struct {
+    gboolean (*refresh)(gint64 time_us, GBytes *entropy, GError **error);
+    gboolean (*mount)(guint64 size, GError **error);
+    gboolean (*unmount)(GError **error);
+    gboolean (*freeze)(GError **error);
+    void (*thaw)(void);
+} WsPlatform;
+
+/* Serves the host on @channel_fd. Returns if the container ends by itself, after unmounting. */
+void ws_server_run(const WsPlatform *platform, int channel_fd);
