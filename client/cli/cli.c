@@ -1,0 +1,166 @@
+#include "client/cli/cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/cli/launcher.h"
+#include "client/cli/print.h"
+#include "common/order.h"
+#include "common/places.h"
+
+static void
+print_options(const GOptionEntry *option)
+{
+    for (; option != NULL && option->long_name != NULL; option++) {
+        if (option->description == NULL)
+            continue;
+        g_autofree char *usage = g_strdup_printf(
+            "%c%c%c --%s %s", option->short_name ? '-' : ' ',
+            option->short_name ? option->short_name : ' ', option->short_name ? ',' : ' ',
+            option->long_name, option->arg_description != NULL ? option->arg_description : "");
+        printf("  %-26s %s\n", usage, option->description);
+    }
+}
+
+G_GNUC_NORETURN static void
+print_help(const WsCliCommand *command, const GOptionEntry *options, const GOptionEntry *common)
+{
+    printf("Usage: workspace %s %s\n\n%s.\n\nOptions:\n", command->name, command->synopsis,
+           command->summary != NULL ? command->summary : "For programs, not for people");
+    print_options(options);
+    print_options(common);
+    printf("\nExample:\n  %s\n", command->example);
+    exit(WS_EXIT_DONE);
+}
+
+static void
+split_off_rest(WsCli *cli)
+{
+    GStrv at = cli->arguments;
+    while (*at != NULL && !g_str_equal(*at, "--"))
+        at++;
+    cli->rest = g_strdupv(*at != NULL ? at + 1 : at);
+    for (; *at != NULL; at++)
+        g_clear_pointer(at, g_free);
+}
+
+static GStrv
+join(GStrv first, GStrv second)
+{
+    g_autoptr(GStrvBuilder) both = g_strv_builder_new();
+    g_strv_builder_addv(both, (const char **)first);
+    g_strv_builder_addv(both, (const char **)second);
+    return g_strv_builder_end(both);
+}
+
+gboolean
+ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments, guint max_arguments,
+             gboolean takes_rest, GError **error)
+{
+    gboolean wants_help = FALSE;
+    g_autofree char *server = g_strdup(g_getenv("WORKSPACED_SERVER"));
+    const GOptionEntry common[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &cli->wants_json, "Print the result as JSON", NULL},
+        {"help", 'h', 0, G_OPTION_ARG_NONE, &wants_help, "Show this help", NULL},
+        {"server", 0, 0, G_OPTION_ARG_FILENAME, &server, NULL, NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_add_main_entries(context, common, NULL);
+    if (options != NULL)
+        g_option_context_add_main_entries(context, options, NULL);
+
+    split_off_rest(cli);
+    g_auto(GStrv) words = join((char *[]){"workspace", NULL}, cli->arguments);
+    if (!g_option_context_parse_strv(context, &words, error))
+        return FALSE;
+    if (wants_help)
+        print_help(cli->command, options, common);
+    g_strfreev(cli->arguments);
+    cli->arguments = join(words + 1, takes_rest ? (char *[]){NULL} : cli->rest);
+
+    guint count = g_strv_length(cli->arguments);
+    if (count < min_arguments)
+        return ws_fail_usage(error, "an argument is missing");
+    if (count > max_arguments)
+        return ws_fail_usage(error, "unexpected argument \"%s\"", cli->arguments[max_arguments]);
+    return server == NULL || *server == '\0' ||
+           ws_fail(
+               error, WS_ERROR_UNSUPPORTED,
+               "--server and WORKSPACED_SERVER are not supported yet: only the local daemon is");
+}
+
+WsClient *
+ws_cli_connect(WsCli *cli, GError **error)
+{
+    g_autofree char *path = ws_home_path(WS_API_SOCKET);
+    if (cli->client == NULL && ws_launcher_ensure_daemon(error))
+        cli->client = ws_client_new(path, error);
+    return cli->client;
+}
+
+json_object *
+ws_cli_call(WsCli *cli, const char *method, const char *path, json_object *body, GError **error)
+{
+    if (ws_cli_connect(cli, error) == NULL)
+        return NULL;
+    json_object *result =
+        ws_client_call(cli->client, method, path, body, ws_meter_progress(cli->meter), error);
+    ws_meter_end_line(cli->meter);
+    return result;
+}
+
+char *
+ws_cli_workspace_path(const char *name, const char *suffix, GError **error)
+{
+    return ws_name_check(name, error) ? g_strconcat("/v1/workspaces/", name, suffix, NULL) : NULL;
+}
+
+json_object *
+ws_cli_call_on(WsCli *cli, const char *method, const char *name, const char *suffix,
+               json_object *body, GError **error)
+{
+    g_autofree char *path = ws_cli_workspace_path(name, suffix, error);
+    return path != NULL ? ws_cli_call(cli, method, path, body, error) : NULL;
+}
+
+gboolean
+ws_cli_print(const WsCli *cli, json_object *result, void (*print)(json_object *result))
+{
+    if (result == NULL)
+        return FALSE;
+    if (cli->wants_json)
+        ws_print_json(result);
+    else if (print != NULL)
+        print(result);
+    json_object_put(result);
+    return TRUE;
+}
+
+gboolean
+ws_blame_flag(const char *flag, GError **error)
+{
+    g_prefix_error(error, "%s: ", flag);
+    (*error)->domain = G_OPTION_ERROR;
+    return FALSE;
+}
+
+gboolean
+ws_resolve_env_flags(GStrv env, GError **error)
+{
+    for (; env != NULL && *env != NULL; env++) {
+        if (**env == '=' || **env == '\0')
+            return ws_fail_usage(error, "--env: \"%s\" has no name", *env);
+        if (strchr(*env, '=') != NULL)
+            continue;
+        const char *value = g_getenv(*env);
+        if (value == NULL)
+            return ws_fail_usage(error, "--env: %s is not set; export it, or give %s=VALUE", *env,
+                                 *env);
+        g_autofree char *name = *env;
+        *env = g_strconcat(name, "=", value, NULL);
+    }
+    return TRUE;
+}

@@ -1,0 +1,66 @@
+/* One run of the `workspace` command: its arguments, its daemon and its progress. */
+#pragma once
+#include "client/cli/meter.h"
+#include "client/client.h"
+#include "common/error.h"
+
+enum {
+    WS_EXIT_DONE = 0,
+    WS_EXIT_FAILED = 1,
+    WS_EXIT_USAGE = 2
+};
+
+typedef struct WsCli WsCli;
+
+typedef struct {
+    const char *name;
+    const char *synopsis;
+    const char *summary; /* NULL for a command that only programs run */
+    const char *example;
+
+    /* Sets *@error if it fails. An error in G_OPTION_ERROR is wrong usage. */
+    gboolean (*run)(WsCli *cli, GError **error);
+    int failure_status;
+} WsCliCommand;
+
+struct WsCli {
+    const WsCliCommand *command;
+    GStrv arguments; /* after parsing: those that are no options, up to "--" */
+    GStrv rest;      /* those after "--" */
+    gboolean wants_json;
+    int status; /* of a run that does not fail */
+    WsMeter *meter;
+    WsClient *client;
+};
+
+#define ws_fail_usage(error, ...) (g_set_error(error, G_OPTION_ERROR, 0, __VA_ARGS__), FALSE)
+
+/* Reads @options (which may be NULL) and the common ones. --help prints and exits. Text options are
+ * G_OPTION_ARG_FILENAME, which keeps their bytes. Only with @takes_rest is "--" more than the end
+ * of the options. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments,
+                      guint max_arguments, gboolean takes_rest, GError **error);
+
+/* The client of the user's daemon, which is started if none runs. */
+WsClient *ws_cli_connect(WsCli *cli, GError **error);
+
+/* As ws_client_call(), with progress on stderr. */
+json_object *ws_cli_call(WsCli *cli, const char *method, const char *path, json_object *body,
+                         GError **error);
+
+/* The same for the route that is a workspace's path and then @suffix. */
+json_object *ws_cli_call_on(WsCli *cli, const char *method, const char *name, const char *suffix,
+                            json_object *body, GError **error);
+char *ws_cli_workspace_path(const char *name, const char *suffix, GError **error);
+
+/* Prints @result as JSON, or else with @print, which may be NULL; and frees it. FALSE if it is
+ * NULL, so that a command can end with `return ws_cli_print(cli, ws_cli_call(...), print)`. */
+gboolean ws_cli_print(const WsCli *cli, json_object *result, void (*print)(json_object *result));
+
+/* Makes *@error a mistake in the usage of @flag. Always FALSE. */
+gboolean ws_blame_flag(const char *flag, GError **error);
+
+/* Turns each bare NAME among the --env flags in @env, which may be NULL, into NAME=VALUE. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_resolve_env_flags(GStrv env, GError **error);

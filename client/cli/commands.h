@@ -1,0 +1,25 @@
+/* The commands of the table in main.c. */
+#pragma once
+#include "client/cli/cli.h"
+
+#define WS_COMMAND(name) gboolean name(WsCli *cli, GError **error)
+
+WS_COMMAND(ws_command_up);
+WS_COMMAND(ws_command_plan);
+WS_COMMAND(ws_command_list);
+WS_COMMAND(ws_command_status);
+WS_COMMAND(ws_command_start);
+WS_COMMAND(ws_command_stop);
+WS_COMMAND(ws_command_delete);
+WS_COMMAND(ws_command_exec);
+WS_COMMAND(ws_command_cp);
+WS_COMMAND(ws_command_ssh);
+WS_COMMAND(ws_command_ssh_config);
+WS_COMMAND(ws_command_ssh_proxy);
+WS_COMMAND(ws_command_checkpoint);
+WS_COMMAND(ws_command_log);
+WS_COMMAND(ws_command_diff);
+WS_COMMAND(ws_command_show);
+WS_COMMAND(ws_command_rollback);
+WS_COMMAND(ws_command_doctor);
+WS_COMMAND(ws_command_daemon);

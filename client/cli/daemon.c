@@ -1,0 +1,84 @@
+/* workspace daemon */
+#include <poll.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/launcher.h"
+#include "client/cli/print.h"
+#include "common/fd.h"
+#include "common/places.h"
+
+#define END_TIMEOUT_MS (60 * 1000)
+
+static void
+print_daemon(json_object *daemon)
+{
+    g_autofree char *pid = ws_print_field(daemon, "pid");
+    g_autofree char *home = ws_print_field(daemon, "home");
+    if (*pid != '\0')
+        printf("running as process %s in %s\n", pid, home);
+    else
+        puts("not running");
+}
+
+static json_object *
+describe_absence(void)
+{
+    json_object *object = json_object_new_object();
+    ws_json_set_bool(object, "running", FALSE);
+    json_object_object_add(object, "pid", NULL);
+    return object;
+}
+
+static json_object *
+describe_running(WsCli *cli, GError **error)
+{
+    json_object *object = ws_cli_call(cli, "GET", "/v1/daemon", NULL, error);
+    if (object != NULL)
+        ws_json_set_bool(object, "running", TRUE);
+    return object;
+}
+
+/* VMs outlive a daemon that was killed, and it takes a daemon to shut them down. */
+static gboolean
+has_anything_to_stop(void)
+{
+    g_autofree char *run = ws_home_path(WS_RUN_FOLDER);
+    g_autoptr(GDir) machines = g_dir_open(run, 0, NULL);
+    return ws_launcher_find_daemon() != 0 ||
+           (machines != NULL && g_dir_read_name(machines) != NULL);
+}
+
+static json_object *
+stop(WsCli *cli, GError **error)
+{
+    if (!has_anything_to_stop())
+        return describe_absence();
+    if (ws_cli_connect(cli, error) == NULL)
+        return NULL;
+    pid_t pid = ws_launcher_find_daemon();
+    ws_autofd int process = pidfd_open(pid, 0);
+    g_autoptr(json_object) result = ws_cli_call(cli, "POST", "/v1/daemon/stop", NULL, error);
+    if (result == NULL)
+        return NULL;
+    if (process >= 0 && !ws_fd_wait(process, POLLIN, ws_deadline_in(END_TIMEOUT_MS)))
+        return ws_fail_errno_null(error, "the daemon (process %d) does not end", pid);
+    return describe_absence();
+}
+
+gboolean
+ws_command_daemon(WsCli *cli, GError **error)
+{
+    if (!ws_cli_parse(cli, NULL, 1, 1, FALSE, error))
+        return FALSE;
+    const char *action = cli->arguments[0];
+    if (g_str_equal(action, "stop"))
+        return ws_cli_print(cli, stop(cli, error), NULL);
+    if (!g_str_equal(action, "start") && !g_str_equal(action, "status"))
+        return ws_fail_usage(error, "\"%s\" is not start, stop or status", action);
+    if (g_str_equal(action, "start") || ws_launcher_find_daemon() != 0)
+        return ws_cli_print(cli, describe_running(cli, error), print_daemon);
+    cli->status = WS_EXIT_FAILED;
+    return ws_cli_print(cli, describe_absence(), print_daemon);
+}

@@ -1,0 +1,155 @@
+/* workspace: the command line. Behaviour lives in the daemon; this parses, calls and prints. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/print.h"
+#include "common/protocol.h"
+#include "common/session-wire.h"
+
+static const WsCliCommand commands[] = {
+    {"up", "[SOURCE] [OPTION...]", "Create a workspace from a folder or a git URL, or start it",
+     "workspace up . --name api", ws_command_up, WS_EXIT_FAILED},
+    {"plan", "[SOURCE] [OPTION...]", "Show what `up` would do with a folder",
+     "workspace plan . --json", ws_command_plan, WS_EXIT_FAILED},
+    {"list", "", "List the workspaces", "workspace list", ws_command_list, WS_EXIT_FAILED},
+    {"status", "NAME", "Show a workspace's state and settings", "workspace status api --json",
+     ws_command_status, WS_EXIT_FAILED},
+    {"start", "NAME", "Boot a stopped workspace", "workspace start api", ws_command_start,
+     WS_EXIT_FAILED},
+    {"stop", "NAME", "Shut a workspace down, and keep its files", "workspace stop api",
+     ws_command_stop, WS_EXIT_FAILED},
+    {"delete", "NAME [--yes]", "Remove a workspace with its files and history",
+     "workspace delete api --yes", ws_command_delete, WS_EXIT_FAILED},
+    {"exec", "NAME [OPTION...] -- ARGV...", "Run a command in a workspace",
+     "workspace exec api --timeout 5m -- make test", ws_command_exec, WS_STATUS_OWN_FAILURE},
+    {"cp", "SRC DST", "Copy a file or a folder in or out; one side is NAME:PATH",
+     "workspace cp api:build/report.xml .", ws_command_cp, WS_EXIT_FAILED},
+    {"ssh", "NAME [-- COMMAND]", "Log in with ssh, or run a command with it", "workspace ssh api",
+     ws_command_ssh, WS_STATUS_OWN_FAILURE},
+    {"ssh-config", "[--install]", "Print what makes `ssh NAME.workspace` work",
+     "workspace ssh-config --install && ssh api.workspace", ws_command_ssh_config, WS_EXIT_FAILED},
+    {"ssh-proxy", "NAME.workspace", NULL, "ProxyCommand workspace ssh-proxy %n",
+     ws_command_ssh_proxy, WS_EXIT_FAILED},
+    {"checkpoint", "NAME [-m TEXT] [--tag TAG]", "Record the whole disk, and print the number",
+     "workspace checkpoint api -m 'tests pass' --tag good", ws_command_checkpoint, WS_EXIT_FAILED},
+    {"log", "NAME [--wait]", "List a workspace's checkpoints", "workspace log api", ws_command_log,
+     WS_EXIT_FAILED},
+    {"diff", "NAME [CP [CP]] [-- PATH...]", "List what changed; by default, from `created` to now",
+     "workspace diff api good -- /etc /usr", ws_command_diff, WS_EXIT_FAILED},
+    {"show", "NAME CP PATH", "Print a file or list a folder as it was at a checkpoint",
+     "workspace show api 3h /root/.bashrc", ws_command_show, WS_EXIT_FAILED},
+    {"rollback", "NAME CP [--no-cache]", "Go back to a checkpoint, ending every process",
+     "workspace rollback api good", ws_command_rollback, WS_EXIT_FAILED},
+    {"doctor", "", "Check that this host has all that is needed", "workspace doctor",
+     ws_command_doctor, WS_EXIT_FAILED},
+    {"daemon", "start|stop|status", "Control the daemon; stopping it stops the workspaces too",
+     "workspace daemon status --json", ws_command_daemon, WS_EXIT_FAILED},
+};
+
+static void
+print_overview(FILE *out)
+{
+    fputs("Usage: workspace COMMAND [ARGUMENT...]\n\nCommands:\n", out);
+    for (gsize i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (commands[i].summary != NULL)
+            fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].summary);
+    }
+    fputs("\nCP is a checkpoint: its number, a tag, a time (02:00, 3h), or latest.\n"
+          "Every command takes --help and --json.\n\n"
+          "Example:\n  workspace up . --name api && workspace ssh api\n",
+          out);
+}
+
+static const WsCliCommand *
+find_command(const char *name)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(name, commands[i].name))
+            return &commands[i];
+    }
+    return NULL;
+}
+
+static int
+report_failure(const WsCli *cli, const GError *error)
+{
+    const WsCliCommand *command = cli->command;
+    ws_print_notice("workspace: ", error->message);
+    if (error->domain == G_OPTION_ERROR) {
+        fprintf(stderr, "Usage: workspace %s %s\n", command->name, command->synopsis);
+        return WS_EXIT_USAGE;
+    }
+    if (cli->wants_json) {
+        g_autoptr(json_object) object = json_object_new_object();
+        json_object_object_add(object, "error", ws_error_to_json(error));
+        ws_print_json(object);
+    }
+    return command->failure_status;
+}
+
+static int
+run(const WsCliCommand *command, char **arguments)
+{
+    g_autoptr(WsMeter) meter = ws_meter_new();
+    WsCli cli = {.command = command, .arguments = g_strdupv(arguments), .meter = meter};
+    g_autoptr(GError) error = NULL;
+    /* A reader that has had enough, such as head, is no failure. */
+    if (command->run(&cli, &error) && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+        ws_error_set_errno(&error, "cannot write the result");
+    ws_meter_end_line(meter);
+    int status = error != NULL ? report_failure(&cli, error) : cli.status;
+
+    g_strfreev(cli.arguments);
+    g_strfreev(cli.rest);
+    g_clear_pointer(&cli.client, ws_client_free);
+    return status;
+}
+
+/* Else a socket could take the number of a stream that the caller closed, and be read as input. */
+static void
+fill_standard_streams(void)
+{
+    for (int fd = 0; fd < 3; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    }
+}
+
+int
+main(int argc, char **argv)
+{
+    fill_standard_streams();
+    signal(SIGPIPE, SIG_IGN);
+    /* Common options may also come before the command. */
+    int index = 1;
+    while (index < argc - 1 && g_str_has_prefix(argv[index], "--"))
+        index += g_str_equal(argv[index], "--server") ? 2 : 1;
+    if (index >= argc) {
+        print_overview(stderr);
+        return WS_EXIT_USAGE;
+    }
+    const char *name = argv[index];
+    for (; index > 1; index--)
+        argv[index] = argv[index - 1];
+
+    const WsCliCommand *command = find_command(name);
+    if (command != NULL)
+        return run(command, argv + 2);
+    if (g_str_equal(name, "help") && argc > 2 && (command = find_command(argv[2])) != NULL)
+        return run(command, (char *[]){"--help", NULL});
+    if (g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, name)) {
+        print_overview(stdout);
+        return WS_EXIT_DONE;
+    }
+    if (g_str_equal(name, "--version")) {
+        puts("workspace " WS_VERSION);
+        return WS_EXIT_DONE;
+    }
+    g_autofree char *complaint =
+        g_strdup_printf("there is no command \"%s\"; `workspace --help` lists them", name);
+    ws_print_notice("workspace: ", complaint);
+    return WS_EXIT_USAGE;
+}

@@ -1,0 +1,31 @@
+/* Printing results. Any text may come from a guest, so all of it is escaped here. */
+#pragma once
+#include "common/json.h"
+
+void ws_print_json(json_object *value);
+
+/* @prefix and @text, as a line on stderr. */
+void ws_print_notice(const char *prefix, const char *text);
+
+/* The member @key of @object as one safe line: lists are joined, and null is "". */
+char *ws_print_field(json_object *object, const char *key);
+
+/* That member, as a line on stdout. */
+void ws_print_member(json_object *object, const char *key);
+
+/* Collects rows, and prints them in aligned columns. */
+typedef struct WsTable WsTable;
+WsTable *ws_table_new(guint columns);
+
+/* Takes @cell, which must be safe to print. */
+void ws_table_take(WsTable *table, char *cell);
+
+/* Adds a cell for each of the NULL-terminated @keys of @object, or for each key itself if @object
+ * is NULL: a heading. */
+void ws_table_add(WsTable *table, json_object *object, const char *const *keys);
+
+/* Frees @table. */
+void ws_table_print(WsTable *table);
+
+/* What a command wrote and how it ended, for --json. */
+json_object *ws_describe_outcome(int status, const GString *out, const GString *err);

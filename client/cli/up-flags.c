@@ -1,0 +1,115 @@
+#include "client/cli/up-flags.h"
+
+#include <string.h>
+
+#include "common/units.h"
+
+/* Flags of the contract that ask for what is not built, and the value that asks for nothing. */
+static const struct {
+    const char *name;
+    const char *satisfied_by;
+} unsupported[] = {
+    {"repo", NULL},
+    {"egress", NULL},
+    {"secret", NULL},
+    {"isolation", "vm"},
+    {"auto-checkpoint", "off"},
+    {"idle", NULL},
+    {"ttl", NULL},
+    {"label", NULL},
+    {"copy-in", NULL},
+};
+
+void
+ws_up_flags_clear(WsUpFlags *flags)
+{
+    g_clear_pointer(&flags->order, ws_order_free);
+    g_free(flags->name);
+    g_free(flags->config);
+}
+
+static gboolean
+refuse(const char *flag, const char *value, gpointer unused, GError **error)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(unsupported); i++) {
+        if (g_str_equal(flag + 2, unsupported[i].name) &&
+            g_strcmp0(value, unsupported[i].satisfied_by) == 0)
+            return TRUE;
+    }
+    return ws_fail(error, WS_ERROR_UNSUPPORTED, "%s %s is not supported yet", flag, value);
+}
+
+static gboolean
+parse_with(WsCli *cli, const GOptionEntry *supported, gsize count, GError **error)
+{
+    g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    g_array_append_vals(options, supported, count);
+    for (gsize i = 0; i < G_N_ELEMENTS(unsupported); i++) {
+        GOptionEntry entry = {.long_name = unsupported[i].name,
+                              .flags = G_OPTION_FLAG_FILENAME,
+                              .arg = G_OPTION_ARG_CALLBACK,
+                              .arg_data = refuse};
+        g_array_append_val(options, entry);
+    }
+    return ws_cli_parse(cli, (const GOptionEntry *)options->data, 0, 1, FALSE, error);
+}
+
+/* The daemon has another current folder. */
+static void
+anchor_image_path(WsOrder *order)
+{
+    const char *image = order->image != NULL ? order->image : "";
+    if (!g_str_has_prefix(image, "oci:") && !g_str_has_prefix(image, "docker-archive:"))
+        return;
+    const char *path = strchr(image, ':') + 1;
+    if (*path == '\0' || *path == '/')
+        return;
+    g_autofree char *relative = order->image;
+    g_autofree char *folder = g_get_current_dir();
+    order->image = g_strdup_printf("%.*s%s/%s", (int)(path - image), image, folder, path);
+}
+
+static gboolean
+parse_cpus(const char *text, guint *out_cpus, GError **error)
+{
+    guint64 count = 0;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &count, NULL))
+        return ws_fail_usage(error, "--cpus: \"%s\" is not a whole number above 0", text);
+    *out_cpus = count;
+    return TRUE;
+}
+
+gboolean
+ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
+{
+    WsOrder *order = out_flags->order = g_new0(WsOrder, 1);
+    g_autofree char *cpus = NULL;
+    g_autofree char *memory = NULL;
+    g_autofree char *disk = NULL;
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    const GOptionEntry options[] = {
+        {"name", 0, 0, text, &out_flags->name, "Default: the source's name", "NAME"},
+        {"config", 0, 0, text, &out_flags->config, "The devcontainer.json to use", "FILE"},
+        {"ref", 0, 0, text, &order->ref, "The branch, tag or commit of a git URL", "REF"},
+        {"image", 0, 0, text, &order->image,
+         "A registry name, oci:DIR or docker-archive:FILE; needs no SOURCE", "REF"},
+        {"pull", 0, 0, G_OPTION_ARG_NONE, &out_flags->pull,
+         "Ask the registry even if the image is in the store", NULL},
+        {"env", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &order->env,
+         "Set a variable, or pass one of yours on", "NAME[=VALUE]"},
+        {"cpus", 0, 0, text, &cpus, "Default: 2", "N"},
+        {"memory", 0, 0, text, &memory, "Default: 2G", "SIZE"},
+        {"disk", 0, 0, text, &disk, "Default: 32G, of which only what is used takes space", "SIZE"},
+        {"run-initialize", 0, 0, G_OPTION_ARG_NONE, &order->run_initialize,
+         "Let the config's initializeCommand run on this host, as you", NULL},
+    };
+    if (!parse_with(cli, options, G_N_ELEMENTS(options), error))
+        return FALSE;
+    anchor_image_path(order);
+    return (cpus == NULL || parse_cpus(cpus, &order->cpus, error)) &&
+           (memory == NULL || ws_size_parse(memory, &order->memory, error) ||
+            ws_blame_flag("--memory", error)) &&
+           (disk == NULL || ws_size_parse(disk, &order->disk, error) ||
+            ws_blame_flag("--disk", error)) &&
+           ws_resolve_env_flags(order->env, error);
+}

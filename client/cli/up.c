@@ -1,0 +1,230 @@
+/* workspace up and plan. The client reads the source, as the caller: the daemon never does. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/copier.h"
+#include "client/cli/print.h"
+#include "client/cli/up-flags.h"
+#include "common/text.h"
+#include "devcontainer/discover.h"
+#include "devcontainer/order.h"
+#include "devcontainer/source.h"
+
+/* With neither SOURCE nor --image, the source is the current folder. */
+static gboolean
+choose_source(const WsCli *cli, const WsOrder *order, WsSource **out_source, GError **error)
+{
+    const char *spec = cli->arguments[0];
+    if (spec == NULL && order->image != NULL)
+        return order->ref == NULL || ws_fail_usage(error, "--ref needs a git URL as SOURCE");
+    *out_source = ws_source_new(spec != NULL ? spec : ".", error);
+    return *out_source != NULL;
+}
+
+static char *
+choose_name(const WsUpFlags *flags, const WsSource *source)
+{
+    if (flags->name != NULL)
+        return g_strdup(flags->name);
+    if (source != NULL)
+        return ws_name_derive(source->name);
+    const char *image = flags->order->image;
+    g_autofree char *last = g_path_get_basename(image);
+    last[strcspn(last, ":@")] = '\0';
+    return ws_name_derive(last);
+}
+
+static void
+name_source(WsOrder *order, const WsSource *source)
+{
+    order->source = source != NULL ? g_strdup(source->origin) : NULL;
+    order->folder_name = source != NULL ? g_strdup(source->name) : NULL;
+}
+
+/* Fetches @source, which may be NULL, and puts its config in @order. */
+static gboolean
+read_config(WsCli *cli, WsSource *source, const char *config, WsOrder *order, GError **error)
+{
+    g_autoptr(WsConfigFile) file = NULL;
+    if ((source != NULL &&
+         !ws_source_fetch(source, order->ref, ws_meter_progress(cli->meter), NULL, error)) ||
+        !ws_config_file_find(source != NULL ? source->folder : NULL, config, &file, error))
+        return FALSE;
+    order->config_path = file != NULL ? g_strdup(file->path) : NULL;
+    order->config_text = file != NULL ? g_strdup(file->text) : NULL;
+    return TRUE;
+}
+
+static gboolean
+run_host_step(const GPtrArray *step, const char *folder, GError **error)
+{
+    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_NONE);
+    g_subprocess_launcher_take_stdout_fd(launcher, dup(STDERR_FILENO));
+    g_subprocess_launcher_set_cwd(launcher, folder);
+    g_autoptr(GPtrArray) processes = g_ptr_array_new_with_free_func(g_object_unref);
+    gboolean has_passed = TRUE;
+    for (guint i = 0; has_passed && i < step->len; i++) {
+        const WsCommand *command = step->pdata[i];
+        GSubprocess *process =
+            g_subprocess_launcher_spawnv(launcher, (const char *const *)command->argv, error);
+        if ((has_passed = process != NULL))
+            g_ptr_array_add(processes, process);
+    }
+    for (guint i = 0; i < processes->len; i++)
+        has_passed &= g_subprocess_wait_check(processes->pdata[i], NULL, has_passed ? error : NULL);
+    return has_passed;
+}
+
+/* A broken config is found here, before anything is sent. */
+static gboolean
+plan_and_initialize(WsCli *cli, const WsOrder *order, const WsSource *source, GError **error)
+{
+    g_autoptr(WsPlan) plan = ws_plan_from_order(order, error);
+    if (plan == NULL)
+        return FALSE;
+    const GPtrArray *steps = plan->hooks[WS_HOOK_INITIALIZE];
+    for (guint i = 0; i < steps->len; i++) {
+        ws_progress_step(ws_meter_progress(cli->meter), "Running initializeCommand on this host");
+        if (!run_host_step(steps->pdata[i], source != NULL ? source->folder : ".", error)) {
+            g_prefix_error(error, "initializeCommand failed: ");
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean
+upload(WsCli *cli, const WsSource *source, json_object *body, GError **error)
+{
+    ws_progress_step(ws_meter_progress(cli->meter), "Reading %s", source->origin);
+    WsCopier *copier = ws_copier_pack(source->folder, error);
+    if (copier == NULL)
+        return FALSE;
+    GError *failure = NULL;
+    g_autoptr(json_object) result =
+        ws_client_upload(cli->client, "/v1/uploads", ws_copier_fd(copier), &failure);
+    if (!ws_copier_finish(copier, failure, error))
+        return FALSE;
+    json_object_object_add(body, "upload", json_object_get(json_object_object_get(result, "id")));
+    return TRUE;
+}
+
+static json_object *
+create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, GError **error)
+{
+    WsOrder *order = flags->order;
+    name_source(order, source);
+    if (!read_config(cli, source, flags->config, order, error) ||
+        !plan_and_initialize(cli, order, source, error))
+        return NULL;
+    g_autoptr(json_object) body = ws_order_to_json(order);
+    ws_json_set_string(body, "name", name);
+    ws_json_set_bool(body, "pull", flags->pull);
+    if (source != NULL && !upload(cli, source, body, error))
+        return NULL;
+    return ws_cli_call(cli, "POST", "/v1/workspaces", body, error);
+}
+
+static json_object *
+resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, json_object *status,
+       GError **error)
+{
+    WsOrder *order = flags->order;
+    g_auto(WsJsonReader) reader = ws_json_reader(status);
+    g_autofree char *origin = ws_json_read_string(&reader, "source");
+    g_autofree char *config = ws_json_read_string(&reader, "config");
+    g_autofree char *failure = ws_json_read_string(&reader, "error");
+    gboolean is_same = source != NULL && g_strcmp0(source->origin, origin) == 0;
+    /* `up --name N` alone, in any folder, just starts N. */
+    if (is_same || cli->arguments[0] != NULL || flags->name == NULL)
+        name_source(order, source);
+
+    /* A sound workspace starts whatever has become of its config, and without the network. */
+    gboolean needs_config = failure != NULL || !ws_json_read_bool(&reader, "set_up", FALSE) ||
+                            order->run_initialize || flags->config != NULL;
+    gboolean can_read =
+        is_same ? needs_config || !source->is_url : origin == NULL && source == NULL;
+    if (can_read &&
+        !read_config(cli, source, flags->config != NULL ? flags->config : config, order,
+                     needs_config ? error : NULL) &&
+        needs_config)
+        return NULL;
+    if (can_read && order->run_initialize && !plan_and_initialize(cli, order, source, error))
+        return NULL;
+    g_autoptr(json_object) body = ws_order_to_json(order);
+    return ws_cli_call_on(cli, "POST", name, "/up", body, error);
+}
+
+static void
+print_name(json_object *workspace)
+{
+    ws_print_member(workspace, "name");
+}
+
+gboolean
+ws_command_up(WsCli *cli, GError **error)
+{
+    g_auto(WsUpFlags) flags = {0};
+    g_autoptr(WsSource) source = NULL;
+    if (!ws_up_flags_parse(cli, &flags, error) || !choose_source(cli, flags.order, &source, error))
+        return FALSE;
+    g_autofree char *name = choose_name(&flags, source);
+    g_autoptr(GError) absence = NULL;
+    g_autoptr(json_object) status = ws_cli_call_on(cli, "GET", name, "", NULL, &absence);
+    if (status != NULL)
+        return ws_cli_print(cli, resume(cli, name, &flags, source, status, error), print_name);
+    if (cli->client != NULL && g_error_matches(absence, WS_ERROR, WS_ERROR_NOT_FOUND))
+        return ws_cli_print(cli, create(cli, name, &flags, source, error), print_name);
+    g_propagate_error(error, g_steal_pointer(&absence));
+    return FALSE;
+}
+
+static void
+add_row(WsTable *table, const char *label, const char *text)
+{
+    ws_table_take(table, g_strdup(label));
+    ws_table_take(table, ws_text_escape_name(text));
+}
+
+static void
+print_plan(const WsPlan *plan)
+{
+    WsTable *table = ws_table_new(2);
+    add_row(table, "image", plan->image);
+    add_row(table, "workspaceFolder", plan->workspace_folder);
+    for (WsHook hook = 0; hook < WS_HOOK_COUNT; hook++) {
+        for (guint i = 0; i < plan->hooks[hook]->len; i++) {
+            const GPtrArray *step = plan->hooks[hook]->pdata[i];
+            for (guint j = 0; j < step->len; j++) {
+                g_autofree char *line = g_strjoinv(" ", ((const WsCommand *)step->pdata[j])->argv);
+                add_row(table, ws_hook_name(hook), line);
+            }
+        }
+    }
+    for (guint i = 0; i < plan->warnings->len; i++)
+        add_row(table, "warning", plan->warnings->pdata[i]);
+    ws_table_print(table);
+}
+
+gboolean
+ws_command_plan(WsCli *cli, GError **error)
+{
+    g_auto(WsUpFlags) flags = {0};
+    g_autoptr(WsSource) source = NULL;
+    if (!ws_up_flags_parse(cli, &flags, error) || !choose_source(cli, flags.order, &source, error))
+        return FALSE;
+    if (source != NULL && source->is_url)
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "`plan` uses no network; clone %s, and name the folder", source->origin);
+    name_source(flags.order, source);
+    g_autoptr(WsPlan) plan = read_config(cli, source, flags.config, flags.order, error)
+                                 ? ws_plan_from_order(flags.order, error)
+                                 : NULL;
+    if (plan != NULL && cli->wants_json)
+        return ws_cli_print(cli, ws_plan_describe(plan), NULL);
+    if (plan != NULL)
+        print_plan(plan);
+    return plan != NULL;
+}

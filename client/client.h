@@ -1,0 +1,40 @@
+/* A client of the daemon's API (docs/api.md). Calls block. A @path starts with "/v1/". */
+#pragma once
+#include <libsoup/soup.h>
+
+#include "common/json.h"
+#include "common/progress.h"
+
+typedef struct WsClient WsClient;
+
+/* Connects only when it is first used. */
+WsClient *ws_client_new(const char *socket_path, GError **error);
+void ws_client_free(WsClient *client);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsClient, ws_client_free)
+
+/* @body and @progress may be NULL. The daemon's error arrives with its WsErrorCode. */
+json_object *ws_client_call(WsClient *client, const char *method, const char *path,
+                            json_object *body, const WsProgress *progress, GError **error);
+
+/* Posts all that can be read from @fd. */
+json_object *ws_client_upload(WsClient *client, const char *path, int fd, GError **error);
+
+typedef struct {
+    json_object *json; /* if the daemon answered in JSON; else the next two */
+    GInputStream *bytes;
+    guint64 size;
+} WsDownload;
+
+void ws_download_clear(WsDownload *download);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsDownload, ws_download_clear)
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_client_download(WsClient *client, const char *path, WsDownload *out_download,
+                            GError **error);
+
+/* Starts to open a WebSocket. Finish with soup_session_websocket_connect_finish(). */
+void ws_client_open_websocket(WsClient *client, const char *path, GCancellable *cancellable,
+                              GAsyncReadyCallback callback, gpointer data);
+
+/* Appends a query parameter to @path. */
+void ws_query_add(GString *path, const char *key, const char *value);

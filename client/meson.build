@@ -1,0 +1,14 @@
+client_lib = static_library('client',
+  'client.c', 'session.c',
+  dependencies: [common, libsoup],
+)
+
+client = declare_dependency(link_with: client_lib, dependencies: [common, libsoup])
+
+executable('workspace',
+  'cli/cli.c', 'cli/copier.c', 'cli/cp.c', 'cli/daemon.c', 'cli/doctor.c', 'cli/exec.c',
+  'cli/history.c', 'cli/launcher.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c', 'cli/pump.c',
+  'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c', 'cli/up-flags.c', 'cli/up.c', 'cli/workspaces.c',
+  dependencies: [client, devcontainer],
+  install: true,
+)

@@ -1,0 +1,19 @@
+/* The plan for what a caller asks `up` for. The client and the daemon both make it this way. */
+#pragma once
+#include "common/order.h"
+#include "devcontainer/plan.h"
+
+static inline WsPlan *
+ws_plan_from_order(const WsOrder *order, GError **error)
+{
+    WsPlanInput input = {
+        .config_path = order->config_path,
+        .config_text = order->config_text,
+        .local_folder = order->source,
+        .folder_name = order->folder_name,
+        .image = order->image,
+        .env = (const char *const *)order->env,
+        .run_initialize = order->run_initialize,
+    };
+    return ws_plan_new(&input, error);
+}

@@ -1,0 +1,141 @@
+#include "workspaced/api/api.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/socket.h"
+#include "workspaced/api/routes.h"
+#include "workspaced/api/session.h"
+
+#define MAX_BODY_SIZE (8 * 1024 * 1024)
+#define UPLOADS_PATH "/v1/uploads"
+#define SESSIONS_PATH "/v1/sessions"
+
+/* A "*" stands for a workspace's name. */
+static const struct {
+    const char *method;
+    const char *path;
+    WsHandler handler;
+} routes[] = {
+    {"GET", "/v1/daemon", ws_route_daemon},
+    {"POST", "/v1/daemon/stop", ws_route_daemon_stop},
+    {"GET", "/v1/doctor", ws_route_doctor},
+    {"GET", "/v1/ssh", ws_route_ssh},
+    {"POST", "/v1/ssh/authorize", ws_route_ssh_authorize},
+    {"POST", "/v1/keys", ws_route_key_add},
+    {"GET", "/v1/workspaces", ws_route_list},
+    {"POST", "/v1/workspaces", ws_route_create},
+    {"GET", "/v1/workspaces/*", ws_route_status},
+    {"DELETE", "/v1/workspaces/*", ws_route_delete},
+    {"POST", "/v1/workspaces/*/up", ws_route_up},
+    {"POST", "/v1/workspaces/*/start", ws_route_start},
+    {"POST", "/v1/workspaces/*/stop", ws_route_stop},
+    {"GET", "/v1/workspaces/*/checkpoints", ws_route_log},
+    {"POST", "/v1/workspaces/*/checkpoints", ws_route_checkpoint},
+    {"GET", "/v1/workspaces/*/diff", ws_route_diff},
+    {"GET", "/v1/workspaces/*/files", ws_route_show},
+    {"POST", "/v1/workspaces/*/rollback", ws_route_rollback},
+};
+
+static gboolean
+matches(const char *pattern, const char *path, char **out_name)
+{
+    const char *star = strchr(pattern, '*');
+    if (star == NULL)
+        return strcmp(pattern, path) == 0;
+    if (strncmp(pattern, path, star - pattern) != 0)
+        return FALSE;
+    const char *name = path + (star - pattern);
+    gsize length = strcspn(name, "/");
+    if (length == 0 || strcmp(star + 1, name + length) != 0)
+        return FALSE;
+    *out_name = g_strndup(name, length);
+    return TRUE;
+}
+
+static void
+on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHashTable *query,
+           gpointer api)
+{
+    const char *method = soup_server_message_get_method(message);
+    for (gsize i = 0; i < G_N_ELEMENTS(routes); i++) {
+        g_autofree char *name = NULL;
+        if (strcmp(method, routes[i].method) == 0 && matches(routes[i].path, path, &name)) {
+            ws_request_dispatch(api, message, routes[i].handler, name);
+            return;
+        }
+    }
+    ws_reply_refuse(message, WS_ERROR_NOT_FOUND,
+                    "the daemon has no such route; if it is older than the client, restart it");
+}
+
+static void
+on_session(SoupServer *server, SoupServerMessage *message, const char *path,
+           SoupWebsocketConnection *connection, gpointer api)
+{
+    const char *name = path + strlen(SESSIONS_PATH);
+    ws_session_serve(api, connection, name + (*name == '/'));
+}
+
+static gboolean
+is_trusted(SoupServerMessage *message)
+{
+    g_autoptr(GCredentials) peer =
+        g_socket_get_credentials(soup_server_message_get_socket(message), NULL);
+    uid_t uid = peer != NULL ? g_credentials_get_unix_user(peer, NULL) : (uid_t)-1;
+    return uid == geteuid() || uid == 0;
+}
+
+static gboolean
+is_body_bounded(SoupMessageHeaders *headers)
+{
+    return soup_message_headers_get_encoding(headers) != SOUP_ENCODING_CHUNKED &&
+           soup_message_headers_get_content_length(headers) <= MAX_BODY_SIZE;
+}
+
+/* A message that has a status by now reaches no handler. */
+static void
+on_headers(SoupServerMessage *message, gpointer data)
+{
+    WsApi *api = data;
+    if (soup_server_message_get_status(message) != 0)
+        return;
+    const char *path = g_uri_get_path(soup_server_message_get_uri(message));
+    if (!is_trusted(message))
+        ws_reply_refuse(message, WS_ERROR_DENIED, "this daemon belongs to another user");
+    else if (g_atomic_int_get(&api->is_stopping))
+        ws_reply_refuse(message, WS_ERROR_UNAVAILABLE, "the daemon is stopping");
+    else if (strcmp(path, UPLOADS_PATH) == 0 &&
+             soup_server_message_get_method(message) == SOUP_METHOD_POST)
+        ws_uploads_receive(api->uploads, message);
+    else if (!is_body_bounded(soup_server_message_get_request_headers(message)))
+        ws_reply_refuse(message, WS_ERROR_INVALID, "a body needs a Content-Length of up to 8 MiB");
+    else
+        return;
+    soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
+}
+
+static void
+on_request_started(SoupServer *server, SoupServerMessage *message, gpointer api)
+{
+    g_signal_connect_after(message, "got-headers", G_CALLBACK(on_headers), api);
+}
+
+gboolean
+ws_api_listen(WsApi *api, const char *path, GError **error)
+{
+    int fd = ws_socket_listen(path, error);
+    g_autoptr(GSocket) socket = fd < 0 ? NULL : g_socket_new_from_fd(fd, error);
+    if (socket == NULL)
+        return FALSE;
+    api->uploads = ws_uploads_new(api->core->scratch_folder);
+
+    SoupServer *server = soup_server_new("server-header", "workspaced", NULL);
+    g_signal_connect(server, "request-started", G_CALLBACK(on_request_started), api);
+    soup_server_add_handler(server, NULL, on_request, api, NULL);
+    soup_server_add_websocket_handler(server, SESSIONS_PATH, NULL, NULL, on_session, api, NULL);
+    soup_server_remove_websocket_extension(server, SOUP_TYPE_WEBSOCKET_EXTENSION_DEFLATE);
+    return soup_server_listen_socket(server, socket, 0, error);
+}

@@ -1,0 +1,132 @@
+#include "workspaced/api/request.h"
+
+#include <string.h>
+
+#include "common/session-wire.h"
+
+#define EVENTS_TYPE "application/x-ndjson"
+
+typedef struct {
+    WsRequest request;
+    WsHandler handler;
+    GBytes *text;
+    WsProgress progress;
+} Job;
+
+static void
+write_event(WsReply *reply, json_object *event)
+{
+    g_autofree char *text = ws_json_format(event, FALSE);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    ws_reply_write(reply, line, strlen(line));
+}
+
+static void
+on_progress(const WsProgressEvent *event, gpointer reply)
+{
+    if (!ws_reply_await_room(reply, NULL))
+        return;
+    g_autoptr(json_object) object = json_object_new_object();
+    ws_json_set_string(object, ws_progress_kind_name(event->kind), event->text);
+    if (event->total > 0) {
+        ws_json_set_int(object, "done", (gint64)event->done);
+        ws_json_set_int(object, "total", (gint64)event->total);
+    }
+    write_event(reply, object);
+}
+
+static void
+end_events(WsReply *reply, json_object *result, const GError *error)
+{
+    g_autoptr(json_object) last = json_object_new_object();
+    json_object_object_add(last, error != NULL ? "error" : "result",
+                           error != NULL ? ws_error_to_json(error) : json_object_get(result));
+    write_event(reply, last);
+    ws_reply_end(reply, TRUE);
+}
+
+static json_object *
+handle(Job *job, GError **error)
+{
+    gsize size = 0;
+    const char *text = g_bytes_get_data(job->text, &size);
+    g_autoptr(json_object) body = size > 0 ? ws_json_parse(text, size, error) : NULL;
+    if (size > 0 && body == NULL)
+        return NULL;
+    job->request.body = ws_json_reader(body);
+    json_object *result = job->handler(&job->request, error);
+    ws_json_reader_clear(&job->request.body);
+    return result;
+}
+
+static void
+run(gpointer data)
+{
+    g_autofree Job *job = data;
+    WsRequest *request = &job->request;
+    if (request->task.progress != NULL)
+        ws_reply_begin(request->reply, EVENTS_TYPE, -1);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_object) result = handle(job, &error);
+    if (request->task.progress != NULL)
+        end_events(request->reply, result, error);
+    else if (request->reply != NULL)
+        ws_reply_finish(request->reply, result, error);
+
+    g_object_unref(request->task.cancellable);
+    g_free(request->name);
+    g_free(request->query);
+    g_bytes_unref(job->text);
+}
+
+void
+ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, const char *name)
+{
+    const char *query = g_uri_get_query(soup_server_message_get_uri(message));
+    GCancellable *cancellable = g_cancellable_new();
+    Job *job = g_new(Job, 1);
+    *job = (Job){
+        .request = {.api = api,
+                    .task = {api->core, NULL, cancellable},
+                    .name = g_strdup(name),
+                    .reply = ws_reply_new(message, cancellable),
+                    .query = g_strdup(query != NULL ? query : "")},
+        .handler = handler,
+        .text = soup_message_body_flatten(soup_server_message_get_request_body(message)),
+    };
+    job->progress = (WsProgress){on_progress, job->request.reply};
+    if (soup_message_headers_header_contains(soup_server_message_get_request_headers(message),
+                                             "Accept", EVENTS_TYPE))
+        job->request.task.progress = &job->progress;
+    ws_run_on_worker(run, job);
+}
+
+gboolean
+ws_request_check_body(WsRequest *request, GError **error)
+{
+    ws_json_refuse_unread(&request->body);
+    return ws_json_reader_finish(&request->body, error);
+}
+
+GStrv
+ws_request_parameters(const WsRequest *request, const char *key)
+{
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+    g_auto(GStrv) pairs = g_strsplit(request->query, "&", -1);
+    g_autofree char *prefix = g_strconcat(key, "=", NULL);
+    for (GStrv pair = pairs; *pair != NULL; pair++) {
+        if (!g_str_has_prefix(*pair, prefix))
+            continue;
+        const char *escaped = g_strdelimit(*pair + strlen(prefix), "+", ' ');
+        g_autofree char *value = g_uri_unescape_string(escaped, NULL);
+        g_strv_builder_add(values, value != NULL ? value : escaped);
+    }
+    return g_strv_builder_end(values);
+}
+
+char *
+ws_request_parameter(const WsRequest *request, const char *key)
+{
+    g_auto(GStrv) values = ws_request_parameters(request, key);
+    return g_strdup(values[0]);
+}

@@ -1,0 +1,29 @@
+/* A request, as a handler on a worker thread sees it. */
+#pragma once
+#include "workspaced/api/api.h"
+#include "workspaced/api/reply.h"
+
+typedef struct {
+    WsApi *api;
+    WsTask task;
+    char *name;        /* the workspace in the path, or NULL */
+    WsJsonReader body; /* an empty object if there is none */
+    WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
+
+    /* private */
+    char *query;
+} WsRequest;
+
+typedef json_object *(*WsHandler)(WsRequest *request, GError **error);
+
+/* Runs @handler on a worker. A caller that accepts application/x-ndjson gets the progress too. */
+void ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler,
+                         const char *name);
+
+/* After reading the body: fails on the first mistake in it, which an unread key is too. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_request_check_body(WsRequest *request, GError **error);
+
+/* All values of the query parameter @key, in bytes; and the first of them, or NULL. */
+GStrv ws_request_parameters(const WsRequest *request, const char *key);
+char *ws_request_parameter(const WsRequest *request, const char *key);

@@ -1,0 +1,114 @@
+#include "common/fd.h"
+#include "workspaced/api/routes.h"
+#include "workspaced/core/operations.h"
+
+static json_object *
+describe_ssh(const WsSshListener *ssh, const char *name)
+{
+    if (ssh->failure != NULL)
+        return NULL;
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "host", ssh->host);
+    ws_json_set_int(object, "port", ssh->port);
+    ws_json_set_string(object, "user", name);
+    return object;
+}
+
+static json_object *
+describe(const WsApi *api, const WsRecord *record)
+{
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "name", record->name);
+    ws_json_set_string(object, "id", record->id);
+    ws_json_set_string(object, "state", ws_state_name(record->state));
+    ws_json_set_string(object, "error", record->failure);
+    ws_json_set_bool(object, "set_up", record->lifecycle.is_set_up);
+    ws_json_set_string(object, "isolation", api->core->runtime->isolation);
+    ws_json_set_string(object, "accelerator", record->accelerator);
+    json_object_object_add(object, "ssh", describe_ssh(api->ssh, record->name));
+    ws_json_set_string(object, "source", record->order->source);
+    ws_json_set_string(object, "config", record->order->config_path);
+    ws_json_set_string(object, "image", record->plan->image);
+    ws_json_set_string(object, "image_digest",
+                       record->image != NULL ? record->image->digest : NULL);
+    ws_json_set_string(object, "user", record->plan->remote_user);
+    ws_json_set_string(object, "folder", record->plan->workspace_folder);
+    ws_json_set_int(object, "cpus", record->order->cpus);
+    ws_json_set_int(object, "memory", (gint64)record->order->memory);
+    ws_json_set_int(object, "disk", (gint64)record->order->disk);
+    ws_json_set_time(object, "created", record->created);
+    return object;
+}
+
+json_object *
+ws_route_list(WsRequest *request, GError **error)
+{
+    g_autoptr(GPtrArray) records = ws_list(&request->task, error);
+    json_object *array = records != NULL ? json_object_new_array() : NULL;
+    for (guint i = 0; records != NULL && i < records->len; i++)
+        json_object_array_add(array, describe(request->api, records->pdata[i]));
+    return array;
+}
+
+json_object *
+ws_route_status(WsRequest *request, GError **error)
+{
+    g_autoptr(WsRecord) record = ws_status(&request->task, request->name, error);
+    return record != NULL ? describe(request->api, record) : NULL;
+}
+
+json_object *
+ws_route_create(WsRequest *request, GError **error)
+{
+    WsJsonReader *body = &request->body;
+    ws_json_require(body, "name");
+    request->name = ws_json_read_string(body, "name");
+    g_autoptr(WsOrder) order = ws_order_read(body);
+    g_autofree char *upload = ws_json_read_string(body, "upload");
+    gboolean pull = ws_json_read_bool(body, "pull", FALSE);
+    if (!ws_request_check_body(request, error))
+        return NULL;
+
+    ws_autofd int source_fd =
+        upload != NULL ? ws_uploads_take(request->api->uploads, upload, error) : -1;
+    if ((upload != NULL && source_fd < 0) ||
+        !ws_create(&request->task, request->name, &(WsCreation){order, source_fd, pull}, error))
+        return NULL;
+    return ws_route_status(request, error);
+}
+
+json_object *
+ws_route_up(WsRequest *request, GError **error)
+{
+    g_autoptr(WsOrder) order = ws_order_read(&request->body);
+    return ws_request_check_body(request, error) &&
+                   ws_up(&request->task, request->name, order, error)
+               ? ws_route_status(request, error)
+               : NULL;
+}
+
+json_object *
+ws_route_start(WsRequest *request, GError **error)
+{
+    return ws_request_check_body(request, error) && ws_start(&request->task, request->name, error)
+               ? ws_route_status(request, error)
+               : NULL;
+}
+
+json_object *
+ws_route_stop(WsRequest *request, GError **error)
+{
+    return ws_request_check_body(request, error) && ws_stop(&request->task, request->name, error)
+               ? ws_route_status(request, error)
+               : NULL;
+}
+
+json_object *
+ws_route_delete(WsRequest *request, GError **error)
+{
+    if (!ws_delete(&request->task, request->name, error))
+        return NULL;
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "name", request->name);
+    return object;
+}

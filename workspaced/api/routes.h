@@ -1,0 +1,29 @@
+/* The handlers of the routes in api.c. Each turns JSON into a call of the core, and back. */
+#pragma once
+#include "workspaced/api/request.h"
+
+#define WS_ROUTE(name) json_object *name(WsRequest *request, GError **error)
+
+/* routes-daemon.c */
+WS_ROUTE(ws_route_daemon);
+WS_ROUTE(ws_route_daemon_stop);
+WS_ROUTE(ws_route_doctor);
+WS_ROUTE(ws_route_ssh);
+WS_ROUTE(ws_route_ssh_authorize);
+WS_ROUTE(ws_route_key_add);
+
+/* routes-workspaces.c */
+WS_ROUTE(ws_route_list);
+WS_ROUTE(ws_route_create);
+WS_ROUTE(ws_route_status);
+WS_ROUTE(ws_route_delete);
+WS_ROUTE(ws_route_up);
+WS_ROUTE(ws_route_start);
+WS_ROUTE(ws_route_stop);
+
+/* routes-history.c */
+WS_ROUTE(ws_route_log);
+WS_ROUTE(ws_route_checkpoint);
+WS_ROUTE(ws_route_diff);
+WS_ROUTE(ws_route_show);
+WS_ROUTE(ws_route_rollback);

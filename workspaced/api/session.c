@@ -1,0 +1,251 @@
+#include "workspaced/api/session.h"
+
+#include "common/error.h"
+#include "common/session-wire.h"
+#include "workspaced/core/operations.h"
+
+/* The guest enforces a timeout, but cannot be relied on to. */
+#define TIMEOUT_GRACE_MS 5000
+
+typedef enum {
+    AWAITING_REQUEST,
+    WAKING,
+    RUNNING,
+    OVER
+} Phase;
+
+typedef struct {
+    WsTask task;
+    char *name;
+    SoupWebsocketConnection *connection; /* NULL once it has closed */
+    Phase phase;
+    WsStream *stream; /* while RUNNING */
+    guint timer;
+    gsize unread; /* output for which the client has not yet given credit */
+
+    /* The worker's, while there is one. */
+    gboolean has_worker;
+    WsSessionSpec spec;
+    WsGuest *guest;
+    GError *error;
+} Session;
+
+static void
+free_if_done(Session *session)
+{
+    if (session->connection != NULL || session->has_worker)
+        return;
+    g_object_unref(session->task.cancellable);
+    g_free(session->name);
+    ws_session_spec_clear(&session->spec);
+    g_clear_pointer(&session->guest, ws_guest_unref);
+    g_clear_error(&session->error);
+    g_free(session);
+}
+
+static gboolean
+is_connected(const Session *session)
+{
+    return session->connection != NULL &&
+           soup_websocket_connection_get_state(session->connection) == SOUP_WEBSOCKET_STATE_OPEN;
+}
+
+static void
+send_note(Session *session, const WsNote *note)
+{
+    g_autofree char *text = ws_note_format(note);
+    if (is_connected(session))
+        soup_websocket_connection_send_text(session->connection, text);
+}
+
+/* The client closes the connection: libsoup would drop what a slow one has not read in time. */
+static void
+finish(Session *session, const WsNote *last)
+{
+    if (last != NULL && session->phase != OVER)
+        send_note(session, last);
+    session->phase = OVER;
+    g_cancellable_cancel(session->task.cancellable);
+    g_clear_pointer(&session->stream, ws_stream_close);
+    g_clear_handle_id(&session->timer, g_source_remove);
+}
+
+static void
+fail(Session *session, GError *error)
+{
+    g_auto(WsNote) note = {.type = WS_NOTE_ERROR, .error = error};
+    finish(session, &note);
+}
+
+static void
+on_guest_data(WsLane lane, const guint8 *bytes, gsize size, gpointer data)
+{
+    Session *session = data;
+    g_autoptr(GByteArray) message = g_byte_array_sized_new(size + 1);
+    g_byte_array_append(message, &(guint8){lane == WS_LANE_STDERR ? lane : WS_LANE_STDOUT}, 1);
+    g_byte_array_append(message, bytes, size);
+    session->unread += size;
+    if (is_connected(session))
+        soup_websocket_connection_send_binary(session->connection, message->data, message->len);
+}
+
+static void
+on_guest_message(WsMessageKind kind, GVariant *message, gpointer session)
+{
+    if (kind == WS_MESSAGE_EXITED)
+        finish(session, &(WsNote){.type = WS_NOTE_EXIT, .ending = ws_exit_decode(message)});
+    else if (kind == WS_MESSAGE_FAILED)
+        fail(session, ws_failure_decode(message));
+}
+
+static void
+on_guest_credit(gsize added, gpointer session)
+{
+    send_note(session, &(WsNote){.type = WS_NOTE_CREDIT, .bytes = added});
+}
+
+static void
+on_guest_closed(gpointer data)
+{
+    Session *session = data;
+    session->stream = NULL;
+    fail(session,
+         g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE,
+                     "the VM of %s has ended: it was stopped or rolled back, or it crashed",
+                     session->name));
+}
+
+/* A command that has ended in time may still be waiting for a slow client to read its output. */
+static gboolean
+on_overdue(gpointer data)
+{
+    Session *session = data;
+    if (session->unread > 0)
+        session->timer = g_timeout_add(TIMEOUT_GRACE_MS, on_overdue, session);
+    else
+        finish(session, &(WsNote){.type = WS_NOTE_EXIT, .ending = {WS_STATUS_TIMED_OUT, 0, TRUE}});
+    return G_SOURCE_REMOVE;
+}
+
+static void
+start(gpointer data)
+{
+    static const WsStreamHandlers handlers = {on_guest_data, NULL, on_guest_message,
+                                              on_guest_credit, on_guest_closed};
+    Session *session = data;
+    session->has_worker = FALSE;
+    if (session->phase == WAKING && session->guest != NULL)
+        session->stream = ws_guest_open(session->guest, WS_MESSAGE_SESSION,
+                                        ws_session_spec_encode(&session->spec), &session->error);
+    if (session->stream != NULL) {
+        session->phase = RUNNING;
+        ws_stream_set_handlers(session->stream, &handlers, session);
+        on_guest_credit(ws_stream_credit(session->stream), session);
+        if (session->spec.timeout_ms > 0)
+            session->timer =
+                g_timeout_add(session->spec.timeout_ms + TIMEOUT_GRACE_MS, on_overdue, session);
+    } else if (session->error != NULL) {
+        fail(session, g_steal_pointer(&session->error));
+    }
+    free_if_done(session);
+}
+
+static void
+admit(gpointer data)
+{
+    Session *session = data;
+    session->guest =
+        ws_admit_session(&session->task, session->name, &session->spec, &session->error);
+    ws_post_to_main(start, session);
+}
+
+static gboolean
+receive_request(Session *session, GBytes *text, GError **error)
+{
+    if (!ws_session_request_parse(text, &session->spec, error))
+        return FALSE;
+    session->phase = WAKING;
+    session->has_worker = TRUE;
+    ws_run_on_worker(admit, session);
+    return TRUE;
+}
+
+static gboolean
+receive_input(Session *session, GBytes *message, GError **error)
+{
+    gsize size = 0;
+    const guint8 *bytes = g_bytes_get_data(message, &size);
+    if (size == 0 || bytes[0] != WS_LANE_STDIN || size - 1 > ws_stream_credit(session->stream))
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "input must start with 0, and stay within its credit");
+    ws_stream_write(session->stream, WS_LANE_STDIN, bytes + 1, size - 1);
+    return TRUE;
+}
+
+static gboolean
+receive_note(Session *session, GBytes *text, GError **error)
+{
+    g_auto(WsNote) note = {0};
+    if (!ws_note_parse(text, &note, error))
+        return FALSE;
+    switch (note.type) {
+    case WS_NOTE_CREDIT:
+        session->unread -= MIN(note.bytes, session->unread);
+        ws_stream_consumed(session->stream, note.bytes);
+        return TRUE;
+    case WS_NOTE_EOF:
+        ws_stream_end(session->stream);
+        return TRUE;
+    case WS_NOTE_SIGNAL:
+        ws_stream_send(session->stream, WS_MESSAGE_SIGNAL, g_variant_new_uint32(note.signal));
+        return TRUE;
+    case WS_NOTE_RESIZE:
+        ws_stream_send(session->stream, WS_MESSAGE_RESIZE,
+                       g_variant_new("(qq)", note.columns, note.rows));
+        return TRUE;
+    default:
+        return ws_fail(error, WS_ERROR_INVALID, "\"type\" must be credit, eof, signal or resize");
+    }
+}
+
+static gboolean
+receive(Session *session, gboolean is_text, GBytes *message, GError **error)
+{
+    if (session->phase == AWAITING_REQUEST && is_text)
+        return receive_request(session, message, error);
+    if (session->phase == RUNNING)
+        return is_text ? receive_note(session, message, error)
+                       : receive_input(session, message, error);
+    return session->phase == OVER ||
+           ws_fail(error, WS_ERROR_INVALID, "send the request, then wait for the first credit");
+}
+
+static void
+on_client_message(SoupWebsocketConnection *connection, gint type, GBytes *message, gpointer session)
+{
+    GError *error = NULL;
+    if (!receive(session, type == SOUP_WEBSOCKET_DATA_TEXT, message, &error))
+        fail(session, error);
+}
+
+static void
+on_client_closed(SoupWebsocketConnection *connection, gpointer data)
+{
+    Session *session = data;
+    finish(session, NULL);
+    g_signal_handlers_disconnect_by_data(connection, session);
+    g_clear_object(&session->connection);
+    free_if_done(session);
+}
+
+void
+ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, const char *name)
+{
+    Session *session = g_new(Session, 1);
+    *session = (Session){.task = {api->core, NULL, g_cancellable_new()},
+                         .name = g_strdup(name),
+                         .connection = g_object_ref(connection)};
+    soup_websocket_connection_set_max_incoming_payload_size(connection, 2 * WS_MESSAGE_MAX_SIZE);
+    g_signal_connect(connection, "message", G_CALLBACK(on_client_message), session);
+    g_signal_connect(connection, "closed", G_CALLBACK(on_client_closed), session);
+}

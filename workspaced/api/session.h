@@ -1,0 +1,7 @@
+/* A command in a workspace, relayed between a WebSocket and a stream of the guest's channel. Credit
+ * is passed from end to end, so the daemon holds no more than one window of either's data. */
+#pragma once
+#include "workspaced/api/api.h"
+
+/* For the main loop. Frees itself when the client closes @connection. */
+void ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, const char *name);

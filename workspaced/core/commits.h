@@ -1,0 +1,21 @@
+/* Sealed layers become commits. A workspace's are made one at a time and in order, by whoever
+ * needs them first, so that each can reuse the one before. None of this takes the turn. */
+#pragma once
+#include "workspaced/core/checkpoints.h"
+#include "workspaced/core/workspace.h"
+
+/* Makes every commit that is pending. One that fails is noted in its checkpoint, and is no failure
+ * here. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_commits_catch_up(const WsTask *task, WsWorkspace *workspace, GError **error);
+
+/* The same in the background. Does not block. */
+void ws_commits_catch_up_later(WsWorkspace *workspace);
+
+/* The commit of @checkpoint, which is made now if it is pending or has failed. */
+char *ws_commits_get(const WsTask *task, WsWorkspace *workspace, const WsCheckpoint *checkpoint,
+                     GError **error);
+
+/* A commit of a sealed @layer that is no checkpoint. */
+char *ws_commits_of_layer(const WsTask *task, WsWorkspace *workspace, const char *layer,
+                          GError **error);

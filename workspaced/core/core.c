@@ -1,0 +1,56 @@
+#include "workspaced/core/core.h"
+
+#include "common/files.h"
+#include "common/places.h"
+#include "workspaced/core/commits.h"
+#include "workspaced/core/layers.h"
+#include "workspaced/core/turn.h"
+
+static gboolean
+open_storage(WsCore *core, GError **error)
+{
+    g_autofree char *catalog = ws_home_path("catalog.db");
+    g_autofree char *repo = ws_home_path("repo");
+    return (core->catalog = ws_catalog_open(catalog, error)) != NULL &&
+           (core->store = ws_store_open(repo, error)) != NULL &&
+           ws_remove_tree(core->scratch_folder, error) &&
+           ws_make_folder(core->scratch_folder, error) && ws_layers_collect(core->catalog, error) &&
+           ws_layers_sweep(core->catalog, error);
+}
+
+static gboolean
+take_over(WsCore *core, GError **error)
+{
+    g_autoptr(GPtrArray) records = ws_record_list(core->catalog, error);
+    if (records == NULL)
+        return FALSE;
+    g_autoptr(GPtrArray) live_ids = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (guint i = 0; i < records->len; i++) {
+        const WsRecord *record = records->pdata[i];
+        if (record->state != WS_STATE_STOPPED)
+            g_ptr_array_add(live_ids, record->id);
+    }
+    core->recoveries_left = live_ids->len;
+    core->runtime->sweep(core->runtime, (const char *const *)live_ids->pdata);
+
+    for (guint i = 0; i < records->len; i++) {
+        const WsRecord *record = records->pdata[i];
+        g_autoptr(WsWorkspace) workspace = ws_workspace_add(core, record->id);
+        workspace->needs_recovery = record->state != WS_STATE_STOPPED;
+        if (workspace->needs_recovery)
+            ws_turn_tend_later(workspace);
+        ws_commits_catch_up_later(workspace);
+    }
+    return TRUE;
+}
+
+WsCore *
+ws_core_open(WsRuntime *runtime, GError **error)
+{
+    WsCore *core = g_new0(WsCore, 1);
+    core->runtime = runtime;
+    core->scratch_folder = ws_home_path("tmp");
+    core->workspaces =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ws_workspace_unref);
+    return open_storage(core, error) && take_over(core, error) ? core : NULL;
+}

@@ -1,0 +1,32 @@
+/* What the daemon does, apart from how it is asked. Throughout core/, functions block, and so are
+ * for worker threads. */
+#pragma once
+#include "snapshots/store.h"
+#include "workspaced/core/catalog.h"
+#include "workspaced/core/queue.h"
+#include "workspaced/runtime/runtime.h"
+
+typedef struct {
+    WsCatalog *catalog;
+    WsStore *store;
+    WsRuntime *runtime;
+    char *scratch_folder;
+    WsQueue disk_builds;
+
+    WsMonitor recovery;
+    guint recoveries_left; /* under that monitor */
+
+    GMutex lock;
+    GHashTable *workspaces; /* WsWorkspace by id, under the lock */
+} WsCore;
+
+/* One caller's request. */
+typedef struct {
+    WsCore *core;
+    const WsProgress *progress; /* may be NULL; is called from several threads */
+    GCancellable *cancellable;
+} WsTask;
+
+/* Opens the state folder, and clears away what a crash left. Adopting VMs and finishing commits
+ * goes on in the background. The core lives as long as the daemon. */
+WsCore *ws_core_open(WsRuntime *runtime, GError **error);

@@ -1,0 +1,126 @@
+#include "workspaced/core/hooks.h"
+
+#include "common/error.h"
+#include "common/text.h"
+#include "workspaced/core/machine.h"
+
+#define MAX_AT_ONCE 64
+#define TAIL_SIZE 2048
+#define TAIL_LINES 5
+
+typedef struct {
+    const WsTurn *turn;
+    const WsCommand *command;
+    char *title;
+    GString *tail;
+    GError *error;
+} Run;
+
+static void
+run_free(gpointer data)
+{
+    Run *run = data;
+    g_free(run->title);
+    g_string_free(run->tail, TRUE);
+    g_clear_error(&run->error);
+    g_free(run);
+}
+
+static void
+on_output(const char *bytes, gsize size, gpointer data)
+{
+    Run *run = data;
+    ws_text_append_tail(run->tail, bytes, size, TAIL_SIZE);
+    g_autoptr(GString) text = g_string_new(NULL);
+    ws_text_append_tail(text, bytes, size, size);
+    ws_progress_report(run->turn->task->progress,
+                       &(WsProgressEvent){.kind = WS_PROGRESS_OUTPUT, .text = text->str});
+}
+
+static void
+run_command(gpointer data, gpointer unused)
+{
+    Run *run = data;
+    const WsTurn *turn = run->turn;
+    g_auto(WsSessionSpec) spec = {.argv = g_strdupv(run->command->argv)};
+    ws_session_spec_complete(&spec, turn->record);
+    WsExit ending = {0};
+    if (!ws_call_run(turn->workspace->machine->guest, &spec, -1, on_output, run, &ending,
+                     turn->task->cancellable, &run->error)) {
+        g_prefix_error(&run->error, "%s did not finish: ", run->title);
+    } else if (ending.status != 0) {
+        g_autofree char *lines = ws_text_last_lines(run->tail->str, TAIL_LINES);
+        ws_error_set(&run->error, WS_ERROR_FAILED, "%s failed with exit status %u%s%s", run->title,
+                     ending.status, *lines != '\0' ? ". Its last output:\n" : "", lines);
+    }
+}
+
+/* All commands of a step run to their end, even if one fails. */
+static gboolean
+run_step(const WsTurn *turn, WsHook hook, const GPtrArray *step, GError **error)
+{
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(run_free);
+    GThreadPool *threads = g_thread_pool_new(run_command, NULL, MAX_AT_ONCE, FALSE, NULL);
+    for (guint i = 0; i < step->len; i++) {
+        const WsCommand *command = step->pdata[i];
+        Run *run = g_new(Run, 1);
+        *run = (Run){turn, command, NULL, g_string_new(NULL), NULL};
+        run->title = command->label != NULL
+                         ? g_strdup_printf("%s \"%s\"", ws_hook_name(hook), command->label)
+                         : g_strdup(ws_hook_name(hook));
+        ws_progress_step(turn->task->progress, "Running %s", run->title);
+        g_ptr_array_add(runs, run);
+        g_thread_pool_push(threads, run, NULL);
+    }
+    g_thread_pool_free(threads, FALSE, TRUE);
+
+    for (guint i = 0; i < runs->len; i++) {
+        Run *run = runs->pdata[i];
+        if (run->error != NULL) {
+            g_propagate_error(error, g_steal_pointer(&run->error));
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean
+run_hook(WsTurn *turn, WsHook hook, GError **error)
+{
+    const GPtrArray *steps = turn->record->plan->hooks[hook];
+    for (guint i = 0; i < steps->len; i++) {
+        if (!run_step(turn, hook, steps->pdata[i], error))
+            return FALSE;
+    }
+    turn->record->lifecycle.next_hook = hook + 1;
+    return steps->len == 0 || ws_turn_save(turn, error);
+}
+
+gboolean
+ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
+{
+    WsRecord *record = turn->record;
+    g_autoptr(GError) failure = NULL;
+    while (record->lifecycle.next_hook <= last &&
+           run_hook(turn, record->lifecycle.next_hook, &failure))
+        continue;
+    if (failure == NULL) {
+        g_clear_pointer(&record->failure, g_free);
+        return TRUE;
+    }
+    return ws_turn_note_failure(turn, failure->message, error) &&
+           ws_fail(error, WS_ERROR_FAILED,
+                   "%s\nThe workspace is kept: look into it with `workspace ssh %s`, then run "
+                   "`workspace up` again to retry.",
+                   failure->message, record->name);
+}
+
+gboolean
+ws_hooks_exist(const WsPlan *plan)
+{
+    for (WsHook hook = WS_HOOK_ON_CREATE; hook < WS_HOOK_COUNT; hook++) {
+        if (plan->hooks[hook]->len > 0)
+            return TRUE;
+    }
+    return FALSE;
+}

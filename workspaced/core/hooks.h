@@ -1,0 +1,11 @@
+/* Running a workspace's lifecycle commands. */
+#pragma once
+#include "workspaced/core/turn.h"
+
+/* Runs those that are due, up to and including @last. If one fails, so does the workspace, and that
+ * hook stays due. Their output goes to the task's progress. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_hooks_run(WsTurn *turn, WsHook last, GError **error);
+
+/* Whether the plan has any command that runs in the workspace. */
+gboolean ws_hooks_exist(const WsPlan *plan);

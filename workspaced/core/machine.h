@@ -1,0 +1,33 @@
+/* A workspace's machine, from boot to halt. */
+#pragma once
+#include "workspaced/core/layers.h"
+#include "workspaced/core/turn.h"
+#include "workspaced/runtime/call.h"
+
+/* How long a guest may take to mount, sync or unmount its disk. */
+#define WS_DISK_TIMEOUT_MS (120 * 1000)
+
+/* Borrows from its arguments. */
+WsMachineSpec ws_machine_spec(const WsRecord *record, const WsChain *chain);
+
+/* Starts a machine and the container in it. A workspace that was stopped is then running; a new
+ * one is still being created, and takes no sessions yet. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_machine_boot(WsTurn *turn, GError **error);
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_machine_adopt(WsTurn *turn, GError **error);
+
+/* Asks the guest to hold its disk still until the result is freed. NULL if it does not, or there
+ * is no machine. Nothing relies on the answer: the disk itself tells whether it is clean. */
+WsCall *ws_machine_freeze(WsTurn *turn);
+
+/* Lets the container's processes end and the disk be unmounted, then ends the machine. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_machine_shut_down(WsTurn *turn, GError **error);
+
+/* Ends the machine, if there is one, with no word to the guest. The record is left as it is. */
+void ws_machine_drop(WsTurn *turn);
+
+/* Fills in what the caller left out of @spec: the remote user, folder and environment. */
+void ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record);

@@ -1,0 +1,133 @@
+#include "workspaced/core/operations.h"
+
+#include "common/error.h"
+#include "workspaced/core/hooks.h"
+#include "workspaced/core/machine.h"
+
+static gboolean
+wake(WsTurn *turn, GError **error)
+{
+    const WsRecord *record = turn->record;
+    if (turn->workspace->machine != NULL)
+        return TRUE;
+    if (!ws_machine_boot(turn, error))
+        return FALSE;
+    ws_ticket_yield(turn->ticket, turn->task->cancellable);
+    if (record->lifecycle.is_set_up)
+        return ws_hooks_run(turn, WS_HOOK_POST_START, error) && ws_turn_save(turn, error);
+    /* Only `up` takes up a set-up that is unfinished. */
+    return record->failure == NULL || ws_turn_apply(turn, WS_EVENT_HOOK_FAILED, error);
+}
+
+gboolean
+ws_wake(WsTurn *turn, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (wake(turn, &failure))
+        return TRUE;
+    if (turn->workspace->machine == NULL) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    ws_progress_warn(turn->task->progress, failure->message);
+    return TRUE;
+}
+
+gboolean
+ws_start(const WsTask *task, const char *name, GError **error)
+{
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_YIELDING, error);
+    return turn != NULL && wake(turn, error);
+}
+
+gboolean
+ws_stop(const WsTask *task, const char *name, GError **error)
+{
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
+    return turn != NULL && ws_machine_shut_down(turn, error);
+}
+
+typedef struct {
+    const WsTask *task;
+    GAsyncQueue *errors;
+} Stopping;
+
+static void
+stop_one(gpointer record, gpointer data)
+{
+    const Stopping *stopping = data;
+    g_autoptr(GError) error = NULL;
+    if (!ws_stop(stopping->task, ((const WsRecord *)record)->name, &error) &&
+        !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
+        g_async_queue_push(stopping->errors, g_steal_pointer(&error));
+}
+
+gboolean
+ws_stop_all(const WsTask *task, GError **error)
+{
+    g_autoptr(GPtrArray) records = ws_record_list(task->core->catalog, error);
+    if (records == NULL)
+        return FALSE;
+    g_autoptr(GAsyncQueue) errors = g_async_queue_new_full((GDestroyNotify)g_error_free);
+    Stopping stopping = {task, errors};
+    GThreadPool *threads = g_thread_pool_new(stop_one, &stopping, 16, FALSE, NULL);
+    for (guint i = 0; i < records->len; i++)
+        g_thread_pool_push(threads, records->pdata[i], NULL);
+    g_thread_pool_free(threads, FALSE, TRUE);
+
+    GError *first = g_async_queue_try_pop(errors);
+    if (first != NULL)
+        g_propagate_error(error, first);
+    return first == NULL;
+}
+
+gboolean
+ws_delete(const WsTask *task, const char *name, GError **error)
+{
+    g_autoptr(WsWorkspace) known = ws_workspace_find(task->core, name, NULL, error);
+    if (known == NULL)
+        return FALSE;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, &failure);
+    if (turn != NULL)
+        return ws_turn_destroy(turn, error);
+    /* A creation that this has cancelled removes itself. */
+    if (g_error_matches(failure, WS_ERROR, WS_ERROR_NOT_FOUND))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+WsRecord *
+ws_status(const WsTask *task, const char *name, GError **error)
+{
+    return ws_turn_await_recoveries(task, error) ? ws_record_find(task->core->catalog, name, error)
+                                                 : NULL;
+}
+
+GPtrArray *
+ws_list(const WsTask *task, GError **error)
+{
+    return ws_turn_await_recoveries(task, error) ? ws_record_list(task->core->catalog, error)
+                                                 : NULL;
+}
+
+WsGuest *
+ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec, GError **error)
+{
+    g_autoptr(WsWorkspace) workspace = ws_workspace_find(task->core, name, NULL, error);
+    if (workspace == NULL)
+        return NULL;
+    g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
+    if (guest == NULL) {
+        g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_YIELDING, error);
+        if (turn == NULL || !ws_wake(turn, error))
+            return NULL;
+        guest = ws_guest_ref(turn->workspace->machine->guest);
+    }
+    g_autoptr(WsRecord) record = ws_record_find(task->core->catalog, name, error);
+    if (record == NULL)
+        return NULL;
+    ws_session_spec_complete(spec, record);
+    return g_steal_pointer(&guest);
+}

@@ -1,0 +1,44 @@
+/* The operations on a workspace's life. */
+#pragma once
+#include "workspaced/core/turn.h"
+
+typedef struct {
+    const WsOrder *order;
+    int source_fd; /* the source as from ws_tar_pack(), or -1 */
+    gboolean pull; /* ask the registry even if the image is in the store */
+} WsCreation;
+
+/* A failure leaves nothing behind, unless it is that of a lifecycle command. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_create(const WsTask *task, const char *name, const WsCreation *creation,
+                   GError **error);
+
+/* For a workspace that exists: checks that @order agrees with it, starts it, and runs the lifecycle
+ * commands that are due. If one had failed, they are taken from @order's config. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_up(const WsTask *task, const char *name, const WsOrder *order, GError **error);
+
+/* Doing either twice is no failure. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_start(const WsTask *task, const char *name, GError **error);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_stop(const WsTask *task, const char *name, GError **error);
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_stop_all(const WsTask *task, GError **error);
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_delete(const WsTask *task, const char *name, GError **error);
+
+/* These wait only for the adoption of a VM, never for an operation. */
+WsRecord *ws_status(const WsTask *task, const char *name, GError **error);
+GPtrArray *ws_list(const WsTask *task, GError **error);
+
+/* Wakes the workspace if it is stopped, completes @spec, and gives the guest to open it on. */
+WsGuest *ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
+                          GError **error);
+
+/* Within a turn: boots a stopped workspace and runs postStartCommand. That may take any time, so
+ * the turn yields from then on; its failure is only a warning. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_wake(WsTurn *turn, GError **error);

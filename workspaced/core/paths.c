@@ -1,0 +1,121 @@
+#include "workspaced/core/paths.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/protocol.h"
+
+#define DISK_PREFIX "disk:"
+#define MAX_LINKS 40
+
+WsPathMap
+ws_path_map(const WsRecord *record)
+{
+    const WsPlan *plan = record->plan;
+    if (record->source_alias != NULL)
+        return (WsPathMap){{record->source_alias, plan->source_target}, plan->workspace_folder};
+    return (WsPathMap){{plan->source_target}, plan->workspace_folder};
+}
+
+gboolean
+ws_path_is_within(const char *path, const char *folder)
+{
+    gsize length = strlen(folder);
+    return strncmp(path, folder, length) == 0 &&
+           (path[length] == '\0' || path[length] == '/' || g_str_has_suffix(folder, "/"));
+}
+
+static const char *
+find_source_target(const WsPathMap *map, const char *path)
+{
+    for (const char *const *target = map->source_targets; *target != NULL; target++) {
+        if (ws_path_is_within(path, *target))
+            return *target;
+    }
+    return NULL;
+}
+
+static gboolean
+is_beneath_a_mount(const WsPathMap *map, const char *path)
+{
+    return find_source_target(map, path) != NULL || g_str_has_prefix(path, "/dev/") ||
+           g_str_has_prefix(path, "/proc/") || g_str_has_prefix(path, "/sys/");
+}
+
+char *
+ws_path_from_disk(const WsPathMap *map, const char *disk_path)
+{
+    if (ws_path_is_within(disk_path, WS_DISK_SOURCE))
+        return g_strconcat(map->source_targets[0], disk_path + strlen(WS_DISK_SOURCE), NULL);
+    if (ws_path_is_within(disk_path, WS_DISK_ROOTFS)) {
+        const char *path = disk_path + strlen(WS_DISK_ROOTFS);
+        if (!is_beneath_a_mount(map, path))
+            return g_strdup(*path != '\0' ? path : "/");
+    }
+    return g_strconcat(DISK_PREFIX, disk_path, NULL);
+}
+
+/* @path is absolute and has no link in it. The root is "". */
+static char *
+place_on_disk(const WsPathMap *map, const char *path)
+{
+    const char *target = find_source_target(map, path);
+    return target != NULL ? g_strconcat(WS_DISK_SOURCE, path + strlen(target), NULL)
+                          : g_strconcat(WS_DISK_ROOTFS, path, NULL);
+}
+
+static void
+go_up(GString *path)
+{
+    const char *slash = strrchr(path->str, '/');
+    g_string_truncate(path, slash != NULL ? (gsize)(slash - path->str) : 0);
+}
+
+/* *@out_target is NULL if there is no link at @path. */
+static gboolean
+read_link(const WsPathMap *map, WsTree *tree, const char *path, char **out_target, GError **error)
+{
+    g_autofree char *disk_path = place_on_disk(map, path);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(WsEntry) entry = ws_tree_lookup(tree, disk_path, &failure);
+    *out_target = entry != NULL ? g_strdup(entry->link_target) : NULL;
+    if (entry != NULL || g_error_matches(failure, WS_ERROR, WS_ERROR_NOT_FOUND) ||
+        g_error_matches(failure, WS_ERROR, WS_ERROR_INVALID))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+char *
+ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboolean follows_last,
+                GError **error)
+{
+    if (g_str_has_prefix(path, DISK_PREFIX "/"))
+        return g_canonicalize_filename(path + strlen(DISK_PREFIX), "/");
+
+    g_autoptr(GString) done = g_string_new(NULL);
+    g_autoptr(GString) rest = g_string_new(path[0] == '/' ? NULL : map->workspace_folder);
+    g_string_append_printf(rest, "/%s", path);
+    for (guint links = 0; g_string_erase(rest, 0, (gssize)strspn(rest->str, "/"))->len > 0;) {
+        g_autofree char *name = g_strndup(rest->str, strcspn(rest->str, "/"));
+        g_string_erase(rest, 0, (gssize)strlen(name));
+        if (strcmp(name, "..") == 0)
+            go_up(done);
+        if (strcmp(name, "..") == 0 || strcmp(name, ".") == 0)
+            continue;
+
+        g_string_append_printf(done, "/%s", name);
+        g_autofree char *target = NULL;
+        if ((follows_last || rest->len > 0) && !read_link(map, tree, done->str, &target, error))
+            return NULL;
+        if (target == NULL)
+            continue;
+        if (++links > MAX_LINKS)
+            return ws_fail_null(error, WS_ERROR_INVALID, "%s: too many levels of links", path);
+        go_up(done);
+        if (target[0] == '/')
+            g_string_truncate(done, 0);
+        g_string_prepend(rest, target);
+    }
+    return place_on_disk(map, done->str);
+}

@@ -1,0 +1,53 @@
+/* The catalog's row for each workspace. */
+#pragma once
+#include "common/order.h"
+#include "devcontainer/plan.h"
+#include "snapshots/image.h"
+#include "workspaced/core/catalog.h"
+#include "workspaced/core/state.h"
+
+/* How far the lifecycle commands have come. It belongs to the disk: a rollback restores it. */
+typedef struct {
+    WsHook next_hook;   /* the first that is due, or WS_HOOK_COUNT */
+    gboolean is_set_up; /* all have passed once */
+} WsLifecycle;
+
+typedef struct {
+    char *id;
+    char *name;
+    gint64 created; /* seconds since 1970 */
+    WsOrder *order; /* with the defaults filled in */
+    WsPlan *plan;
+    WsImage *image;     /* NULL until it has been fetched */
+    char *source_alias; /* a second place at which the source is mounted, or NULL */
+
+    WsState state;
+    char *failure; /* of the lifecycle command that is due, or NULL */
+    WsLifecycle lifecycle;
+    char *accelerator; /* of the last boot */
+    char *top_layer;   /* the one that is written; NULL until there is a disk */
+    gint64 head;       /* the checkpoint that the present descends from; 0 until there is one */
+} WsRecord;
+
+void ws_record_free(WsRecord *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsRecord, ws_record_free)
+
+/* Inserts or updates. A name that another workspace has is WS_ERROR_CONFLICT. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_record_save(WsCatalog *catalog, const WsRecord *record, GError **error);
+
+WsRecord *ws_record_find(WsCatalog *catalog, const char *name, GError **error);
+WsRecord *ws_record_load(WsCatalog *catalog, const char *id, GError **error);
+
+/* All WsRecords, by name. */
+GPtrArray *ws_record_list(WsCatalog *catalog, GError **error);
+
+/* With its checkpoints. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_record_delete(WsCatalog *catalog, const char *id, GError **error);
+
+/* The two columns that hold a WsLifecycle, here and in a checkpoint's row. */
+#define WS_LIFECYCLE_VALUES(lifecycle)                                                             \
+    WS_TEXT((lifecycle).next_hook < WS_HOOK_COUNT ? ws_hook_name((lifecycle).next_hook) : NULL),   \
+        WS_INT((lifecycle).is_set_up)
+WsLifecycle ws_row_lifecycle(sqlite3_stmt *row, int first_column);

@@ -1,0 +1,168 @@
+#include "workspaced/core/turn.h"
+
+#include "common/error.h"
+#include "workspaced/core/layers.h"
+#include "workspaced/core/machine.h"
+
+static WsTurn *
+enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
+{
+    WsTicket *ticket = ws_queue_enter(&workspace->turns, place, task->cancellable, error);
+    if (ticket == NULL)
+        return NULL;
+    WsTurn *turn = g_new(WsTurn, 1);
+    *turn = (WsTurn){task, task->core, ws_workspace_ref(workspace), NULL, ticket};
+    return turn;
+}
+
+void
+ws_turn_end(WsTurn *turn)
+{
+    ws_ticket_free(turn->ticket);
+    g_clear_pointer(&turn->record, ws_record_free);
+    ws_workspace_unref(turn->workspace);
+    g_free(turn);
+}
+
+static gboolean
+recover(WsTurn *turn, GError **error)
+{
+    WsRecord *record = turn->record;
+    g_autoptr(GError) absence = NULL;
+    if (record->top_layer != NULL && !ws_machine_adopt(turn, &absence))
+        g_message("%s has no VM to adopt: %s", record->name, absence->message);
+    if (record->head == 0)
+        return ws_turn_destroy(turn, error) &&
+               ws_fail(error, WS_ERROR_NOT_FOUND, "%s was never finished, and has been removed",
+                       record->name);
+    return record->state != WS_STATE_CREATING ||
+           ws_turn_note_failure(turn, "its set-up was cut short when the daemon ended", error);
+}
+
+static gboolean
+notice_halt(WsTurn *turn, GError **error)
+{
+    WsMachine *machine = turn->workspace->machine;
+    if (machine != NULL && ws_guest_is_lost(machine->guest)) {
+        g_autoptr(GError) loss = g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE, "its VM has ended");
+        machine->explain(machine, &loss);
+        g_message("%s: %s", turn->record->name, loss->message);
+        ws_machine_drop(turn);
+    }
+    return turn->workspace->machine != NULL || turn->record->state == WS_STATE_STOPPED ||
+           ws_turn_apply(turn, WS_EVENT_HALTED, error);
+}
+
+static gboolean
+catch_up(WsTurn *turn, GError **error)
+{
+    WsWorkspace *workspace = turn->workspace;
+    turn->record = ws_record_load(turn->core->catalog, workspace->id, error);
+    gboolean is_current = turn->record != NULL &&
+                          (!workspace->needs_recovery || recover(turn, error)) &&
+                          notice_halt(turn, error);
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&turn->core->recovery);
+    turn->core->recoveries_left -= workspace->needs_recovery;
+    workspace->needs_recovery = FALSE;
+    return is_current;
+}
+
+static gboolean
+is_recovered(gpointer core)
+{
+    return ((const WsCore *)core)->recoveries_left == 0;
+}
+
+gboolean
+ws_turn_await_recoveries(const WsTask *task, GError **error)
+{
+    return ws_monitor_await(&task->core->recovery, is_recovered, task->core, WS_FOREVER,
+                            task->cancellable, error);
+}
+
+WsTurn *
+ws_turn_begin(const WsTask *task, const char *name, WsPlace place, GError **error)
+{
+    g_autoptr(WsWorkspace) workspace = ws_workspace_find(task->core, name, NULL, error);
+    g_autoptr(WsTurn) turn = workspace == NULL ? NULL : enter(task, workspace, place, error);
+    return turn != NULL && catch_up(turn, error) ? g_steal_pointer(&turn) : NULL;
+}
+
+/* The turn is taken before the name can be seen, so nobody else finds the workspace half made. */
+WsTurn *
+ws_turn_begin_new(const WsTask *task, WsRecord *record, GError **error)
+{
+    g_autoptr(WsWorkspace) workspace = ws_workspace_add(task->core, record->id);
+    g_autoptr(WsTurn) turn = enter(task, workspace, WS_PLACE_YIELDING, error);
+    if (turn == NULL) {
+        ws_record_free(record);
+    } else {
+        turn->record = record;
+        if (ws_turn_save(turn, error))
+            return g_steal_pointer(&turn);
+    }
+    ws_workspace_forget(workspace);
+    return NULL;
+}
+
+static void
+tend(gpointer data)
+{
+    g_autoptr(WsWorkspace) workspace = data;
+    WsTask task = {.core = workspace->core};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(WsTurn) turn = enter(&task, workspace, WS_PLACE_FIRM, &error);
+    if ((turn == NULL || !catch_up(turn, &error)) &&
+        !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
+        g_warning("Workspace %s: %s", workspace->id, error->message);
+}
+
+void
+ws_turn_tend_later(WsWorkspace *workspace)
+{
+    ws_run_on_worker(tend, ws_workspace_ref(workspace));
+}
+
+gboolean
+ws_turn_save(WsTurn *turn, GError **error)
+{
+    return ws_record_save(turn->core->catalog, turn->record, error);
+}
+
+gboolean
+ws_turn_apply(WsTurn *turn, WsEvent event, GError **error)
+{
+    WsRecord *record = turn->record;
+    WsState next = ws_state_after(record->state, event);
+    if (next == WS_STATE_COUNT)
+        return ws_fail(error, WS_ERROR_CONFLICT, "%s is %s", record->name,
+                       ws_state_name(record->state));
+    if (next != record->state)
+        g_message("%s is %s", record->name, ws_state_name(next));
+    record->state = next;
+    return ws_turn_save(turn, error);
+}
+
+gboolean
+ws_turn_note_failure(WsTurn *turn, const char *failure, GError **error)
+{
+    g_free(turn->record->failure);
+    turn->record->failure = g_strdup(failure);
+    return ws_turn_apply(turn, WS_EVENT_HOOK_FAILED, error);
+}
+
+gboolean
+ws_turn_destroy(WsTurn *turn, GError **error)
+{
+    WsCore *core = turn->core;
+    ws_machine_drop(turn);
+    g_autoptr(WsTicket) no_commits =
+        ws_queue_enter(&turn->workspace->commits, WS_PLACE_URGENT, NULL, error);
+    if (no_commits == NULL || !ws_record_delete(core->catalog, turn->record->id, error))
+        return FALSE;
+    ws_workspace_forget(turn->workspace);
+    g_message("%s is deleted", turn->record->name);
+    g_autofree char *refs = ws_workspace_ref_name(turn->workspace, NULL);
+    return ws_layers_collect(core->catalog, error) &&
+           ws_store_remove_refs(core->store, refs, error);
+}

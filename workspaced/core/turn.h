@@ -1,0 +1,44 @@
+/* A turn is the sole right to change a workspace's record and machine. Operations queue for it.
+ *
+ * Each turn starts from the truth: it loads the record, adopts a VM that an earlier daemon left,
+ * and clears away one that has died. So in a turn, there is a machine unless the state is
+ * "stopped". */
+#pragma once
+#include "workspaced/core/workspace.h"
+
+typedef struct {
+    const WsTask *task;
+    WsCore *core;
+    WsWorkspace *workspace;
+    WsRecord *record;
+    WsTicket *ticket;
+} WsTurn;
+
+WsTurn *ws_turn_begin(const WsTask *task, const char *name, WsPlace place, GError **error);
+
+/* The first turn of a new workspace, which takes @record and saves it. */
+WsTurn *ws_turn_begin_new(const WsTask *task, WsRecord *record, GError **error);
+
+void ws_turn_end(WsTurn *turn);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsTurn, ws_turn_end)
+
+/* Takes an empty turn in the background, which brings the record up to date. Does not block. */
+void ws_turn_tend_later(WsWorkspace *workspace);
+
+/* Waits until the records tell the truth about the VMs that an earlier daemon left. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_turn_await_recoveries(const WsTask *task, GError **error);
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_turn_save(WsTurn *turn, GError **error);
+
+/* Moves the state machine, and saves the record. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_turn_apply(WsTurn *turn, WsEvent event, GError **error);
+
+/* The same for WS_EVENT_HOOK_FAILED, with its reason. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_turn_note_failure(WsTurn *turn, const char *failure, GError **error);
+
+/* Removes the workspace with its machine, disk and history. */
+gboolean ws_turn_destroy(WsTurn *turn, GError **error);

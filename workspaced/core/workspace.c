@@ -1,0 +1,79 @@
+#include "workspaced/core/workspace.h"
+
+#include "common/error.h"
+
+WsWorkspace *
+ws_workspace_add(WsCore *core, const char *id)
+{
+    WsWorkspace *workspace = g_atomic_rc_box_new0(WsWorkspace);
+    workspace->core = core;
+    workspace->id = g_strdup(id);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&core->lock);
+    g_hash_table_insert(core->workspaces, workspace->id, ws_workspace_ref(workspace));
+    return workspace;
+}
+
+void
+ws_workspace_forget(WsWorkspace *workspace)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->core->lock);
+    g_hash_table_remove(workspace->core->workspaces, workspace->id);
+}
+
+WsWorkspace *
+ws_workspace_find(WsCore *core, const char *name, WsRecord **out_record, GError **error)
+{
+    g_autoptr(WsRecord) record = ws_record_find(core->catalog, name, error);
+    if (record == NULL)
+        return NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&core->lock);
+    WsWorkspace *workspace = g_hash_table_lookup(core->workspaces, record->id);
+    if (workspace == NULL)
+        return ws_fail_null(error, WS_ERROR_NOT_FOUND, "%s has just been deleted", name);
+    if (out_record != NULL)
+        *out_record = g_steal_pointer(&record);
+    return ws_workspace_ref(workspace);
+}
+
+WsWorkspace *
+ws_workspace_ref(WsWorkspace *workspace)
+{
+    return g_atomic_rc_box_acquire(workspace);
+}
+
+static void
+workspace_clear(gpointer data)
+{
+    WsWorkspace *workspace = data;
+    ws_monitor_clear(&workspace->turns.monitor);
+    ws_monitor_clear(&workspace->commits.monitor);
+    g_free(workspace->id);
+}
+
+void
+ws_workspace_unref(WsWorkspace *workspace)
+{
+    g_atomic_rc_box_release_full(workspace, workspace_clear);
+}
+
+void
+ws_workspace_set_open_guest(WsWorkspace *workspace, WsGuest *guest)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->core->lock);
+    g_clear_pointer(&workspace->open_guest, ws_guest_unref);
+    workspace->open_guest = guest != NULL ? ws_guest_ref(guest) : NULL;
+}
+
+WsGuest *
+ws_workspace_get_open_guest(WsWorkspace *workspace)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->core->lock);
+    WsGuest *guest = workspace->open_guest;
+    return guest != NULL && !ws_guest_is_lost(guest) ? ws_guest_ref(guest) : NULL;
+}
+
+char *
+ws_workspace_ref_name(const WsWorkspace *workspace, const char *name)
+{
+    return g_build_path("/", "workspaces", workspace->id, name, NULL);
+}

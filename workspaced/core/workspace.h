@@ -1,0 +1,38 @@
+/* What the daemon holds in memory for a workspace. All that lasts is in its record. */
+#pragma once
+#include "workspaced/core/core.h"
+#include "workspaced/core/records.h"
+
+typedef struct {
+    WsCore *core;
+    char *id;
+    WsQueue turns;   /* for whatever changes the record or the machine: see turn.h */
+    WsQueue commits; /* for whatever reads layers into the store: see commits.h */
+
+    /* These two belong to the holder of the turn. */
+    WsMachine *machine;
+    gboolean needs_recovery; /* an earlier daemon may have left a VM */
+
+    WsGuest *open_guest; /* under the core's lock: set while sessions may start */
+} WsWorkspace;
+
+/* Registers a workspace, and gives a reference to it. */
+WsWorkspace *ws_workspace_add(WsCore *core, const char *id);
+void ws_workspace_forget(WsWorkspace *workspace);
+
+/* @out_record may be NULL. It is a copy, which a holder of the turn may soon outdate. */
+WsWorkspace *ws_workspace_find(WsCore *core, const char *name, WsRecord **out_record,
+                               GError **error);
+
+WsWorkspace *ws_workspace_ref(WsWorkspace *workspace);
+void ws_workspace_unref(WsWorkspace *workspace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsWorkspace, ws_workspace_unref)
+
+/* Lets sessions start on @guest, or on none if it is NULL. */
+void ws_workspace_set_open_guest(WsWorkspace *workspace, WsGuest *guest);
+
+/* A reference to that guest; NULL if there is none, or it has been lost. */
+WsGuest *ws_workspace_get_open_guest(WsWorkspace *workspace);
+
+/* The ref @name among the workspace's own, or their common prefix if @name is NULL. */
+char *ws_workspace_ref_name(const WsWorkspace *workspace, const char *name);

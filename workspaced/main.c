@@ -1,0 +1,161 @@
+/* workspaced: the daemon. It is built to be killed: whatever it was doing, the next one carries on
+ * from the catalog. So it ends without waiting for its threads, and leaves the VMs running. */
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/places.h"
+#include "common/text.h"
+#include "workspaced/api/api.h"
+#include "workspaced/runtime/microvm/microvm.h"
+
+typedef struct {
+    WsApi api;
+    int ready_fd;
+} Daemon;
+
+/* Messages quote guests, and the log is read on terminals. */
+static void
+write_log(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
+{
+    if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
+        return;
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *time = g_date_time_format(now, "%FT%TZ");
+    g_autofree char *text = ws_text_escape_name(message);
+    fprintf(stderr, "%s %s%s\n", time, level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", text);
+}
+
+/* Tells whoever started the daemon why it cannot run. */
+G_GNUC_NORETURN static void
+give_up(const Daemon *daemon, const GError *error)
+{
+    g_warning("%s", error->message);
+    if (daemon->ready_fd >= 0)
+        dprintf(daemon->ready_fd, "%s", error->message);
+    _exit(1);
+}
+
+/* The lock is held until the process ends. */
+static gboolean
+claim_home(GError **error)
+{
+    g_autofree char *home = ws_home_path(NULL);
+    g_autofree char *path = ws_home_path(WS_DAEMON_LOCK);
+    if (!ws_make_folder(home, error))
+        return FALSE;
+    g_setenv("WORKSPACED_HOME", home, TRUE);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+        return chdir("/") == 0 || ws_fail_errno(error, "cannot leave the current folder");
+    if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
+        return ws_fail(error, WS_ERROR_CONFLICT, WS_DAEMON_TAKEN " in %s", home);
+    return ws_fail_errno(error, "cannot lock %s", path);
+}
+
+/* Each layer of each running workspace takes descriptors, in QEMU and in the reader. */
+static void
+raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 65536));
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void
+begin_serving(gpointer data)
+{
+    Daemon *daemon = data;
+    g_autofree char *path = ws_home_path(WS_API_SOCKET);
+    g_autoptr(GError) error = NULL;
+    if (!ws_api_listen(&daemon->api, path, &error))
+        give_up(daemon, error);
+    g_message("workspaced " WS_VERSION " is listening on %s", path);
+    if (daemon->ready_fd >= 0) {
+        dprintf(daemon->ready_fd, WS_DAEMON_READY);
+        close(daemon->ready_fd);
+    }
+}
+
+static void
+open_core(gpointer data)
+{
+    Daemon *daemon = data;
+    g_autoptr(GError) error = NULL;
+    daemon->api.core = ws_core_open(ws_microvm_new(daemon->api.settings->accelerator), &error);
+    if (daemon->api.core == NULL)
+        give_up(daemon, error);
+    ws_post_to_main(begin_serving, daemon);
+}
+
+static gboolean
+on_signal(gpointer loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static void
+parse_arguments(Daemon *daemon, int argc, char **argv)
+{
+    gboolean wants_version = FALSE;
+    const GOptionEntry options[] = {
+        {"ready-fd", 0, 0, G_OPTION_ARG_INT, &daemon->ready_fd,
+         "Write \"ready\", or why it cannot run, to this descriptor", "FD"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Print the version", NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context,
+                                 "Runs the daemon for $WORKSPACED_HOME in the foreground.\n"
+                                 "The `workspace` command starts it by itself.");
+    g_option_context_add_main_entries(context, options, NULL);
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
+        fprintf(stderr, "workspaced: %s\n",
+                error != NULL ? error->message : "it takes no arguments");
+        exit(2);
+    }
+    if (wants_version) {
+        puts("workspaced " WS_VERSION);
+        exit(0);
+    }
+}
+
+int
+main(int argc, char **argv)
+{
+    Daemon daemon = {.ready_fd = -1};
+    parse_arguments(&daemon, argc, argv);
+    fcntl(daemon.ready_fd, F_SETFD, FD_CLOEXEC);
+    g_log_set_default_handler(write_log, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    umask(077);
+    raise_file_limit();
+    g_setenv("GIO_USE_VFS", "local", TRUE);
+
+    g_autoptr(GError) error = NULL;
+    g_autofree char *settings_path = ws_home_path("config.json");
+    if (!claim_home(&error) ||
+        (daemon.api.settings = ws_settings_load(settings_path, &error)) == NULL)
+        give_up(&daemon, error);
+    daemon.api.ssh = ws_ssh_listen(daemon.api.settings->ssh_address);
+    if (daemon.api.ssh->failure != NULL)
+        g_warning("There is no SSH gateway: %s", daemon.api.ssh->failure->message);
+
+    daemon.api.loop = g_main_loop_new(NULL, FALSE);
+    g_unix_signal_add(SIGTERM, on_signal, daemon.api.loop);
+    g_unix_signal_add(SIGINT, on_signal, daemon.api.loop);
+    ws_run_on_worker(open_core, &daemon);
+    g_main_loop_run(daemon.api.loop);
+    g_message("workspaced has ended");
+    _exit(0);
+}

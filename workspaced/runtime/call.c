@@ -1,0 +1,218 @@
+#include "workspaced/runtime/call.h"
+
+#include <signal.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+
+#define INPUT_CHUNK (128 * 1024)
+
+struct WsCall {
+    WsGuest *guest;
+    WsStream *stream; /* the main loop's; NULL once closed */
+
+    WsMonitor monitor;
+    WsMessageKind kind; /* of @message: first the request, then the answer */
+    GVariant *message;
+    gboolean is_over;
+    GError *error;
+    GByteArray *output; /* bounded by the stream's window */
+    gsize credit;
+    gboolean has_input;
+};
+
+static void
+on_data(WsLane lane, const guint8 *bytes, gsize size, gpointer data)
+{
+    WsCall *call = data;
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);
+    g_byte_array_append(call->output, bytes, size);
+}
+
+static void
+on_message(WsMessageKind kind, GVariant *message, gpointer data)
+{
+    WsCall *call = data;
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);
+    if (call->is_over)
+        return;
+    call->is_over = TRUE;
+    call->kind = kind;
+    call->message = g_variant_ref(message);
+}
+
+static void
+on_credit(gsize added, gpointer data)
+{
+    WsCall *call = data;
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);
+    call->credit = ws_stream_credit(call->stream);
+}
+
+static void
+on_closed(gpointer data)
+{
+    WsCall *call = data;
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);
+    call->stream = NULL;
+    call->is_over = TRUE;
+}
+
+static void
+open_stream(gpointer data)
+{
+    static const WsStreamHandlers handlers = {on_data, NULL, on_message, on_credit, on_closed};
+    WsCall *call = data;
+    call->stream =
+        ws_guest_open(call->guest, call->kind, g_steal_pointer(&call->message), &call->error);
+    if (call->stream != NULL)
+        ws_stream_set_handlers(call->stream, &handlers, call);
+}
+
+static WsCall *
+call_open(WsGuest *guest, WsMessageKind kind, GVariant *request, GError **error)
+{
+    g_autoptr(WsCall) call = g_new(WsCall, 1);
+    *call = (WsCall){.guest = ws_guest_ref(guest),
+                     .kind = kind,
+                     .message = request,
+                     .output = g_byte_array_new(),
+                     .credit = WS_STREAM_WINDOW};
+    ws_call_on_main(open_stream, call);
+    if (call->error == NULL)
+        return g_steal_pointer(&call);
+    g_propagate_error(error, g_steal_pointer(&call->error));
+    return NULL;
+}
+
+static void
+destroy(gpointer data)
+{
+    WsCall *call = data;
+    g_clear_pointer(&call->stream, ws_stream_close);
+    g_clear_pointer(&call->message, g_variant_unref);
+    g_byte_array_unref(call->output);
+    ws_monitor_clear(&call->monitor);
+    ws_guest_unref(call->guest);
+    g_free(call);
+}
+
+void
+ws_call_free(WsCall *call)
+{
+    ws_post_to_main(destroy, call);
+}
+
+/* Only once the call is over, when the answer no longer changes. */
+static gboolean
+check_answer(const WsCall *call, WsMessageKind expected, GError **error)
+{
+    if (call->message == NULL)
+        return ws_fail(error, WS_ERROR_UNAVAILABLE, "the VM ended before it answered");
+    if (call->kind == WS_MESSAGE_FAILED) {
+        g_propagate_error(error, ws_failure_decode(call->message));
+        return FALSE;
+    }
+    return call->kind == expected ||
+           ws_fail(error, WS_ERROR_CORRUPT, "the guest gave the wrong kind of answer");
+}
+
+WsCall *
+ws_call_hold(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
+             GCancellable *cancellable, GError **error)
+{
+    g_autoptr(WsCall) call = call_open(guest, kind, request, error);
+    if (call == NULL ||
+        !ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, ws_deadline_in(timeout_ms),
+                          cancellable, error) ||
+        !check_answer(call, WS_MESSAGE_DONE, error))
+        return NULL;
+    return g_steal_pointer(&call);
+}
+
+gboolean
+ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
+        GCancellable *cancellable, GError **error)
+{
+    g_autoptr(WsCall) call = ws_call_hold(guest, kind, request, timeout_ms, cancellable, error);
+    return call != NULL;
+}
+
+/* What a worker takes from a session in one go, and what it then has the main loop send. */
+typedef struct {
+    WsCall *call;
+    GByteArray *output;
+    gboolean is_over;
+    gsize room; /* for input */
+    guint8 *input;
+    gsize input_size;
+} Step;
+
+static gboolean
+take_step(gpointer data)
+{
+    Step *step = data;
+    WsCall *call = step->call;
+    step->is_over = call->is_over;
+    step->room = call->has_input ? MIN(call->credit, INPUT_CHUNK) : 0;
+    g_byte_array_set_size(step->output, 0);
+    g_byte_array_append(step->output, call->output->data, call->output->len);
+    g_byte_array_set_size(call->output, 0);
+    return step->is_over || step->room > 0 || step->output->len > 0;
+}
+
+static void
+send_step(gpointer data)
+{
+    Step *step = data;
+    WsCall *call = step->call;
+    if (call->stream == NULL)
+        return;
+    ws_stream_consumed(call->stream, step->output->len);
+    ws_stream_write(call->stream, WS_LANE_STDIN, step->input, step->input_size);
+    if (step->room > 0 && step->input_size == 0) {
+        ws_stream_end(call->stream);
+        call->has_input = FALSE;
+    }
+    on_credit(0, call);
+}
+
+static void
+kill_session(gpointer data)
+{
+    WsCall *call = data;
+    if (call->stream != NULL)
+        ws_stream_send(call->stream, WS_MESSAGE_SIGNAL, g_variant_new_uint32(SIGKILL));
+}
+
+gboolean
+ws_call_run(WsGuest *guest, const WsSessionSpec *spec, int input_fd, WsOutputFunc output,
+            gpointer data, WsExit *out_ending, GCancellable *cancellable, GError **error)
+{
+    g_autoptr(WsCall) call =
+        call_open(guest, WS_MESSAGE_SESSION, ws_session_spec_encode(spec), error);
+    if (call == NULL)
+        return FALSE;
+    call->has_input = TRUE;
+    g_autoptr(GByteArray) taken = g_byte_array_new();
+    g_autofree guint8 *input = g_malloc(INPUT_CHUNK);
+    Step step = {.call = call, .output = taken, .input = input};
+
+    while (!step.is_over) {
+        if (!ws_monitor_await(&call->monitor, take_step, &step, WS_FOREVER, cancellable, error)) {
+            ws_post_to_main(kill_session, call);
+            return FALSE;
+        }
+        if (taken->len > 0)
+            output((const char *)taken->data, taken->len, data);
+        gssize count = input_fd < 0 ? 0 : ws_fd_read_all(input_fd, input, step.room);
+        if (count < 0)
+            return ws_fail_errno(error, "cannot read the command's input");
+        step.input_size = count;
+        ws_call_on_main(send_step, &step);
+    }
+    if (!check_answer(call, WS_MESSAGE_EXITED, error))
+        return FALSE;
+    *out_ending = ws_exit_decode(call->message);
+    return TRUE;
+}

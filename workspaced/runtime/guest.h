@@ -1,0 +1,26 @@
+/* The connection to one guest's agent. The channel lives on the main loop; this is the handle that
+ * threads share. */
+#pragma once
+#include "common/channel.h"
+#include "workspaced/threads.h"
+
+typedef struct WsGuest WsGuest;
+
+/* Takes @fd, and waits for the agent's greeting. For workers. */
+WsGuest *ws_guest_connect(int fd, guint timeout_ms, GCancellable *cancellable, GError **error);
+
+WsGuest *ws_guest_ref(WsGuest *guest);
+void ws_guest_unref(WsGuest *guest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsGuest, ws_guest_unref)
+
+/* Closes the channel and its streams. For workers. */
+void ws_guest_disconnect(WsGuest *guest);
+
+gboolean ws_guest_is_lost(WsGuest *guest);
+
+/* Has @notify called once the connection has ended for any reason, on any thread. It must not
+ * block. There is one such function for a guest. */
+void ws_guest_when_lost(WsGuest *guest, WsWork notify, gpointer data);
+
+/* As ws_stream_open(). For the main loop. */
+WsStream *ws_guest_open(WsGuest *guest, WsMessageKind kind, GVariant *request, GError **error);

@@ -1,0 +1,52 @@
+#include "workspaced/runtime/microvm/command-line.h"
+
+#include "workspaced/runtime/microvm/profile.h"
+
+static const char *const fixed[][2] = {
+    {"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"},
+    {"-display", "none"},
+    {"-serial", "stdio"},
+    {"-kernel", "kernel"},
+    {"-initrd", "initramfs"},
+    {"-global", "virtio-mmio.force-legacy=off"},
+
+    {"-chardev", "socket,id=qmp,fd=3,server=on,wait=off"},
+    {"-mon", "chardev=qmp,mode=control"},
+
+    {"-chardev", "socket,id=channel,fd=4,server=on,wait=off"},
+    {"-device", "virtio-serial-device,max_ports=2"},
+    {"-device", "virtserialport,chardev=channel,name=workspaced"},
+
+    {"-blockdev", "driver=file,node-name=system,filename=system,read-only=on,locking=off"},
+    {"-device", "virtio-blk-device,drive=system,serial=system"},
+
+    /* microvm cannot hot-plug, so the workspace's disk is there from the start, over nothing. */
+    {"-blockdev", "driver=null-co,node-name=placeholder,read-zeroes=on,size=1048576"},
+    {"-blockdev", "driver=raw,node-name=" WS_DISK_NODE ",file=placeholder,discard=unmap"},
+    {"-device", "virtio-blk-device,drive=" WS_DISK_NODE ",serial=workspace"},
+
+    {"-object", "rng-builtin,id=rng"},
+    {"-device", "virtio-rng-device,rng=rng"},
+};
+G_STATIC_ASSERT(WS_QMP_FD == 3 && WS_CHANNEL_FD == 4);
+
+void
+ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean is_template)
+{
+    g_autofree char *cpus = g_strdup_printf("%u", shape->cpus);
+    g_autofree char *memory = g_strdup_printf("%uM", shape->memory_mib);
+    g_autofree char *ram =
+        g_strdup_printf("memory-backend-file,id=ram,mem-path=ram,size=%s,share=%s", memory,
+                        is_template ? "on" : "off");
+    g_autofree char *kernel_arguments = ws_profile.kernel_arguments(shape->has_kvm);
+
+    /* tb-size keeps the emulator's cache of translated code from growing without need. */
+    g_strv_builder_add_many(argv, "-nodefaults", "-no-user-config", "-no-reboot", "-machine",
+                            ws_profile.machine, "-accel", shape->has_kvm ? "kvm" : "tcg,tb-size=64",
+                            "-cpu", shape->has_kvm ? "host" : ws_profile.emulated_cpu, "-smp", cpus,
+                            "-m", memory, "-object", ram, "-append", kernel_arguments, NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(fixed); i++)
+        g_strv_builder_add_many(argv, fixed[i][0], fixed[i][1], NULL);
+    if (!is_template)
+        g_strv_builder_add_many(argv, "-incoming", "defer", NULL);
+}

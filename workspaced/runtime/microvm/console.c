@@ -1,0 +1,91 @@
+#include "workspaced/runtime/microvm/console.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/text.h"
+#include "workspaced/threads.h"
+
+#define TAIL_SIZE 8192
+
+struct WsConsole {
+    int fd;
+    guint watch; /* the main loop's */
+
+    WsMonitor monitor;
+    GString *tail;
+    gboolean has_ended;
+};
+
+static gboolean
+on_readable(int fd, GIOCondition condition, gpointer data)
+{
+    WsConsole *console = data;
+    char buffer[TAIL_SIZE];
+    ssize_t count = read(fd, buffer, sizeof buffer);
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&console->monitor);
+    ws_text_append_tail(console->tail, buffer, MAX(count, 0), TAIL_SIZE);
+    console->has_ended = count == 0;
+    if (console->has_ended)
+        console->watch = 0;
+    return console->has_ended ? G_SOURCE_REMOVE : G_SOURCE_CONTINUE;
+}
+
+/* poll() reports no hang-up on a FIFO that had no writer when it was opened, but read() does. */
+static void
+start_watching(gpointer data)
+{
+    WsConsole *console = data;
+    if (on_readable(console->fd, G_IO_IN, console) == G_SOURCE_CONTINUE)
+        console->watch = g_unix_fd_add(console->fd, G_IO_IN, on_readable, console);
+}
+
+WsConsole *
+ws_console_open(const char *path, int *out_writer, GError **error)
+{
+    if (out_writer != NULL && mkfifo(path, 0600) < 0)
+        return ws_fail_errno_null(error, "cannot make %s", path);
+    ws_autofd int reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (reader < 0 || (out_writer != NULL && (*out_writer = open(path, O_WRONLY | O_CLOEXEC)) < 0))
+        return ws_fail_errno_null(error, "cannot open %s", path);
+
+    WsConsole *console = g_new(WsConsole, 1);
+    *console = (WsConsole){.fd = g_steal_fd(&reader), .tail = g_string_new(NULL)};
+    ws_call_on_main(start_watching, console);
+    return console;
+}
+
+static void
+destroy(gpointer data)
+{
+    WsConsole *console = data;
+    g_clear_handle_id(&console->watch, g_source_remove);
+    ws_fd_clear(&console->fd);
+    g_string_free(console->tail, TRUE);
+    ws_monitor_clear(&console->monitor);
+    g_free(console);
+}
+
+void
+ws_console_free(WsConsole *console)
+{
+    ws_post_to_main(destroy, console);
+}
+
+gboolean
+ws_console_await_end(WsConsole *console, guint timeout_ms)
+{
+    return ws_monitor_await(&console->monitor, ws_is_set, &console->has_ended,
+                            ws_deadline_in(timeout_ms), NULL, NULL);
+}
+
+char *
+ws_console_last_lines(WsConsole *console, guint count)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&console->monitor);
+    return ws_text_last_lines(console->tail->str, count);
+}

@@ -1,0 +1,229 @@
+#include "workspaced/runtime/microvm/microvm.h"
+
+#include <sys/random.h>
+
+#include "common/error.h"
+#include "common/places.h"
+#include "common/process.h"
+#include "common/sandbox.h"
+#include "workspaced/findings.h"
+#include "workspaced/runtime/call.h"
+#include "workspaced/runtime/microvm/accelerator.h"
+#include "workspaced/runtime/microvm/drive.h"
+#include "workspaced/runtime/microvm/profile.h"
+
+#define BOOT_TIMEOUT_MS (120 * 1000)
+#define ANSWER_TIMEOUT_MS (60 * 1000)
+
+typedef struct {
+    WsRuntime runtime;
+    WsAccelerator wanted;
+    char *run_folder;
+    WsTemplates *templates;
+
+    /* Set once, under the lock. Each error is the reason for doing without. */
+    GMutex probing;
+    gboolean is_probed;
+    GError *no_confinement;
+    GError *no_kvm;
+} Microvm;
+
+typedef struct {
+    WsMachine machine;
+    WsVm *vm;
+    guint depth;
+} Machine;
+
+static gboolean
+check_confinement(GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (ws_sandbox_check(&failure))
+        return TRUE;
+    return ws_fail(error, WS_ERROR_UNAVAILABLE, "%s%s", failure->message,
+                   g_error_matches(failure, WS_ERROR, WS_ERROR_UNAVAILABLE)
+                       ? ""
+                       : "; allow user namespaces, with sysctl user.max_user_namespaces");
+}
+
+static gboolean
+probe(Microvm *self, const WsProgress *progress, GCancellable *cancellable, GError **error)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&self->probing);
+    if (self->is_probed)
+        return TRUE;
+    g_autofree char *qemu = ws_program_find(ws_profile.program, error);
+    if (qemu == NULL || !ws_guest_system_check(error))
+        return FALSE;
+
+    g_clear_error(&self->no_confinement);
+    g_clear_error(&self->no_kvm);
+    gboolean is_confined = check_confinement(&self->no_confinement);
+    g_autofree char *verdict = ws_home_path("kvm-failure");
+    if (self->wanted == WS_ACCELERATOR_TCG)
+        ws_error_set(&self->no_kvm, WS_ERROR_UNAVAILABLE,
+                     "config.json asks for tcg; remove \"accelerator\" from it to try KVM");
+    else if (!ws_kvm_probe(self->templates, verdict, is_confined, progress, cancellable,
+                           &self->no_kvm) &&
+             (self->wanted == WS_ACCELERATOR_KVM || g_cancellable_is_cancelled(cancellable)))
+        return ws_fail(error,
+                       self->no_kvm->domain == WS_ERROR ? self->no_kvm->code : WS_ERROR_FAILED,
+                       "cannot use KVM: %s", self->no_kvm->message);
+    self->is_probed = TRUE;
+    return TRUE;
+}
+
+static void
+warn_if(const WsProgress *progress, const char *what, const GError *reason)
+{
+    if (reason == NULL)
+        return;
+    g_autofree char *warning = g_strdup_printf("%s (%s)", what, reason->message);
+    ws_progress_warn(progress, warning);
+}
+
+static gboolean
+prepare(WsRuntime *runtime, WsCapabilities *out_capabilities, const WsProgress *progress,
+        GCancellable *cancellable, GError **error)
+{
+    Microvm *self = (Microvm *)runtime;
+    if (!probe(self, progress, cancellable, error))
+        return FALSE;
+    warn_if(progress, "the VM is emulated, which is slow and no security boundary", self->no_kvm);
+    warn_if(progress, "QEMU and the disk reader run without confinement", self->no_confinement);
+    *out_capabilities = (WsCapabilities){
+        .accelerator =
+            ws_accelerator_name(self->no_kvm == NULL ? WS_ACCELERATOR_KVM : WS_ACCELERATOR_TCG),
+        .is_confined = self->no_confinement == NULL,
+    };
+    return TRUE;
+}
+
+static gboolean
+seal(WsMachine *machine, const char *path, GError **error)
+{
+    Machine *self = (Machine *)machine;
+    return ws_drive_push(self->vm->qmp, path, self->depth++, error);
+}
+
+static void
+explain(WsMachine *machine, GError **error)
+{
+    ws_vm_explain(((Machine *)machine)->vm, error);
+}
+
+static void
+stop(WsMachine *machine)
+{
+    ws_vm_end(((Machine *)machine)->vm);
+    g_free(machine);
+}
+
+static WsMachine *
+machine_new(WsVm *vm, const WsMachineSpec *spec)
+{
+    Machine *self = g_new(Machine, 1);
+    *self = (Machine){{vm->guest, seal, explain, stop}, vm, g_strv_length((GStrv)spec->layers)};
+    return &self->machine;
+}
+
+static gboolean
+refresh(WsGuest *guest, GCancellable *cancellable, GError **error)
+{
+    guint8 entropy[64];
+    if (getrandom(entropy, sizeof entropy, 0) != sizeof entropy)
+        return ws_fail_errno(error, "cannot get entropy for the guest");
+    GVariant *bytes = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, entropy, sizeof entropy, 1);
+    return ws_call(guest, WS_MESSAGE_REFRESH, g_variant_new("(x@ay)", g_get_real_time(), bytes),
+                   ANSWER_TIMEOUT_MS, cancellable, error);
+}
+
+static WsMachine *
+start(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
+      GCancellable *cancellable, GError **error)
+{
+    Microvm *self = (Microvm *)runtime;
+    if (!probe(self, progress, cancellable, error))
+        return NULL;
+    WsVmShape shape = {self->no_kvm == NULL, spec->cpus, spec->memory_mib};
+    gboolean is_confined = self->no_confinement == NULL;
+    g_autofree char *template = ws_templates_ensure(self->templates, &shape, is_confined,
+                                                    BOOT_TIMEOUT_MS, progress, cancellable, error);
+    g_autofree char *folder = g_build_filename(self->run_folder, spec->id, NULL);
+    g_autoptr(WsVm) vm = template == NULL ? NULL : ws_vm_create(folder, error);
+    if (vm == NULL)
+        return NULL;
+
+    if (ws_template_restore(template, vm, &shape, is_confined, error) &&
+        ws_drive_attach(vm->qmp, spec->layers, spec->disk_size, error) &&
+        ws_vm_greet(vm, ANSWER_TIMEOUT_MS, cancellable, error) &&
+        refresh(vm->guest, cancellable, error))
+        return machine_new(g_steal_pointer(&vm), spec);
+    g_prefix_error(error, "the VM did not start: ");
+    ws_vm_explain(vm, error);
+    return NULL;
+}
+
+static WsMachine *
+adopt(WsRuntime *runtime, const WsMachineSpec *spec, GError **error)
+{
+    g_autofree char *folder = g_build_filename(((Microvm *)runtime)->run_folder, spec->id, NULL);
+    g_autoptr(WsVm) vm = ws_vm_find(folder);
+    if (!ws_vm_connect(vm, error) || !ws_drive_reconcile(vm->qmp, spec->layers, error) ||
+        !ws_vm_greet(vm, ANSWER_TIMEOUT_MS, NULL, error))
+        return NULL;
+    return machine_new(g_steal_pointer(&vm), spec);
+}
+
+static void
+sweep(WsRuntime *runtime, const char *const *kept_ids)
+{
+    Microvm *self = (Microvm *)runtime;
+    g_autoptr(GDir) listing = g_dir_open(self->run_folder, 0, NULL);
+    for (const char *id; listing != NULL && (id = g_dir_read_name(listing)) != NULL;) {
+        g_autofree char *folder = g_build_filename(self->run_folder, id, NULL);
+        if (!g_strv_contains(kept_ids, id))
+            ws_vm_end(ws_vm_find(folder));
+    }
+}
+
+static void
+add_finding(GPtrArray *findings, const char *name, const char *if_fine, WsVerdict if_not,
+            const GError *error)
+{
+    ws_findings_add(findings, name, error == NULL ? WS_VERDICT_OK : if_not,
+                    error == NULL ? if_fine : error->message);
+}
+
+static void
+diagnose(WsRuntime *runtime, GPtrArray *findings, GCancellable *cancellable)
+{
+    Microvm *self = (Microvm *)runtime;
+    ws_findings_add_program(findings, ws_profile.program);
+    g_autoptr(GError) no_system = NULL;
+    g_autofree char *system = ws_installed_path(WS_INSTALLED_GUEST);
+    ws_guest_system_check(&no_system);
+    add_finding(findings, "guest system", system, WS_VERDICT_MISSING, no_system);
+
+    g_autoptr(GError) no_confinement = NULL;
+    check_confinement(&no_confinement);
+    add_finding(findings, "confinement", "bubblewrap", WS_VERDICT_WARNING, no_confinement);
+
+    g_autoptr(GError) no_probe = NULL;
+    if (probe(self, NULL, cancellable, &no_probe))
+        add_finding(findings, "accelerator", "kvm", WS_VERDICT_WARNING, self->no_kvm);
+    else
+        add_finding(findings, "accelerator", NULL, WS_VERDICT_MISSING, no_probe);
+}
+
+WsRuntime *
+ws_microvm_new(WsAccelerator accelerator)
+{
+    g_autofree char *templates = ws_home_path("templates");
+    Microvm *self = g_new0(Microvm, 1);
+    self->runtime = (WsRuntime){"vm", prepare, start, adopt, sweep, diagnose};
+    self->wanted = accelerator;
+    self->run_folder = ws_home_path(WS_RUN_FOLDER);
+    self->templates = ws_templates_new(templates, self->run_folder);
+    return &self->runtime;
+}

@@ -1,0 +1,121 @@
+#include "workspaced/runtime/microvm/qmp.h"
+
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/socket.h"
+
+/* Sealing waits for a sync of the layer, on a disk that may be busy. */
+#define TIMEOUT_MS (120 * 1000)
+#define MAX_LINE (16 * 1024 * 1024)
+
+struct WsQmp {
+    int fd;
+    GString *in;
+    gint64 last_id;
+};
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsQmp, ws_qmp_free)
+
+/* A line always fits the socket's buffer, unless QEMU has stopped reading. */
+static gboolean
+send_line(const WsQmp *qmp, const char *line)
+{
+    return write(qmp->fd, line, strlen(line)) == (ssize_t)strlen(line);
+}
+
+static json_object *
+read_object(WsQmp *qmp, gint64 deadline, GError **error)
+{
+    const char *end = NULL;
+    while ((end = memchr(qmp->in->str, '\n', qmp->in->len)) == NULL) {
+        if (qmp->in->len > MAX_LINE)
+            return ws_fail_null(error, WS_ERROR_CORRUPT, "QEMU's answer is too long");
+        if (!ws_fd_wait(qmp->fd, POLLIN, deadline))
+            return ws_fail_null(error, WS_ERROR_TIMED_OUT, "QEMU does not answer");
+        char buffer[16 * 1024];
+        ssize_t count = read(qmp->fd, buffer, sizeof buffer);
+        if (count <= 0)
+            return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "QEMU has ended");
+        g_string_append_len(qmp->in, buffer, count);
+    }
+    gssize length = end + 1 - qmp->in->str;
+    json_object *object = ws_json_parse(qmp->in->str, length, error);
+    g_string_erase(qmp->in, 0, length);
+    return object;
+}
+
+/* Skips events, and the answers to commands that timed out. */
+static json_object *
+read_result(WsQmp *qmp, const char *command, GError **error)
+{
+    gint64 deadline = ws_deadline_in(TIMEOUT_MS);
+    while (g_get_monotonic_time() < deadline) {
+        g_autoptr(json_object) reply = read_object(qmp, deadline, error);
+        if (reply == NULL)
+            return NULL;
+        g_auto(WsJsonReader) reader = ws_json_reader(reply);
+        if (ws_json_read_int(&reader, "id", 0, G_MAXINT64, 0) != qmp->last_id)
+            continue;
+        json_object *result = json_object_object_get(reply, "return");
+        if (result != NULL)
+            return json_object_get(result);
+        g_auto(WsJsonReader) failure = ws_json_reader(json_object_object_get(reply, "error"));
+        g_autofree char *reason = ws_json_read_string(&failure, "desc");
+        return ws_fail_null(error, WS_ERROR_FAILED, "QEMU refused %s: %.500s", command,
+                            reason != NULL ? reason : "it gave no reason");
+    }
+    return ws_fail_null(error, WS_ERROR_TIMED_OUT, "QEMU does not answer");
+}
+
+json_object *
+ws_qmp_query(WsQmp *qmp, int fd, GError **error, const char *command, const char *arguments, ...)
+{
+    va_list values;
+    va_start(values, arguments);
+    g_autofree char *filled = g_strdup_vprintf(arguments, values);
+    va_end(values);
+    /* QMP takes single quotes, which keeps the callers' formats readable. */
+    g_autofree char *line =
+        g_strdup_printf("{'execute': '%s', 'arguments': %s, 'id': %" G_GINT64_FORMAT "}\n", command,
+                        filled, ++qmp->last_id);
+    if (fd >= 0 ? !ws_socket_send_fd(qmp->fd, line, fd) : !send_line(qmp, line))
+        return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "QEMU has ended");
+    return read_result(qmp, command, error);
+}
+
+gboolean
+ws_qmp_drop_result(json_object *result)
+{
+    json_object_put(result);
+    return result != NULL;
+}
+
+WsQmp *
+ws_qmp_open(int fd, GError **error)
+{
+    g_autoptr(WsQmp) qmp = g_new(WsQmp, 1);
+    /* Ids do not repeat those of an earlier daemon, whose last answer may still come. */
+    *qmp = (WsQmp){fd, g_string_new(NULL), g_get_monotonic_time()};
+    ws_fd_set_nonblocking(fd);
+    g_autoptr(json_object) greeting = read_object(qmp, ws_deadline_in(TIMEOUT_MS), error);
+    if (greeting == NULL || !ws_qmp_run(qmp, -1, error, "qmp_capabilities", "{}"))
+        return NULL;
+    return g_steal_pointer(&qmp);
+}
+
+void
+ws_qmp_free(WsQmp *qmp)
+{
+    ws_fd_clear(&qmp->fd);
+    g_string_free(qmp->in, TRUE);
+    g_free(qmp);
+}
+
+gboolean
+ws_qmp_quit(WsQmp *qmp)
+{
+    return send_line(qmp, "{'execute': 'quit'}\n");
+}

@@ -1,0 +1,48 @@
+/* One QEMU process, and the folder through which a later daemon finds it. It outlives this one. */
+#pragma once
+#include "workspaced/runtime/guest.h"
+#include "workspaced/runtime/microvm/command-line.h"
+#include "workspaced/runtime/microvm/console.h"
+#include "workspaced/runtime/microvm/qmp.h"
+
+typedef struct {
+    WsVmShape shape;
+    gboolean is_template;
+    gboolean is_confined;
+    const char *kernel; /* the paths of the only files that it may see */
+    const char *initramfs;
+    const char *system;
+    const char *ram;
+} WsVmSpec;
+
+typedef struct {
+    char *folder;
+    WsConsole *console;
+    WsQmp *qmp;     /* NULL until ws_vm_connect() */
+    int channel_fd; /* connected, until ws_vm_greet() takes it */
+    WsGuest *guest;
+} WsVm;
+
+/* Makes a VM's folder. Whatever was there is ended first. */
+WsVm *ws_vm_create(const char *folder, GError **error);
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_vm_spawn(WsVm *vm, const WsVmSpec *spec, GError **error);
+
+/* The VM that an earlier daemon left in @folder, alive or not. */
+WsVm *ws_vm_find(const char *folder);
+
+/* Connects to QMP and to the channel. The guest is not spoken to. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_vm_connect(WsVm *vm, GError **error);
+
+/* Waits for the agent, and sets @vm->guest. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_vm_greet(WsVm *vm, guint timeout_ms, GCancellable *cancellable, GError **error);
+
+/* Appends the last lines of the console to *@error. */
+void ws_vm_explain(WsVm *vm, GError **error);
+
+/* Ends the VM, waits until it is gone, and removes its folder. */
+void ws_vm_end(WsVm *vm);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsVm, ws_vm_end)

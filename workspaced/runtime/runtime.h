@@ -1,0 +1,65 @@
+/* All that the core knows of what runs a workspace. Every function blocks, so it is for worker
+ * threads. A runtime serves several at once; a machine serves one at a time. */
+#pragma once
+#include "common/progress.h"
+#include "workspaced/runtime/guest.h"
+
+typedef struct WsRuntime WsRuntime;
+typedef struct WsMachine WsMachine;
+
+typedef struct {
+    const char *accelerator; /* "kvm" or "tcg" */
+    gboolean is_confined;
+} WsCapabilities;
+
+typedef struct {
+    const char *id; /* unique, and safe as a file name */
+    guint cpus;
+    guint memory_mib;
+    guint64 disk_size;
+    const char *const *layers; /* paths, bottom first; the last is the one that is written */
+} WsMachineSpec;
+
+struct WsRuntime {
+    const char *isolation; /* its name in `--isolation` */
+
+    /* Checks that machines can be started, and warns of each way in which they will be less safe
+     * than they could be. */
+    gboolean (*prepare)(WsRuntime *runtime, WsCapabilities *out_capabilities,
+                        const WsProgress *progress, GCancellable *cancellable, GError **error);
+
+    /* A machine that has run nothing yet, with the disk attached but not mounted. */
+    WsMachine *(*start)(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
+                        GCancellable *cancellable, GError **error);
+
+    /* Takes over a machine that an earlier daemon started, and finishes a seal that it left half
+     * done. After a failure the machine is gone. */
+    WsMachine *(*adopt)(WsRuntime *runtime, const WsMachineSpec *spec, GError **error);
+
+    /* Ends every machine of an earlier daemon whose id is not in @kept_ids. */
+    void (*sweep)(WsRuntime *runtime, const char *const *kept_ids);
+
+    /* Adds a WsFinding for each thing that it needs of the host. */
+    void (*diagnose)(WsRuntime *runtime, GPtrArray *findings, GCancellable *cancellable);
+};
+
+struct WsMachine {
+    WsGuest *guest;
+
+    /* From now on writes go to the empty layer at @path, and all earlier ones are in the file of
+     * the layer below. After a failure either may be the one that is written. */
+    gboolean (*seal)(WsMachine *machine, const char *path, GError **error);
+
+    /* Adds what the machine last printed to *@error, if that helps to explain it. */
+    void (*explain)(WsMachine *machine, GError **error);
+
+    /* Ends the machine at once, and frees it. Nothing of it runs when this returns. */
+    void (*stop)(WsMachine *machine);
+};
+
+static inline void
+ws_machine_stop(WsMachine *machine)
+{
+    machine->stop(machine);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsMachine, ws_machine_stop)

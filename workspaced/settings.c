@@ -1,0 +1,123 @@
+#include "workspaced/settings.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/json.h"
+
+static const char *const accelerator_names[] = {
+    [WS_ACCELERATOR_AUTO] = "auto", [WS_ACCELERATOR_KVM] = "kvm", [WS_ACCELERATOR_TCG] = "tcg"};
+
+const char *
+ws_accelerator_name(WsAccelerator accelerator)
+{
+    return accelerator_names[accelerator];
+}
+
+void
+ws_settings_free(WsSettings *settings)
+{
+    g_clear_object(&settings->ssh_address);
+    g_ptr_array_unref(settings->warnings);
+    g_free(settings);
+}
+
+static gboolean
+set_accelerator(WsSettings *settings, const char *name, GError **error)
+{
+    for (WsAccelerator each = 0; each < G_N_ELEMENTS(accelerator_names); each++) {
+        if (name == NULL || strcmp(name, accelerator_names[each]) == 0) {
+            settings->accelerator = each;
+            return TRUE;
+        }
+    }
+    return ws_fail(error, WS_ERROR_INVALID, "\"accelerator\" must be auto, kvm or tcg");
+}
+
+static GInetSocketAddress *
+parse_address(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    guint64 port = 0;
+    if (colon == NULL || !g_ascii_string_to_unsigned(colon + 1, 10, 0, G_MAXUINT16, &port, NULL))
+        return NULL;
+    gboolean has_brackets = text[0] == '[' && colon[-1] == ']';
+    g_autofree char *host = g_strndup(text + has_brackets, colon - text - (has_brackets ? 2 : 0));
+    return (GInetSocketAddress *)g_inet_socket_address_new_from_string(host, port);
+}
+
+static gboolean
+read_ssh(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    g_autofree char *listen = ws_json_read_string(section, "listen");
+    if (listen != NULL && (settings->ssh_address = parse_address(listen)) == NULL)
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"listen\" must be an address and a port, such as 127.0.0.1:2222");
+    return TRUE;
+}
+
+static gboolean
+read_egress(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    g_auto(GStrv) rules = ws_json_read_strv(section, "setup");
+    if (rules != NULL && *rules != NULL)
+        g_ptr_array_add(settings->warnings,
+                        "egress.setup has no effect: workspaces have no network");
+    return TRUE;
+}
+
+static gboolean
+read_pool(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    if (ws_json_read_int(section, "size", 0, 1024, 0) > 0)
+        g_ptr_array_add(settings->warnings, "pool.size has no effect: VMs are started on demand");
+    return TRUE;
+}
+
+static const struct {
+    const char *key;
+    gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
+} sections[] = {{"ssh", read_ssh}, {"egress", read_egress}, {"pool", read_pool}};
+
+static gboolean
+read_settings(WsSettings *settings, const char *text, gsize size, GError **error)
+{
+    g_autoptr(json_object) object = ws_json_parse(text, size, error);
+    if (object == NULL)
+        return FALSE;
+    g_auto(WsJsonReader) reader = ws_json_reader(object);
+    for (gsize i = 0; i < G_N_ELEMENTS(sections); i++) {
+        g_auto(WsJsonReader) section =
+            ws_json_reader(ws_json_read_member(&reader, sections[i].key, json_type_object));
+        gboolean is_read = sections[i].read(settings, &section, error);
+        ws_json_refuse_unread(&section);
+        if (!is_read || !ws_json_reader_finish(&section, error)) {
+            g_prefix_error(error, "in \"%s\": ", sections[i].key);
+            return FALSE;
+        }
+    }
+    g_autofree char *accelerator = ws_json_read_string(&reader, "accelerator");
+    ws_json_refuse_unread(&reader);
+    return ws_json_reader_finish(&reader, error) && set_accelerator(settings, accelerator, error);
+}
+
+WsSettings *
+ws_settings_load(const char *path, GError **error)
+{
+    g_autoptr(WsSettings) settings = g_new0(WsSettings, 1);
+    settings->warnings = g_ptr_array_new();
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&settings);
+
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, error))
+        return NULL;
+    /* Editors on Windows start a file with a byte order mark. */
+    gsize mark = g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    if (!read_settings(settings, text + mark, size - mark, error)) {
+        g_prefix_error(error, "%s: ", path);
+        return NULL;
+    }
+    return g_steal_pointer(&settings);
+}

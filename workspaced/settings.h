@@ -1,0 +1,23 @@
+/* The operator's config.json. */
+#pragma once
+#include <gio/gio.h>
+
+typedef enum {
+    WS_ACCELERATOR_AUTO,
+    WS_ACCELERATOR_KVM,
+    WS_ACCELERATOR_TCG
+} WsAccelerator;
+
+const char *ws_accelerator_name(WsAccelerator accelerator);
+
+typedef struct {
+    WsAccelerator accelerator;
+    GInetSocketAddress *ssh_address; /* NULL for the default */
+    GPtrArray *warnings;             /* of strings: settings that cannot take effect */
+} WsSettings;
+
+void ws_settings_free(WsSettings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsSettings, ws_settings_free)
+
+/* A missing file gives the defaults. An unknown key is an error. */
+WsSettings *ws_settings_load(const char *path, GError **error);

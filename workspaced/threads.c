@@ -1,0 +1,119 @@
+#include "workspaced/threads.h"
+
+#include "common/error.h"
+
+typedef struct {
+    WsWork work;
+    gpointer data;
+} Job;
+
+static Job *
+job_new(WsWork work, gpointer data)
+{
+    return g_memdup2(&(Job){work, data}, sizeof(Job));
+}
+
+static gboolean
+run_job(gpointer data)
+{
+    g_autofree Job *job = data;
+    job->work(job->data);
+    return G_SOURCE_REMOVE;
+}
+
+static gpointer
+run_thread(gpointer job)
+{
+    run_job(job);
+    return NULL;
+}
+
+void
+ws_run_on_worker(WsWork work, gpointer data)
+{
+    g_thread_unref(g_thread_new("worker", run_thread, job_new(work, data)));
+}
+
+void
+ws_post_to_main(WsWork work, gpointer data)
+{
+    g_idle_add_full(G_PRIORITY_DEFAULT, run_job, job_new(work, data), NULL);
+}
+
+typedef struct {
+    Job job;
+    WsMonitor monitor;
+    gboolean is_done;
+} AwaitedJob;
+
+static void
+run_awaited_job(gpointer data)
+{
+    AwaitedJob *awaited = data;
+    awaited->job.work(awaited->job.data);
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&awaited->monitor);
+    awaited->is_done = TRUE;
+}
+
+void
+ws_call_on_main(WsWork work, gpointer data)
+{
+    AwaitedJob awaited = {.job = {work, data}};
+    ws_post_to_main(run_awaited_job, &awaited);
+    ws_monitor_await(&awaited.monitor, ws_is_set, &awaited.is_done, WS_FOREVER, NULL, NULL);
+    ws_monitor_clear(&awaited.monitor);
+}
+
+void
+ws_monitor_clear(WsMonitor *monitor)
+{
+    g_mutex_clear(&monitor->mutex);
+    g_cond_clear(&monitor->changed);
+}
+
+WsMonitorLock *
+ws_monitor_lock(WsMonitor *monitor)
+{
+    g_mutex_lock(&monitor->mutex);
+    return monitor;
+}
+
+void
+ws_monitor_unlock(WsMonitorLock *lock)
+{
+    g_cond_broadcast(&lock->changed);
+    g_mutex_unlock(&lock->mutex);
+}
+
+static void
+wake(GCancellable *cancellable, gpointer monitor)
+{
+    ws_monitor_unlock(ws_monitor_lock(monitor));
+}
+
+gboolean
+ws_monitor_await(WsMonitor *monitor, gboolean (*is_ready)(gpointer data), gpointer data,
+                 gint64 deadline_us, GCancellable *cancellable, GError **error)
+{
+    gulong handler = cancellable == NULL
+                         ? 0
+                         : g_cancellable_connect(cancellable, G_CALLBACK(wake), monitor, NULL);
+    g_mutex_lock(&monitor->mutex);
+    gboolean is_met = FALSE;
+    gboolean has_time = TRUE;
+    while (!g_cancellable_is_cancelled(cancellable) && !(is_met = is_ready(data)) && has_time)
+        has_time = g_cond_wait_until(&monitor->changed, &monitor->mutex, deadline_us);
+    g_mutex_unlock(&monitor->mutex);
+    g_cancellable_disconnect(cancellable, handler);
+
+    if (is_met)
+        return TRUE;
+    return has_time ? ws_fail(error, WS_ERROR_CANCELLED, "it was cancelled")
+                    : ws_fail(error, WS_ERROR_TIMED_OUT, "there was no answer in time");
+}
+
+gboolean
+ws_is_set(gpointer flag)
+{
+    return *(const gboolean *)flag;
+}
