@@ -37,13 +37,8 @@ set_up(const WsContainerSpec *spec, GError **error)
     if (!ws_rootfs_enter(spec, error))
         return FALSE;
 
-    g_autoptr(WsAccount) account = ws_account_find("/etc", spec->container_user, error);
-    if (account == NULL && spec->is_new) {
-        g_prefix_error(error, "containerUser: ");
-        return FALSE;
-    }
     /* A workspace that has since damaged its passwd file must still boot, to be mended. */
-    g_clear_error(error);
+    g_autoptr(WsAccount) account = ws_account_find("/etc", spec->container_user, NULL);
     /* The saved root id lets init signal everyone at the end. */
     if (account != NULL && (setresgid(account->gid, account->gid, 0) < 0 ||
                             setresuid(account->uid, account->uid, 0) < 0))

@@ -76,9 +76,11 @@ replace_file(const char *path, const char *text, GError **error)
 static gboolean
 prepare_new(const WsContainerSpec *spec, GError **error)
 {
-    g_autoptr(WsAccount) owner = ws_account_find("/etc", spec->remote_user, error);
+    g_autoptr(WsAccount) first = ws_account_find("/etc", spec->container_user, error);
+    g_autoptr(WsAccount) owner =
+        first == NULL ? NULL : ws_account_find("/etc", spec->remote_user, error);
     if (owner == NULL) {
-        g_prefix_error(error, "remoteUser: ");
+        g_prefix_error(error, "%s: ", first == NULL ? "containerUser" : "remoteUser");
         return FALSE;
     }
     if (chown(spec->source_targets[0], owner->uid, owner->gid) < 0)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "common/error.h"
@@ -87,5 +88,10 @@ char *
 ws_console_last_lines(WsConsole *console, guint count)
 {
     G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&console->monitor);
-    return ws_text_last_lines(console->tail->str, count);
+    g_autofree char *text = g_strdup(console->tail->str);
+    /* The stack that follows a panic would push its reason out of sight. */
+    char *panic = strstr(text, "Kernel panic");
+    if (panic != NULL)
+        panic[strcspn(panic, "\n")] = '\0';
+    return ws_text_last_lines(text, count);
 }

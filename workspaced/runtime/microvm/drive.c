@@ -73,9 +73,10 @@ ws_drive_push(WsQmp *qmp, const char *path, guint depth, GError **error)
            drop_descriptors(qmp, depth - 1, error);
 }
 
-/* How many layers the node at @depth has below it, or -1 if there is no such node. */
-static gint64
-find_backing_depth(json_object *nodes, guint depth)
+typedef enum { NODE_ABSENT, NODE_WRITABLE, NODE_SEALED } NodeState;
+
+static NodeState
+find_node(json_object *nodes, guint depth)
 {
     g_autofree char *wanted = g_strdup_printf("layer%u", depth);
     gsize count = json_object_is_type(nodes, json_type_array) ? json_object_array_length(nodes) : 0;
@@ -83,9 +84,9 @@ find_backing_depth(json_object *nodes, guint depth)
         g_auto(WsJsonReader) node = ws_json_reader(json_object_array_get_idx(nodes, i));
         g_autofree char *name = ws_json_read_string(&node, "node-name");
         if (g_strcmp0(name, wanted) == 0)
-            return ws_json_read_int(&node, "backing_file_depth", 0, G_MAXINT, 0);
+            return ws_json_read_bool(&node, "ro", FALSE) ? NODE_SEALED : NODE_WRITABLE;
     }
-    return -1;
+    return NODE_ABSENT;
 }
 
 gboolean
@@ -96,10 +97,9 @@ ws_drive_reconcile(WsQmp *qmp, const char *const *layers, GError **error)
         ws_qmp_query(qmp, -1, error, "query-named-block-nodes", "{'flat': true}");
     if (nodes == NULL)
         return FALSE;
-    gint64 below = find_backing_depth(nodes, top);
-    if (below < 0)
+    if (find_node(nodes, top) == NODE_ABSENT)
         return ws_drive_push(qmp, layers[top], top, error);
-    if (below == 0 && !switch_to(qmp, top, error))
+    if (find_node(nodes, top - 1) == NODE_WRITABLE && !switch_to(qmp, top, error))
         return FALSE;
     /* Most often they are gone already, and QEMU says so. */
     drop_descriptors(qmp, top - 1, NULL);

@@ -1,0 +1,4 @@
+install:
+	install hello /usr/local/bin
+
+.PHONY: install

@@ -1,0 +1,126 @@
+import itertools
+import json
+import os
+import pwd
+import shutil
+import tempfile
+from pathlib import Path
+
+import images
+import pytest
+from harness import ROOT, Host, Workspace
+from registry import Registry
+
+numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def stage():
+    """Holds a copy of the installation, and all that the tests make.
+
+    The daemon needs no root, so root runs the tests as nobody. It keeps its saved id, for the few
+    tests that need a second user; no program that is started gets it.
+    """
+    path = Path(tempfile.mkdtemp(prefix="workspaced-tests-"))
+    shutil.copytree(os.environ.get("WORKSPACED_TEST_PREFIX", ROOT / "build/prefix"),
+                    path / "prefix", symlinks=True)
+    shutil.copytree(ROOT / "docs", path / "docs")
+    is_root = os.getuid() == 0
+    if is_root:
+        nobody = pwd.getpwnam("nobody")
+        for item in [path, *path.rglob("*")]:
+            os.lchown(item, nobody.pw_uid, nobody.pw_gid)
+        os.chdir("/")
+        os.setgroups([])
+        os.setresgid(nobody.pw_gid, nobody.pw_gid, 0)
+        os.setresuid(nobody.pw_uid, nobody.pw_uid, 0)
+    yield path
+    if is_root:
+        os.setresuid(0, 0, 0)
+        os.setresgid(0, 0, 0)
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def scratch(stage):
+    path = stage / f"scratch-{next(numbers)}"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture(scope="session")
+def busybox():
+    return images.busybox_layer(), "gzip"
+
+
+@pytest.fixture(scope="session")
+def registry(stage):
+    registry = Registry(stage / "registry")
+    yield registry
+    registry.close()
+
+
+@pytest.fixture(scope="session")
+def image(stage, busybox, registry):
+    """The registry name of the image that most tests use."""
+    config = {"Env": ["PATH=/bin", "FROM_IMAGE=image"]}
+    return registry.push(images.write_layout(stage / "tiny", busybox, config=config), "tiny:1")
+
+
+@pytest.fixture(scope="session")
+def host(stage):
+    """Its path is too long for a socket address, and has what QEMU, ssh and shells treat specially."""
+    host = Host(stage / ("a b,c'%d=" + "x" * 90), stage / "prefix")
+    yield host
+    host.close()
+    host.ostree("fsck")
+    log = (host.home / "daemon.log").read_text()
+    assert "warning: " not in log
+
+
+@pytest.fixture(scope="session")
+def shared(host, image):
+    """One running workspace, for tests that leave it running."""
+    return host.up("shared", "--image", image)
+
+
+@pytest.fixture
+def name(host):
+    """A free name. A workspace that gets it is deleted afterwards."""
+    name = f"ws{next(numbers)}"
+    yield name
+    host.run("delete", name, "--yes", status=None)
+    assert name not in host.names()
+
+
+@pytest.fixture
+def workspace(host, image, name) -> Workspace:
+    return host.up(name, "--image", image)
+
+
+@pytest.fixture
+def project(scratch, image):
+    """Writes a source folder whose config has the given properties."""
+
+    def write(**properties):
+        (scratch / "app/.devcontainer").mkdir(parents=True, exist_ok=True)
+        config = json.dumps({"image": image} | properties)
+        (scratch / "app/.devcontainer/devcontainer.json").write_text(config)
+        return scratch / "app"
+
+    return write
+
+
+@pytest.fixture
+def own_host(stage, scratch, host, shared):
+    """Makes a state folder for a test that disturbs its daemon."""
+    made = []
+
+    def make(prefix=stage / "prefix", **settings):
+        made.append(Host(scratch / f"host-{len(made)}", prefix, **settings))
+        made[-1].borrow_templates(host)
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
