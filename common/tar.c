@@ -3,8 +3,10 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -120,6 +122,9 @@ enter_parent(const char *destination, const char *name, GError **error)
     gboolean is_inside = is_folder && strcmp(name, ".") != 0;
     g_autofree char *resolved = is_inside ? NULL : realpath(target, NULL);
     const char *place = resolved != NULL ? resolved : target;
+    struct stat status;
+    if (stat(place, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return ws_fail_null(error, WS_ERROR_CONFLICT, "%s is neither a file nor a folder", target);
     g_autofree char *parent = g_path_get_dirname(place);
     if (chdir(parent) < 0)
         return ws_fail_errno_null(error, "cannot copy into %s", parent);
@@ -153,6 +158,25 @@ unpack_content(Archive *tar, Archive *disk, const char *path, GError **error)
            fail_archive(error, disk, "write", path);
 }
 
+/* A file gets its name only once it is whole, so a copy that is cut short leaves the old one. */
+static gboolean
+write_entry(Archive *tar, Archive *disk, Entry *entry, const char *path, GError **error)
+{
+    gboolean is_file =
+        archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == NULL;
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *partial = g_strdup_printf("%s/.workspace-copy-%d", folder, getpid());
+    archive_entry_copy_pathname(entry, is_file ? partial : path);
+    if (archive_write_header(disk, entry) != ARCHIVE_OK)
+        return fail_archive(error, disk, "write", path);
+    if (unpack_content(tar, disk, path, error) &&
+        (!is_file || rename(partial, path) == 0 || ws_fail_errno(error, "cannot write %s", path)))
+        return TRUE;
+    if (is_file)
+        unlink(partial);
+    return FALSE;
+}
+
 static gboolean
 unpack_entry(Archive *tar, Archive *disk, Entry *entry, const char *top, GError **error)
 {
@@ -174,11 +198,8 @@ unpack_entry(Archive *tar, Archive *disk, Entry *entry, const char *top, GError 
         return archive_entry_filetype(entry) == AE_IFDIR ||
                ws_fail(error, WS_ERROR_CONFLICT, "%s is a folder, and the copy is not", top);
 
-    archive_entry_copy_pathname(entry, path);
     archive_entry_set_perm(entry, archive_entry_perm(entry) & 0777);
-    if (archive_write_header(disk, entry) != ARCHIVE_OK)
-        return fail_archive(error, disk, "write", path);
-    return unpack_content(tar, disk, path, error);
+    return write_entry(tar, disk, entry, path, error);
 }
 
 gboolean
@@ -191,21 +212,17 @@ ws_tar_unpack(int fd, const char *destination, const char *name, GError **error)
     g_autoptr(Archive) tar = archive_read_new();
     archive_read_support_format_tar(tar);
     g_autoptr(Archive) disk = archive_write_disk_new();
-    /* SAFE_WRITES: a copy that is cut short leaves the file that it would have replaced. */
     archive_write_disk_set_options(
-        disk, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SAFE_WRITES |
-                  ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
-                  ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
+        disk, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
+                  ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
 
     /* The warnings are about names that are not in the locale's encoding; their bytes are kept. */
     Entry *entry = NULL;
     int result = archive_read_open_fd(tar, fd, BLOCK_SIZE);
     while (result >= ARCHIVE_WARN &&
            (result = archive_read_next_header(tar, &entry)) != ARCHIVE_EOF) {
-        if (result >= ARCHIVE_WARN && !unpack_entry(tar, disk, entry, top, error)) {
-            archive_write_fail(disk);
+        if (result >= ARCHIVE_WARN && !unpack_entry(tar, disk, entry, top, error))
             return FALSE;
-        }
     }
     if (result != ARCHIVE_EOF)
         return fail_archive(error, tar, "receive", top);

@@ -79,10 +79,10 @@ add_unchanged_file(Capture *self, WsEntry *file, GError **error)
 static gboolean
 receive_frame(Capture *self, GError **error)
 {
-    WsFrame frame;
+    WsReaderFrame frame;
     if (!ws_reader_process_read(self->reader, &frame, sizeof frame, error))
         return FALSE;
-    if (frame.kind == WS_FRAME_LEAVE)
+    if (frame.kind == WS_READER_LEAVE)
         return self->sink->leave(self->sink, error);
 
     g_autoptr(WsEntry) entry = receive_record(self, frame.record_size, error);
@@ -90,11 +90,11 @@ receive_frame(Capture *self, GError **error)
         return FALSE;
     self->stats.entries++;
     switch (frame.kind) {
-    case WS_FRAME_ENTRY:
+    case WS_READER_ENTRY:
         return self->sink->add(self->sink, entry, NULL, error);
-    case WS_FRAME_FILE:
+    case WS_READER_FILE:
         return add_file(self, entry, error);
-    case WS_FRAME_UNCHANGED:
+    case WS_READER_UNCHANGED:
         return add_unchanged_file(self, entry, error);
     default:
         return ws_fail(error, WS_ERROR_CORRUPT, "the reader sends an unknown frame");

@@ -132,7 +132,17 @@ code_of_status(GSubprocess *process)
     return WS_ERROR_FAILED;
 }
 
-/* Standard error closes when the process ends. */
+/* Its pipes close a moment before its exit status is settled; killing it then would replace that.
+ */
+static void
+await_exit(WsReaderProcess *self, gint64 deadline_us)
+{
+    while (g_subprocess_get_identifier(self->process) != NULL &&
+           g_get_monotonic_time() < deadline_us && !g_cancellable_is_cancelled(self->cancellable))
+        g_usleep(100);
+    stop(self);
+}
+
 static gboolean
 wait_for_success(WsReaderProcess *self, GError **error)
 {
@@ -143,7 +153,7 @@ wait_for_success(WsReaderProcess *self, GError **error)
             return FALSE;
         ws_text_append_tail(said, (const char *)self->buffer, self->end, MAX_MESSAGE);
     } while (self->end > 0);
-    stop(self);
+    await_exit(self, deadline_us);
 
     g_autoptr(GError) status = NULL;
     if (g_spawn_check_wait_status(g_subprocess_get_status(self->process), &status))

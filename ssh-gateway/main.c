@@ -15,16 +15,15 @@ typedef struct ssh_bind_struct SshBind;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SshBind, ssh_bind_free)
 
 /* One byte at a time: what follows is libssh's. */
-static char *
-read_name(int fd, GError **error)
+static gboolean
+read_name(int fd, GString *name, GError **error)
 {
-    g_autoptr(GString) name = g_string_new(NULL);
     for (char c = 0; name->len <= WS_MAX_NAME_LENGTH && ws_fd_read_all(fd, &c, 1) == 1;) {
         if (c == '\n')
-            return g_strdup(name->str);
+            return TRUE;
         g_string_append_c(name, c);
     }
-    return ws_fail_null(error, WS_ERROR_INVALID, "the connection names no workspace");
+    return ws_fail(error, WS_ERROR_INVALID, "the connection names no workspace");
 }
 
 static gboolean
@@ -45,8 +44,8 @@ accept_connection(ssh_session session, const char *host_key, GError **error)
 static gboolean
 serve(const char *api_socket, const char *host_key, gboolean is_named, GError **error)
 {
-    g_autofree char *name = is_named ? read_name(STDIN_FILENO, error) : NULL;
-    if (is_named && name == NULL)
+    g_autoptr(GString) name = g_string_new(NULL);
+    if (is_named && !read_name(STDIN_FILENO, name, error))
         return FALSE;
     g_autoptr(WsClient) client = ws_client_new(api_socket, error);
     if (client == NULL)
@@ -54,7 +53,7 @@ serve(const char *api_socket, const char *host_key, gboolean is_named, GError **
     ssh_session session = ssh_new();
     gboolean is_accepted = accept_connection(session, host_key, error);
     if (is_accepted)
-        ws_connection_serve(session, client, name);
+        ws_connection_serve(session, client, is_named ? name->str : NULL);
     ssh_free(session);
     return is_accepted;
 }

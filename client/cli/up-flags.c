@@ -64,9 +64,10 @@ anchor_image_path(WsOrder *order)
     const char *path = strchr(image, ':') + 1;
     if (*path == '\0' || *path == '/')
         return;
-    g_autofree char *relative = order->image;
     g_autofree char *folder = g_get_current_dir();
-    order->image = g_strdup_printf("%.*s%s/%s", (int)(path - image), image, folder, path);
+    char *anchored = g_strdup_printf("%.*s%s/%s", (int)(path - image), image, folder, path);
+    g_free(order->image);
+    order->image = anchored;
 }
 
 static gboolean

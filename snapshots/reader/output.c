@@ -22,12 +22,12 @@ ws_output_flush(void)
 }
 
 void
-ws_output_frame(WsFrameKind kind, const WsEntry *entry)
+ws_output_frame(WsReaderFrameKind kind, const WsEntry *entry)
 {
     g_autoptr(GByteArray) record = g_byte_array_sized_new(256);
     if (entry != NULL)
         ws_record_append(record, entry);
-    put(&(WsFrame){kind, record->len}, sizeof(WsFrame));
+    put(&(WsReaderFrame){kind, record->len}, sizeof(WsReaderFrame));
     put(record->data, record->len);
 }
 

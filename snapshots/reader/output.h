@@ -4,8 +4,8 @@
 #include "snapshots/reader/inode.h"
 #include "snapshots/reader/protocol.h"
 
-/* @entry is NULL for WS_FRAME_LEAVE. */
-void ws_output_frame(WsFrameKind kind, const WsEntry *entry);
+/* @entry is NULL for WS_READER_LEAVE. */
+void ws_output_frame(WsReaderFrameKind kind, const WsEntry *entry);
 
 /* The stored bytes of @file. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -13,13 +13,13 @@
 #define WS_READER_MAX_RECORD (64 * 1024 * 1024)
 
 typedef enum {
-    WS_FRAME_ENTRY = 1, /* a record (record.h) of anything that needs no content */
-    WS_FRAME_FILE,      /* a record, followed by the file's stored bytes */
-    WS_FRAME_UNCHANGED, /* a record of a file whose bytes the parent commit has at this path */
-    WS_FRAME_LEAVE,     /* no record */
-} WsFrameKind;
+    WS_READER_ENTRY = 1, /* a record (record.h) of anything that needs no content */
+    WS_READER_FILE,      /* a record, followed by the file's stored bytes */
+    WS_READER_UNCHANGED, /* a record of a file whose bytes the parent commit has at this path */
+    WS_READER_LEAVE,     /* no record */
+} WsReaderFrameKind;
 
 typedef struct {
     guint32 kind;
     guint32 record_size;
-} WsFrame;
+} WsReaderFrame;

@@ -92,18 +92,18 @@ send_leaf(Scan *scan, WsInode *inode, const WsDirent *old, GError **error)
         g_hash_table_insert(scan->link_groups, GUINT_TO_POINTER(inode->number), group);
     }
 
-    WsFrameKind kind = WS_FRAME_ENTRY;
+    WsReaderFrameKind kind = WS_READER_ENTRY;
     if (S_ISREG(inode->entry->mode))
-        kind = is_unchanged(scan, inode, old) ? WS_FRAME_UNCHANGED : WS_FRAME_FILE;
+        kind = is_unchanged(scan, inode, old) ? WS_READER_UNCHANGED : WS_READER_FILE;
     ws_output_frame(kind, inode->entry);
-    return kind != WS_FRAME_FILE || ws_output_content(scan->volume->chain, inode, error);
+    return kind != WS_READER_FILE || ws_output_content(scan->volume->chain, inode, error);
 }
 
 static void
 send_later_name(Scan *scan, WsInode *inode, LinkGroup *group)
 {
     inode->entry->link_group = g_strdup(group->id);
-    ws_output_frame(WS_FRAME_ENTRY, inode->entry);
+    ws_output_frame(WS_READER_ENTRY, inode->entry);
     if (--group->names_left == 0)
         g_hash_table_remove(scan->link_groups, GUINT_TO_POINTER(inode->number));
 }
@@ -131,7 +131,7 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
     g_autoptr(WsInode) old = load_old(scan, old_dirent);
     g_autoptr(GArray) old_dirents = old == NULL ? NULL : ws_inode_list(scan->parent, old, NULL);
 
-    ws_output_frame(WS_FRAME_ENTRY, folder->entry);
+    ws_output_frame(WS_READER_ENTRY, folder->entry);
     gsize length = scan->path->len;
     scan->depth++;
     for (guint i = 0; i < dirents->len; i++) {
@@ -143,7 +143,7 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
         g_string_truncate(scan->path, length);
     }
     scan->depth--;
-    ws_output_frame(WS_FRAME_LEAVE, NULL);
+    ws_output_frame(WS_READER_LEAVE, NULL);
     return TRUE;
 }
 

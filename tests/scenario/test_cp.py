@@ -69,6 +69,7 @@ def test_a_guest_cannot_write_outside_the_destination(host, shared, scratch):
     ("shared:/etc/passwd", "absent/x", 1, "cannot copy into absent"),
     ("shared:/etc/passwd", "absent/", 1, "there is no folder absent/"),
     ("/etc/passwd", "shared:/absent/x", 1, "cannot copy into /absent"),
+    ("/etc/passwd", "shared:/dev/null", 1, "neither a file nor a folder"),
     ("/etc/passwd", "absent:x", 1, 'no workspace named "absent"'),
     ("a", "b", 2, "NAME:PATH"),
 ])

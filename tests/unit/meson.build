@@ -3,6 +3,13 @@ if not cmocka.found()
   subdir_done()
 endif
 
+unit = declare_dependency(
+  link_with: static_library('unit', 'scratch.c', dependencies: [common, cmocka]),
+  dependencies: [common, cmocka],
+)
+
 subdir('common')
 subdir('devcontainer')
+subdir('guest')
 subdir('snapshots')
+subdir('workspaced')

@@ -59,7 +59,8 @@ static gboolean
 on_expired(gpointer data)
 {
     const Upload *upload = data;
-    ws_autofd int unclaimed = ws_uploads_take(upload->uploads, upload->id, NULL);
+    int unclaimed = ws_uploads_take(upload->uploads, upload->id, NULL);
+    ws_fd_clear(&unclaimed);
     return G_SOURCE_REMOVE;
 }
 

@@ -62,7 +62,7 @@ end_present(WsTurn *turn, GError **error)
     g_autofree char *top = ws_layer_path(turn->record->top_layer);
     if (turn->workspace->machine != NULL) {
         ws_workspace_set_open_guest(turn->workspace, NULL);
-        g_autoptr(WsCall) frozen = ws_machine_freeze(turn);
+        G_GNUC_UNUSED g_autoptr(WsCall) frozen = ws_machine_freeze(turn);
         ws_machine_drop(turn);
         if (!ws_turn_apply(turn, WS_EVENT_HALTED, error))
             return FALSE;

@@ -53,7 +53,7 @@ switch_machine(WsTurn *turn, GError **error)
 {
     g_autofree char *top = ws_layer_path(turn->record->top_layer);
     WsMachine *machine = turn->workspace->machine;
-    g_autoptr(WsCall) frozen = ws_machine_freeze(turn);
+    G_GNUC_UNUSED g_autoptr(WsCall) frozen = ws_machine_freeze(turn);
     if (machine == NULL || machine->seal(machine, top, error))
         return TRUE;
     g_prefix_error(error, "the disk could not be sealed, so the VM was stopped: ");

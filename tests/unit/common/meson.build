@@ -1,0 +1,6 @@
+foreach name : ['channel', 'session-wire', 'tar', 'text', 'units']
+  test('common/' + name,
+    executable('test-' + name, 'test-' + name + '.c', dependencies: unit),
+    suite: 'unit',
+  )
+endforeach

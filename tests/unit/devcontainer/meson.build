@@ -1,6 +1,6 @@
 devcontainer_fixtures = static_library('devcontainer-fixtures',
-  'git-server.c', 'plans.c', 'repositories.c', 'scratch.c',
-  dependencies: [devcontainer, cmocka, libgit2],
+  'git-server.c', 'plans.c', 'repositories.c',
+  dependencies: [devcontainer, unit, libgit2],
 )
 
 foreach name : [
@@ -10,7 +10,7 @@ foreach name : [
   test('devcontainer/' + name,
     executable('test-' + name, 'test-' + name + '.c',
       link_with: devcontainer_fixtures,
-      dependencies: [devcontainer, cmocka, libgit2],
+      dependencies: [devcontainer, unit, libgit2],
     ),
     suite: 'unit',
   )

@@ -1,6 +1,6 @@
 /* Real git repositories for tests, and sources made from them. */
 #pragma once
-#include "tests/unit/devcontainer/scratch.h"
+#include "tests/unit/scratch.h"
 
 #include "devcontainer/libgit2.h"
 #include "devcontainer/source.h"

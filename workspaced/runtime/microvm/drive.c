@@ -73,7 +73,11 @@ ws_drive_push(WsQmp *qmp, const char *path, guint depth, GError **error)
            drop_descriptors(qmp, depth - 1, error);
 }
 
-typedef enum { NODE_ABSENT, NODE_WRITABLE, NODE_SEALED } NodeState;
+typedef enum {
+    NODE_ABSENT,
+    NODE_WRITABLE,
+    NODE_SEALED
+} NodeState;
 
 static NodeState
 find_node(json_object *nodes, guint depth)

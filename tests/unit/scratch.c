@@ -1,4 +1,4 @@
-#include "tests/unit/devcontainer/scratch.h"
+#include "tests/unit/scratch.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,0 +1,56 @@
+#include "tests/unit/scratch.h"
+#include "workspaced/settings.h"
+
+static void
+no_file_gives_the_defaults(void **state)
+{
+    g_autoptr(WsSettings) settings = ws_settings_load("config.json", NULL);
+    assert_non_null(settings);
+    assert_int_equal(settings->accelerator, WS_ACCELERATOR_AUTO);
+    assert_null(settings->ssh_address);
+}
+
+static void
+every_key_is_read(void **state)
+{
+    put_file("config.json",
+             "\xef\xbb\xbf{\"accelerator\": \"tcg\", \"ssh\": {\"listen\": \"[::1]:22\"},"
+             "\r\n\"egress\": {\"setup\": []}, \"pool\": {\"size\": 2}}");
+    g_autoptr(WsSettings) settings = ws_settings_load("config.json", NULL);
+    assert_non_null(settings);
+    assert_int_equal(settings->accelerator, WS_ACCELERATOR_TCG);
+    assert_int_equal(g_inet_socket_address_get_port(settings->ssh_address), 22);
+    assert_int_equal(settings->warnings->len, 1);
+    assert_contains((const char *)settings->warnings->pdata[0], "pool.size");
+}
+
+static void
+a_mistake_is_named(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\n\"a\" 1}", "line 2"},
+        {"[]", "expected a JSON object"},
+        {"{\"ssh\": 22}", "\"ssh\" must be an object"},
+        {"{\"ssh\": {\"port\": 22}}", "in \"ssh\": \"port\" is not a known key"},
+        {"{\"ssh\": {\"listen\": \"127.0.0.1:65536\"}}", "an address and a port"},
+        {"{\"ssh\": {\"listen\": \":22\"}}", "an address and a port"},
+        {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        put_file("config.json", cases[i][0]);
+        g_autoptr(GError) error = NULL;
+        assert_null(ws_settings_load("config.json", &error));
+        assert_error(error, WS_ERROR_INVALID, cases[i][1]);
+    }
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(no_file_gives_the_defaults),
+        scratch_test(every_key_is_read),
+        scratch_test(a_mistake_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
