@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TIMEOUT = 180
 SMALL = ["--cpus", "1", "--memory", "256M", "--disk", "512M"]
+SANITIZER_SETTINGS = ["ASAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE"]
 
 
 def wait_for(condition, what, timeout=60):
@@ -75,6 +76,7 @@ class Host:
             "HOME": str(folder),
             "WORKSPACED_HOME": str(self.home),
             "G_DEBUG": "fatal-criticals",
+            **{name: os.environ[name] for name in SANITIZER_SETTINGS if name in os.environ},
         }
         defaults = {
             "accelerator": os.environ.get("WORKSPACED_TEST_ACCELERATOR", "tcg"),
