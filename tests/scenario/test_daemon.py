@@ -9,6 +9,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness import wait_for
 
 
 def request(host, method, path, body=None, headers=None):
@@ -52,6 +53,20 @@ def test_list_and_status(host, shared):
     assert (status["state"], status["isolation"], status["ssh"]["host"]) == ("running", "vm", "127.0.0.1")
     assert re.search(r"^shared +running ", host.run("list").out, re.MULTILINE)
     assert host.json("status", "absent", status=1)["error"]["code"] == "not_found"
+
+
+def test_requests_leave_no_descriptor_or_thread_behind(host, shared):
+    process = f"/proc/{host.daemon_pid()}"
+
+    def held():
+        return len(os.listdir(f"{process}/fd")) + len(os.listdir(f"{process}/task"))
+
+    before = held()
+    for _ in range(10):
+        shared.run("status")
+        shared.sh("true")
+        shared.run("ssh", "--", "true")
+    wait_for(lambda: held() <= before + 2, "the daemon to let go")
 
 
 def test_clients_that_race_start_one_daemon(own_host):

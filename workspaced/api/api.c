@@ -100,6 +100,11 @@ static void
 on_headers(SoupServerMessage *message, gpointer data)
 {
     WsApi *api = data;
+    /* libsoup 3.2 never closes a connection that was kept alive and that the client then closes. */
+    if (soup_message_headers_get_one(soup_server_message_get_request_headers(message), "Upgrade") ==
+        NULL)
+        soup_message_headers_replace(soup_server_message_get_response_headers(message),
+                                     "Connection", "close");
     if (soup_server_message_get_status(message) != 0)
         return;
     const char *path = g_uri_get_path(soup_server_message_get_uri(message));

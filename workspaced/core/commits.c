@@ -149,23 +149,29 @@ ws_commits_catch_up(const WsTask *task, WsWorkspace *workspace, GError **error)
     return self != NULL;
 }
 
+/* One thread serves all requests that come while it works. */
 static void
 catch_up_in_background(gpointer data)
 {
     g_autoptr(WsWorkspace) workspace = data;
     g_autoptr(GCancellable) cancellable = g_cancellable_new();
     WsTask task = {workspace->core, NULL, cancellable};
-    g_autoptr(GError) error = NULL;
-    if (!ws_commits_catch_up(&task, workspace, &error) &&
-        !g_cancellable_is_cancelled(cancellable) &&
-        !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
-        g_warning("Workspace %s: %s", workspace->id, error->message);
+    gint served = 0;
+    do {
+        served = g_atomic_int_get(&workspace->commit_requests);
+        g_autoptr(GError) error = NULL;
+        if (!ws_commits_catch_up(&task, workspace, &error) &&
+            !g_cancellable_is_cancelled(cancellable) &&
+            !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
+            g_warning("Workspace %s: %s", workspace->id, error->message);
+    } while (!g_atomic_int_compare_and_exchange(&workspace->commit_requests, served, 0));
 }
 
 void
 ws_commits_catch_up_later(WsWorkspace *workspace)
 {
-    ws_run_on_worker(catch_up_in_background, ws_workspace_ref(workspace));
+    if (g_atomic_int_add(&workspace->commit_requests, 1) == 0)
+        ws_run_on_worker(catch_up_in_background, ws_workspace_ref(workspace));
 }
 
 char *

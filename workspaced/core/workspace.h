@@ -6,8 +6,9 @@
 typedef struct {
     WsCore *core;
     char *id;
-    WsQueue turns;   /* for whatever changes the record or the machine: see turn.h */
-    WsQueue commits; /* for whatever reads layers into the store: see commits.h */
+    WsQueue turns;        /* for whatever changes the record or the machine: see turn.h */
+    WsQueue commits;      /* for whatever reads layers into the store: see commits.h */
+    gint commit_requests; /* atomic: how often the background has been asked for commits */
 
     /* These two belong to the holder of the turn. */
     WsMachine *machine;
