@@ -54,6 +54,8 @@ receive_note(WsSession *session, GBytes *text)
         session->has_started = TRUE;
         session->credit += note.bytes;
         session->handlers->credit(session->data);
+    } else if (note.type == WS_NOTE_NOTICE && note.text != NULL) {
+        session->handlers->notice(note.text, session->data);
     } else if (note.type == WS_NOTE_EXIT) {
         finish(session, &note.ending, NULL);
     } else if (note.type == WS_NOTE_ERROR) {

@@ -13,6 +13,9 @@ typedef struct {
     /* Report the bytes to ws_session_consumed() once they are passed on. */
     void (*output)(WsLane lane, GBytes *bytes, gpointer data);
 
+    /* What the daemon has to tell the user. It may quote the guest. */
+    void (*notice)(const char *text, gpointer data);
+
     /* The last call. One of the two is NULL. */
     void (*finished)(const WsExit *ending, const GError *error, gpointer data);
 } WsSessionHandlers;

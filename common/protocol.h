@@ -55,6 +55,8 @@ typedef enum {
     WS_SESSION_KIND_COUNT,
 } WsSessionKind;
 
+#define WS_MAX_TIMEOUT_MS (24 * 24 * 60 * 60 * 1000)
+
 typedef struct {
     WsSessionKind kind;
     GStrv argv;

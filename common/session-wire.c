@@ -9,6 +9,7 @@
 static const char *const note_names[] = {
     [WS_NOTE_CREDIT] = "credit", [WS_NOTE_EOF] = "eof",   [WS_NOTE_SIGNAL] = "signal",
     [WS_NOTE_RESIZE] = "resize", [WS_NOTE_EXIT] = "exit", [WS_NOTE_ERROR] = "error",
+    [WS_NOTE_NOTICE] = "notice",
 };
 
 static const struct {
@@ -28,6 +29,8 @@ ws_error_to_json(const GError *error)
     WsErrorCode code = error->domain == WS_ERROR ? (WsErrorCode)error->code : WS_ERROR_FAILED;
     if (g_error_matches(error, G_IO_ERROR, G_IO_ERROR_CANCELLED))
         code = WS_ERROR_CANCELLED;
+    if (error->domain == G_OPTION_ERROR)
+        code = WS_ERROR_INVALID;
     json_object *object = json_object_new_object();
     ws_json_set_string(object, "code", ws_error_code_name(code));
     ws_json_set_string(object, "message", error->message);
@@ -58,6 +61,7 @@ void
 ws_note_clear(WsNote *note)
 {
     g_clear_error(&note->error);
+    g_clear_pointer(&note->text, g_free);
 }
 
 static void
@@ -96,6 +100,8 @@ ws_note_format(const WsNote *note)
         ws_json_set_int(object, "status", note->ending.status);
         ws_json_set_string(object, "signal", sigabbrev_np(note->ending.signal));
         ws_json_set_bool(object, "timed_out", note->ending.timed_out);
+    } else if (note->type == WS_NOTE_NOTICE) {
+        ws_json_set_string(object, "text", note->text);
     } else if (note->type == WS_NOTE_ERROR) {
         json_object_object_add(object, "error", ws_error_to_json(note->error));
     }
@@ -132,6 +138,8 @@ ws_note_parse(GBytes *text, WsNote *out_note, GError **error)
         return ws_fail(error, WS_ERROR_INVALID, "\"signal\" must be a name such as \"TERM\"");
     if (note.type == WS_NOTE_ERROR)
         note.error = ws_error_from_json(failure);
+    if (note.type == WS_NOTE_NOTICE)
+        note.text = ws_json_read_string(&reader, "text");
     *out_note = note;
     return TRUE;
 }
@@ -179,7 +187,7 @@ ws_session_request_parse(GBytes *text, WsSessionSpec *out_spec, GError **error)
     out_spec->folder = ws_json_read_string(&reader, "cwd");
     out_spec->has_terminal = ws_json_read_bool(&reader, "tty", FALSE);
     read_size(&reader, &out_spec->columns, &out_spec->rows);
-    out_spec->timeout_ms = ws_json_read_int(&reader, "timeout_ms", 0, G_MAXINT32, 0);
+    out_spec->timeout_ms = ws_json_read_int(&reader, "timeout_ms", 0, WS_MAX_TIMEOUT_MS, 0);
     ws_json_refuse_unread(&reader);
     return ws_json_reader_finish(&reader, error) && ws_environment_check(out_spec->env, error) &&
            set_kind(out_spec, kind != NULL ? kind : "program", error);

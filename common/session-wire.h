@@ -8,6 +8,7 @@ typedef enum {
     WS_NOTE_EOF,    /* from the client */
     WS_NOTE_SIGNAL, /* from the client */
     WS_NOTE_RESIZE, /* from the client */
+    WS_NOTE_NOTICE, /* from the daemon: @text is for the user */
     WS_NOTE_EXIT,   /* from the daemon, last */
     WS_NOTE_ERROR,  /* from the daemon, last */
     WS_NOTE_UNKNOWN,
@@ -20,6 +21,7 @@ typedef struct {
     guint16 columns;
     guint16 rows;
     WsExit ending;
+    char *text;
     GError *error;
 } WsNote;
 

@@ -192,11 +192,15 @@ unpack_entry(Archive *tar, Archive *disk, Entry *entry, const char *top, GError 
         archive_entry_copy_hardlink(entry, original);
     }
 
-    /* A folder that is copied into keeps its own mode, and is never replaced. */
-    if (strcmp(path, top) == 0 && g_file_test(top, G_FILE_TEST_IS_DIR) &&
-        !g_file_test(top, G_FILE_TEST_IS_SYMLINK))
-        return archive_entry_filetype(entry) == AE_IFDIR ||
-               ws_fail(error, WS_ERROR_CONFLICT, "%s is a folder, and the copy is not", top);
+    /* A folder and a file never replace each other. One that is copied into keeps its own mode. */
+    struct stat present;
+    gboolean is_folder = archive_entry_filetype(entry) == AE_IFDIR;
+    gboolean exists = lstat(path, &present) == 0;
+    if (exists && is_folder != S_ISDIR(present.st_mode))
+        return ws_fail(error, WS_ERROR_CONFLICT, "%s is %sa folder, and the copy is%s", path,
+                       is_folder ? "not " : "", is_folder ? "" : " not");
+    if (exists && is_folder && strcmp(path, top) == 0)
+        return TRUE;
 
     archive_entry_set_perm(entry, archive_entry_perm(entry) & 0777);
     return write_entry(tar, disk, entry, path, error);

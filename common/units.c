@@ -64,6 +64,33 @@ ws_size_parse(const char *text, guint64 *out_bytes, GError **error)
     return TRUE;
 }
 
+static GDateTime *
+parse_time_of_day(const char *text, GDateTime *now)
+{
+    if (!g_regex_match_simple("^\\d\\d?:\\d\\d(:\\d\\d)?\\z", text, G_REGEX_RAW, 0))
+        return NULL;
+    g_auto(GStrv) parts = g_strsplit(text, ":", -1);
+    int fields[3] = {0};
+    for (int i = 0; i < 3 && parts[i] != NULL; i++)
+        fields[i] = (int)g_ascii_strtoll(parts[i], NULL, 10);
+    g_autoptr(GDateTime) today = g_date_time_new(
+        g_date_time_get_timezone(now), g_date_time_get_year(now), g_date_time_get_month(now),
+        g_date_time_get_day_of_month(now), fields[0], fields[1], fields[2]);
+    return today == NULL
+               ? NULL
+               : g_date_time_add_days(today, g_date_time_compare(today, now) > 0 ? -1 : 0);
+}
+
+GDateTime *
+ws_time_parse(const char *text, GDateTime *now)
+{
+    guint64 ago_ms = 0;
+    if (ws_duration_parse(text, &ago_ms, NULL))
+        return g_date_time_add(now, -(GTimeSpan)ago_ms * 1000);
+    GDateTime *time = parse_time_of_day(text, now);
+    return time != NULL ? time : g_date_time_new_from_iso8601(text, g_date_time_get_timezone(now));
+}
+
 int
 ws_signal_from_name(const char *name)
 {

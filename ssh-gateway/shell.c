@@ -17,6 +17,7 @@ typedef struct {
     WsLane lane;
     GBytes *bytes;
     gsize sent;
+    gboolean is_own; /* not the command's, so it earns no credit */
 } Chunk;
 
 struct WsShell {
@@ -53,12 +54,28 @@ ask_for_tending(gpointer data)
 }
 
 static void
-on_output(WsLane lane, GBytes *bytes, gpointer data)
+queue_chunk(WsShell *shell, Chunk chunk)
+{
+    g_bytes_ref(chunk.bytes);
+    g_queue_push_tail(&shell->output, g_memdup2(&chunk, sizeof chunk));
+    ask_for_tending(shell);
+}
+
+static void
+on_output(WsLane lane, GBytes *bytes, gpointer shell)
+{
+    queue_chunk(shell, (Chunk){lane, bytes, .is_own = FALSE});
+}
+
+static void
+on_notice(const char *text, gpointer data)
 {
     WsShell *shell = data;
-    g_queue_push_tail(&shell->output,
-                      g_memdup2(&(Chunk){lane, g_bytes_ref(bytes), 0}, sizeof(Chunk)));
-    ask_for_tending(shell);
+    g_autofree char *safe = ws_text_escape_block(text, -1);
+    GString *line = g_string_append_c(g_string_new(safe), '\n');
+    g_string_replace(line, "\n", shell->spec.has_terminal ? "\r\n" : "\n", 0);
+    g_autoptr(GBytes) bytes = g_string_free_to_bytes(line);
+    queue_chunk(shell, (Chunk){WS_LANE_STDERR, bytes, .is_own = TRUE});
 }
 
 static void
@@ -67,21 +84,16 @@ on_finished(const WsExit *ending, const GError *error, gpointer data)
     WsShell *shell = data;
     shell->is_finished = TRUE;
     shell->status = ending != NULL ? ending->status : WS_STATUS_OWN_FAILURE;
-    if (error != NULL) {
-        g_autofree char *safe = ws_text_escape_block(error->message, -1);
-        GString *line = g_string_new(NULL);
-        g_string_printf(line, "workspace: %s\n", safe);
-        g_string_replace(line, "\n", shell->spec.has_terminal ? "\r\n" : "\n", 0);
-        g_autoptr(GBytes) bytes = g_string_free_to_bytes(line);
-        on_output(WS_LANE_STDERR, bytes, shell);
-    }
+    g_autofree char *text = error != NULL ? g_strconcat("workspace: ", error->message, NULL) : NULL;
+    if (text != NULL)
+        on_notice(text, shell);
     ask_for_tending(shell);
 }
 
 static int
 start(WsShell *shell, const char *command)
 {
-    static const WsSessionHandlers handlers = {ask_for_tending, on_output, on_finished};
+    static const WsSessionHandlers handlers = {ask_for_tending, on_output, on_notice, on_finished};
     if (shell->is_requested)
         return SSH_ERROR;
     shell->is_requested = TRUE;
@@ -253,7 +265,7 @@ tend_output(WsShell *shell)
         if (count <= 0)
             return count == 0;
         chunk->sent += count;
-        if (shell->session != NULL)
+        if (!chunk->is_own)
             ws_session_consumed(shell->session, count);
         if (chunk->sent == size)
             chunk_free(g_queue_pop_head(&shell->output));

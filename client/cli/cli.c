@@ -8,6 +8,7 @@
 #include "client/cli/print.h"
 #include "common/order.h"
 #include "common/places.h"
+#include "common/units.h"
 
 static void
 print_options(const GOptionEntry *option)
@@ -34,13 +35,30 @@ print_help(const WsCliCommand *command, const GOptionEntry *options, const GOpti
     exit(WS_EXIT_DONE);
 }
 
+static gboolean
+takes_value(const GOptionEntry *option, const char *word)
+{
+    for (; option != NULL && option->long_name != NULL; option++) {
+        if (word[1] == '-' ? g_str_equal(word + 2, option->long_name)
+                           : option->short_name != 0 && strchr(word, option->short_name) != NULL)
+            return option->arg != G_OPTION_ARG_NONE;
+    }
+    return FALSE;
+}
+
+/* A command starts at the first word after NAME, so that its flags are never taken for ours. */
 static void
-split_off_rest(WsCli *cli)
+split_off_rest(WsCli *cli, const GOptionEntry *options, WsRest rest)
 {
     GStrv at = cli->arguments;
-    while (*at != NULL && !g_str_equal(*at, "--"))
-        at++;
-    cli->rest = g_strdupv(*at != NULL ? at + 1 : at);
+    for (guint words = 0; *at != NULL && !g_str_equal(*at, "--"); at++) {
+        if (**at != '-' && ++words == 2 && rest == WS_REST_COMMAND)
+            break;
+        if (**at == '-' && at[1] != NULL &&
+            (takes_value(options, *at) || g_str_equal(*at, "--server")))
+            at++;
+    }
+    cli->rest = g_strdupv(g_strcmp0(*at, "--") == 0 ? at + 1 : at);
     for (; *at != NULL; at++)
         g_clear_pointer(at, g_free);
 }
@@ -56,7 +74,7 @@ join(GStrv first, GStrv second)
 
 gboolean
 ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments, guint max_arguments,
-             gboolean takes_rest, GError **error)
+             WsRest rest, GError **error)
 {
     gboolean wants_help = FALSE;
     g_autofree char *server = g_strdup(g_getenv("WORKSPACED_SERVER"));
@@ -72,14 +90,16 @@ ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments, guint
     if (options != NULL)
         g_option_context_add_main_entries(context, options, NULL);
 
-    split_off_rest(cli);
+    split_off_rest(cli, options, rest);
     g_auto(GStrv) words = join((char *[]){"workspace", NULL}, cli->arguments);
-    if (!g_option_context_parse_strv(context, &words, error))
+    if (!g_option_context_parse_strv(context, &words, error)) {
+        cli->wants_json = g_strv_contains((const char *const *)cli->arguments, "--json");
         return FALSE;
+    }
     if (wants_help)
         print_help(cli->command, options, common);
     g_strfreev(cli->arguments);
-    cli->arguments = join(words + 1, takes_rest ? (char *[]){NULL} : cli->rest);
+    cli->arguments = join(words + 1, rest != WS_REST_NONE ? (char *[]){NULL} : cli->rest);
 
     guint count = g_strv_length(cli->arguments);
     if (count < min_arguments)
@@ -163,4 +183,12 @@ ws_resolve_env_flags(GStrv env, GError **error)
         *env = g_strconcat(name, "=", value, NULL);
     }
     return TRUE;
+}
+
+char *
+ws_anchor_checkpoint(const char *name)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autoptr(GDateTime) time = strchr(name, ':') != NULL ? ws_time_parse(name, now) : NULL;
+    return time != NULL ? g_date_time_format_iso8601(time) : g_strdup(name);
 }

@@ -35,12 +35,18 @@ struct WsCli {
 
 #define ws_fail_usage(error, ...) (g_set_error(error, G_OPTION_ERROR, 0, __VA_ARGS__), FALSE)
 
+/* What goes into WsCli.rest. */
+typedef enum {
+    WS_REST_NONE,    /* "--" only ends the options */
+    WS_REST_PATHS,   /* what follows "--" */
+    WS_REST_COMMAND, /* that, or else all from the second argument on */
+} WsRest;
+
 /* Reads @options (which may be NULL) and the common ones. --help prints and exits. Text options are
- * G_OPTION_ARG_FILENAME, which keeps their bytes. Only with @takes_rest is "--" more than the end
- * of the options. */
+ * G_OPTION_ARG_FILENAME, which keeps their bytes. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments,
-                      guint max_arguments, gboolean takes_rest, GError **error);
+                      guint max_arguments, WsRest rest, GError **error);
 
 /* The client of the user's daemon, which is started if none runs. */
 WsClient *ws_cli_connect(WsCli *cli, GError **error);
@@ -64,3 +70,6 @@ gboolean ws_blame_flag(const char *flag, GError **error);
 /* Turns each bare NAME among the --env flags in @env, which may be NULL, into NAME=VALUE. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_resolve_env_flags(GStrv env, GError **error);
+
+/* The checkpoint @name for the daemon, whose time zone may not be the caller's. */
+char *ws_anchor_checkpoint(const char *name);

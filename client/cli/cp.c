@@ -55,7 +55,7 @@ ws_command_cp(WsCli *cli, GError **error)
          "USER[:GROUP]"},
         {0},
     };
-    if (!ws_cli_parse(cli, options, 2, 2, FALSE, error))
+    if (!ws_cli_parse(cli, options, 2, 2, WS_REST_NONE, error))
         return FALSE;
     const char *source = NULL;
     const char *destination = NULL;

@@ -70,7 +70,7 @@ stop(WsCli *cli, GError **error)
 gboolean
 ws_command_daemon(WsCli *cli, GError **error)
 {
-    if (!ws_cli_parse(cli, NULL, 1, 1, FALSE, error))
+    if (!ws_cli_parse(cli, NULL, 1, 1, WS_REST_NONE, error))
         return FALSE;
     const char *action = cli->arguments[0];
     if (g_str_equal(action, "stop"))

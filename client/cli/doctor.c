@@ -21,7 +21,7 @@ print_findings(json_object *findings)
 gboolean
 ws_command_doctor(WsCli *cli, GError **error)
 {
-    json_object *findings = ws_cli_parse(cli, NULL, 0, 0, FALSE, error)
+    json_object *findings = ws_cli_parse(cli, NULL, 0, 0, WS_REST_NONE, error)
                                 ? ws_cli_call(cli, "GET", "/v1/doctor", NULL, error)
                                 : NULL;
     for (gsize i = 0; findings != NULL && i < json_object_array_length(findings); i++) {

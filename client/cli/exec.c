@@ -22,16 +22,16 @@ parse(WsCli *cli, WsSessionSpec *spec, GError **error)
          "Then kill it with all that it started, and exit with 124", "DURATION"},
         {0},
     };
-    if (!ws_cli_parse(cli, options, 1, G_MAXUINT, TRUE, error))
+    if (!ws_cli_parse(cli, options, 1, 1, WS_REST_COMMAND, error))
         return FALSE;
-    if (cli->arguments[1] != NULL && cli->rest[0] != NULL)
-        return ws_fail_usage(error, "unexpected argument \"%s\"", cli->arguments[1]);
-    spec->argv = g_strdupv(cli->rest[0] != NULL ? cli->rest : cli->arguments + 1);
+    spec->argv = g_strdupv(cli->rest);
     if (spec->argv[0] == NULL)
         return ws_fail_usage(error, "the command is missing");
 
     if (timeout != NULL && !ws_duration_parse(timeout, &spec->timeout_ms, error))
         return ws_blame_flag("--timeout", error);
+    if (spec->timeout_ms > WS_MAX_TIMEOUT_MS)
+        return ws_fail_usage(error, "--timeout: it can be 24d at most");
     if (!ws_resolve_env_flags(spec->env, error))
         return FALSE;
     if (spec->has_terminal && g_getenv("TERM") != NULL)

@@ -20,7 +20,7 @@ ws_command_checkpoint(WsCli *cli, GError **error)
         {"tag", 0, 0, G_OPTION_ARG_FILENAME, &tag, "Give it a name", "TAG"},
         {0},
     };
-    if (!ws_cli_parse(cli, options, 1, 1, FALSE, error))
+    if (!ws_cli_parse(cli, options, 1, 1, WS_REST_NONE, error))
         return FALSE;
     g_autoptr(json_object) body = json_object_new_object();
     ws_json_set_string(body, "message", message);
@@ -72,7 +72,7 @@ ws_command_log(WsCli *cli, GError **error)
         {"wait", 0, 0, G_OPTION_ARG_NONE, &waits, "Wait until no commit is pending", NULL},
         {0},
     };
-    if (!ws_cli_parse(cli, options, 1, 1, FALSE, error))
+    if (!ws_cli_parse(cli, options, 1, 1, WS_REST_NONE, error))
         return FALSE;
     const char *suffix = waits ? "/checkpoints?wait=true" : "/checkpoints";
     return ws_cli_print(cli, ws_cli_call_on(cli, "GET", cli->arguments[0], suffix, NULL, error),
@@ -95,11 +95,13 @@ print_changes(json_object *changes)
 gboolean
 ws_command_diff(WsCli *cli, GError **error)
 {
-    if (!ws_cli_parse(cli, NULL, 1, 3, TRUE, error))
+    if (!ws_cli_parse(cli, NULL, 1, 3, WS_REST_PATHS, error))
         return FALSE;
     g_autoptr(GString) suffix = g_string_new("/diff");
-    for (guint i = 1; cli->arguments[i] != NULL; i++)
-        ws_query_add(suffix, i == 1 ? "from" : "to", cli->arguments[i]);
+    for (guint i = 1; cli->arguments[i] != NULL; i++) {
+        g_autofree char *checkpoint = ws_anchor_checkpoint(cli->arguments[i]);
+        ws_query_add(suffix, i == 1 ? "from" : "to", checkpoint);
+    }
     for (GStrv path = cli->rest; *path != NULL; path++)
         ws_query_add(suffix, "path", *path);
     return ws_cli_print(cli,
@@ -123,10 +125,11 @@ ws_command_rollback(WsCli *cli, GError **error)
         {"no-cache", 0, 0, G_OPTION_ARG_NONE, &no_cache, "Build the disk from OSTree alone", NULL},
         {0},
     };
-    if (!ws_cli_parse(cli, options, 2, 2, FALSE, error))
+    if (!ws_cli_parse(cli, options, 2, 2, WS_REST_NONE, error))
         return FALSE;
     g_autoptr(json_object) body = json_object_new_object();
-    ws_json_set_string(body, "checkpoint", cli->arguments[1]);
+    g_autofree char *checkpoint = ws_anchor_checkpoint(cli->arguments[1]);
+    ws_json_set_string(body, "checkpoint", checkpoint);
     ws_json_set_bool(body, "no_cache", no_cache);
     return ws_cli_print(cli,
                         ws_cli_call_on(cli, "POST", cli->arguments[0], "/rollback", body, error),

@@ -78,16 +78,15 @@ report_failure(const WsCli *cli, const GError *error)
 {
     const WsCliCommand *command = cli->command;
     ws_print_notice("workspace: ", error->message);
-    if (error->domain == G_OPTION_ERROR) {
+    gboolean is_usage = error->domain == G_OPTION_ERROR;
+    if (is_usage)
         fprintf(stderr, "Usage: workspace %s %s\n", command->name, command->synopsis);
-        return WS_EXIT_USAGE;
-    }
     if (cli->wants_json) {
         g_autoptr(json_object) object = json_object_new_object();
         json_object_object_add(object, "error", ws_error_to_json(error));
         ws_print_json(object);
     }
-    return command->failure_status;
+    return is_usage ? WS_EXIT_USAGE : command->failure_status;
 }
 
 static int

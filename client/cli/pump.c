@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+#include "client/cli/print.h"
 #include "client/session.h"
 #include "common/fd.h"
 #include "common/order.h"
@@ -37,6 +38,7 @@ struct Pump {
 
     gboolean is_finished;
     gboolean is_abandoned; /* output that is left is not waited for */
+    GPtrArray *notices;
     WsExit ending;
     GError *error;
 };
@@ -155,6 +157,13 @@ on_credit(gpointer data)
             g_unix_fd_add(pump->plumbing->fds[WS_LANE_STDIN], G_IO_IN, on_input, pump);
 }
 
+/* They are printed last, when the terminal is sane and the command's own output is out. */
+static void
+on_notice(const char *text, gpointer data)
+{
+    g_ptr_array_add(((Pump *)data)->notices, g_strdup(text));
+}
+
 static void
 on_finished(const WsExit *ending, const GError *error, gpointer data)
 {
@@ -195,6 +204,9 @@ clean_up(Pump *pump)
     if (pump->cooked != NULL)
         tcsetattr(STDIN_FILENO, TCSADRAIN, pump->cooked);
     g_free(pump->cooked);
+    for (guint i = 0; i < pump->notices->len; i++)
+        ws_print_notice("", pump->notices->pdata[i]);
+    g_ptr_array_unref(pump->notices);
     g_thread_pool_free(pump->writer, TRUE, FALSE);
     ws_session_free(pump->session);
 }
@@ -203,18 +215,22 @@ gboolean
 ws_pump_run(WsCli *cli, const char *name, const WsSessionSpec *spec, const WsPlumbing *plumbing,
             WsExit *out_ending, GError **error)
 {
-    static const WsSessionHandlers handlers = {on_credit, on_output, on_finished};
+    static const WsSessionHandlers handlers = {on_credit, on_output, on_notice, on_finished};
     if (!ws_name_check(name, error) || ws_cli_connect(cli, error) == NULL)
         return FALSE;
     Pump pump = {.plumbing = plumbing,
                  .has_terminal = spec->has_terminal && plumbing->is_foreground,
                  .has_input = plumbing->fds[WS_LANE_STDIN] >= 0,
+                 .notices = g_ptr_array_new_with_free_func(g_free),
                  .writer = g_thread_pool_new(write_chunk, NULL, 1, FALSE, NULL)};
     pump.session = ws_session_open(cli->client, name, spec, &handlers, &pump);
     for (gsize i = 0; plumbing->is_foreground && i < G_N_ELEMENTS(pump.relays); i++) {
         Relay *relay = &pump.relays[i];
         *relay = (Relay){&pump, relayed_signals[i], 0};
-        relay->source = g_unix_signal_add(relay->number, on_signal, relay);
+        /* As under nohup, or in the background of a script. */
+        struct sigaction inherited;
+        if (sigaction(relay->number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            relay->source = g_unix_signal_add(relay->number, on_signal, relay);
     }
 
     while (!pump.is_finished || (pump.unwritten > 0 && !pump.is_abandoned))

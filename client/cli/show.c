@@ -81,10 +81,11 @@ print_content(const WsCli *cli, const WsDownload *download, GError **error)
 gboolean
 ws_command_show(WsCli *cli, GError **error)
 {
-    if (!ws_cli_parse(cli, NULL, 3, 3, FALSE, error))
+    if (!ws_cli_parse(cli, NULL, 3, 3, WS_REST_NONE, error))
         return FALSE;
     g_autoptr(GString) suffix = g_string_new("/files");
-    ws_query_add(suffix, "checkpoint", cli->arguments[1]);
+    g_autofree char *checkpoint = ws_anchor_checkpoint(cli->arguments[1]);
+    ws_query_add(suffix, "checkpoint", checkpoint);
     ws_query_add(suffix, "path", cli->arguments[2]);
     g_autofree char *path = ws_cli_workspace_path(cli->arguments[0], suffix->str, error);
     g_auto(WsDownload) download = {0};

@@ -47,7 +47,7 @@ ws_command_ssh(WsCli *cli, GError **error)
         {"tty", 't', 0, G_OPTION_ARG_NONE, &wants_terminal, "Give COMMAND a terminal", NULL},
         {0},
     };
-    if (!ws_cli_parse(cli, options, 1, G_MAXUINT, FALSE, error))
+    if (!ws_cli_parse(cli, options, 1, 1, WS_REST_COMMAND, error))
         return FALSE;
     const char *name = cli->arguments[0];
     g_autoptr(json_object) status = ws_cli_call_on(cli, "GET", name, "", NULL, error);
@@ -63,7 +63,7 @@ ws_command_ssh(WsCli *cli, GError **error)
     if (wants_terminal)
         g_strv_builder_add(words, "-tt");
     g_strv_builder_add_many(words, "--", host, NULL);
-    g_strv_builder_addv(words, (const char **)cli->arguments + 1);
+    g_strv_builder_addv(words, (const char **)cli->rest);
     g_auto(GStrv) argv = g_strv_builder_end(words);
     if (cli->wants_json)
         return run_captured(cli, argv, error);
@@ -82,7 +82,7 @@ ws_command_ssh_config(WsCli *cli, GError **error)
         {0},
     };
     g_autofree char *path = NULL;
-    g_autofree char *text = ws_cli_parse(cli, options, 0, 0, FALSE, error)
+    g_autofree char *text = ws_cli_parse(cli, options, 0, 0, WS_REST_NONE, error)
                                 ? ws_ssh_files_prepare(cli, &path, error)
                                 : NULL;
     if (text == NULL || (installs && !ws_ssh_files_install(path, error)))
@@ -101,7 +101,7 @@ ws_command_ssh_config(WsCli *cli, GError **error)
 gboolean
 ws_command_ssh_proxy(WsCli *cli, GError **error)
 {
-    if (!ws_cli_parse(cli, NULL, 1, 1, FALSE, error))
+    if (!ws_cli_parse(cli, NULL, 1, 1, WS_REST_NONE, error))
         return FALSE;
     char *name = cli->arguments[0];
     if (g_str_has_suffix(name, WS_SSH_SUFFIX))

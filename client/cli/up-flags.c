@@ -51,7 +51,7 @@ parse_with(WsCli *cli, const GOptionEntry *supported, gsize count, GError **erro
                               .arg_data = refuse};
         g_array_append_val(options, entry);
     }
-    return ws_cli_parse(cli, (const GOptionEntry *)options->data, 0, 1, FALSE, error);
+    return ws_cli_parse(cli, (const GOptionEntry *)options->data, 0, 1, WS_REST_NONE, error);
 }
 
 /* The daemon has another current folder. */

@@ -43,14 +43,31 @@ name_source(WsOrder *order, const WsSource *source)
     order->folder_name = source != NULL ? g_strdup(source->name) : NULL;
 }
 
-/* Fetches @source, which may be NULL, and puts its config in @order. */
 static gboolean
-read_config(WsCli *cli, WsSource *source, const char *config, WsOrder *order, GError **error)
+is_still_there(const WsSource *source, const char *config)
 {
+    gboolean is_absolute = config != NULL && g_path_is_absolute(config);
+    if (config == NULL || (source == NULL && !is_absolute))
+        return FALSE;
+    g_autofree char *path =
+        is_absolute ? g_strdup(config) : g_build_filename(source->folder, config, NULL);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+/* Fetches @source, which may be NULL, and puts its config in the order. @earlier is the config that
+ * the workspace was made with, or NULL; it is never looked for in the current folder. */
+static gboolean
+read_config(WsCli *cli, WsSource *source, const WsUpFlags *flags, const char *earlier,
+            GError **error)
+{
+    WsOrder *order = flags->order;
+    if (source != NULL &&
+        !ws_source_fetch(source, order->ref, ws_meter_progress(cli->meter), NULL, error))
+        return FALSE;
+    const char *config =
+        flags->config == NULL && is_still_there(source, earlier) ? earlier : flags->config;
     g_autoptr(WsConfigFile) file = NULL;
-    if ((source != NULL &&
-         !ws_source_fetch(source, order->ref, ws_meter_progress(cli->meter), NULL, error)) ||
-        !ws_config_file_find(source != NULL ? source->folder : NULL, config, &file, error))
+    if (!ws_config_file_find(source != NULL ? source->folder : NULL, config, &file, error))
         return FALSE;
     order->config_path = file != NULL ? g_strdup(file->path) : NULL;
     order->config_text = file != NULL ? g_strdup(file->text) : NULL;
@@ -116,7 +133,7 @@ create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, G
 {
     WsOrder *order = flags->order;
     name_source(order, source);
-    if (!read_config(cli, source, flags->config, order, error) ||
+    if (!read_config(cli, source, flags, NULL, error) ||
         !plan_and_initialize(cli, order, source, error))
         return NULL;
     g_autoptr(json_object) body = ws_order_to_json(order);
@@ -137,6 +154,8 @@ resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, j
     g_autofree char *config = ws_json_read_string(&reader, "config");
     g_autofree char *failure = ws_json_read_string(&reader, "error");
     gboolean is_same = source != NULL && g_strcmp0(source->origin, origin) == 0;
+    if (is_same && order->ref == NULL)
+        order->ref = ws_json_read_string(&reader, "ref");
     /* `up --name N` alone, in any folder, just starts N. */
     if (is_same || cli->arguments[0] != NULL || flags->name == NULL)
         name_source(order, source);
@@ -146,9 +165,7 @@ resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, j
                             order->run_initialize || flags->config != NULL;
     gboolean can_read =
         is_same ? needs_config || !source->is_url : origin == NULL && source == NULL;
-    if (can_read &&
-        !read_config(cli, source, flags->config != NULL ? flags->config : config, order,
-                     needs_config ? error : NULL) &&
+    if (can_read && !read_config(cli, source, flags, config, needs_config ? error : NULL) &&
         needs_config)
         return NULL;
     if (can_read && order->run_initialize && !plan_and_initialize(cli, order, source, error))
@@ -219,7 +236,7 @@ ws_command_plan(WsCli *cli, GError **error)
         return ws_fail(error, WS_ERROR_INVALID,
                        "`plan` uses no network; clone %s, and name the folder", source->origin);
     name_source(flags.order, source);
-    g_autoptr(WsPlan) plan = read_config(cli, source, flags.config, flags.order, error)
+    g_autoptr(WsPlan) plan = read_config(cli, source, &flags, NULL, error)
                                  ? ws_plan_from_order(flags.order, error)
                                  : NULL;
     if (plan != NULL && cli->wants_json)

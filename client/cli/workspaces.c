@@ -19,7 +19,7 @@ print_list(json_object *workspaces)
 gboolean
 ws_command_list(WsCli *cli, GError **error)
 {
-    return ws_cli_parse(cli, NULL, 0, 0, FALSE, error) &&
+    return ws_cli_parse(cli, NULL, 0, 0, WS_REST_NONE, error) &&
            ws_cli_print(cli, ws_cli_call(cli, "GET", "/v1/workspaces", NULL, error), print_list);
 }
 
@@ -58,7 +58,7 @@ static gboolean
 act_on_named(WsCli *cli, const char *method, const char *suffix, void (*print)(json_object *),
              GError **error)
 {
-    return ws_cli_parse(cli, NULL, 1, 1, FALSE, error) &&
+    return ws_cli_parse(cli, NULL, 1, 1, WS_REST_NONE, error) &&
            ws_cli_print(cli, ws_cli_call_on(cli, method, cli->arguments[0], suffix, NULL, error),
                         print);
 }
@@ -104,7 +104,7 @@ ws_command_delete(WsCli *cli, GError **error)
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &is_sure, "Do not ask; needed without a terminal", NULL},
         {0},
     };
-    return ws_cli_parse(cli, options, 1, 1, FALSE, error) &&
+    return ws_cli_parse(cli, options, 1, 1, WS_REST_NONE, error) &&
            (is_sure || confirm_deletion(cli, cli->arguments[0], error)) &&
            ws_cli_print(cli, ws_cli_call_on(cli, "DELETE", cli->arguments[0], "", NULL, error),
                         NULL);

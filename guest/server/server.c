@@ -14,7 +14,6 @@ typedef struct {
     WsStream *freeze;       /* the request that holds the disk still */
     guint freeze_timer;
     WsStream *shut_down; /* the request that waits for the container to end */
-    gboolean is_shutting_down;
 } Server;
 
 static void
@@ -71,6 +70,7 @@ serve_freeze(Server *server, WsStream *stream, GVariant *request, GError **error
     return TRUE;
 }
 
+/* A machine with no container is of no use, so it ends, once the host has had its answer. */
 static void
 on_container_ended(gpointer data)
 {
@@ -80,15 +80,18 @@ on_container_ended(gpointer data)
     g_autoptr(GError) error = NULL;
     server->platform->unmount(&error);
     if (server->shut_down != NULL)
-        answer(g_steal_pointer(&server->shut_down), error);
-    if (!server->is_shutting_down)
+        send_result(server->shut_down, error);
+    else
         g_main_loop_quit(server->loop);
 }
 
 static void
 on_shut_down_closed(gpointer data)
 {
-    ((Server *)data)->shut_down = NULL;
+    Server *server = data;
+    server->shut_down = NULL;
+    if (server->container == NULL)
+        g_main_loop_quit(server->loop);
 }
 
 static gboolean
@@ -98,7 +101,6 @@ serve_shut_down(Server *server, WsStream *stream, GVariant *request, GError **er
     thaw(server);
     g_clear_pointer(&server->shut_down, ws_stream_close);
     server->shut_down = stream;
-    server->is_shutting_down = TRUE;
     ws_stream_set_handlers(stream, &handlers, server);
     ws_container_stop(server->container);
     return TRUE;

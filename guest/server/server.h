@@ -14,5 +14,6 @@ typedef struct {
     void (*thaw)(void);
 } WsPlatform;
 
-/* Serves the host on @channel_fd. Returns if the container ends by itself, after unmounting. */
+/* Serves the host on @channel_fd. Returns when the container has ended, and the disk is unmounted.
+ */
 void ws_server_run(const WsPlatform *platform, int channel_fd);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <poll.h>
 #include <pty.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -18,6 +19,7 @@
 #define MAX_LATE_OUTPUT (1024 * 1024)
 
 #define CGROUP_RETRY_S 60
+#define REPEAT_END_MS 200
 
 typedef struct Session Session;
 
@@ -42,7 +44,7 @@ struct Session {
 
     GByteArray *input; /* not yet written to stdin */
     gboolean input_has_ended;
-    guint8 last_input;
+    guint end_timer;
 };
 
 static void pump(Session *session);
@@ -85,7 +87,7 @@ pump_input(Session *session)
         g_byte_array_remove_range(input, 0, done);
         ws_stream_consumed(session->stream, done);
     }
-    if (input->len == 0 && session->input_has_ended)
+    if (input->len == 0 && session->input_has_ended && !session->has_terminal)
         close_port(port);
     watch_port(port, input->len > 0);
 }
@@ -149,6 +151,7 @@ session_free(Session *session)
     if (session->cgroup != NULL && !ws_cgroup_remove(session->cgroup))
         g_timeout_add_seconds_full(G_PRIORITY_LOW, CGROUP_RETRY_S, remove_cgroup,
                                    g_strdup(session->cgroup), g_free);
+    g_clear_handle_id(&session->end_timer, g_source_remove);
     ws_fd_clear(&session->terminal);
     g_free(session->cgroup);
     g_byte_array_unref(session->input);
@@ -188,18 +191,30 @@ on_data(WsLane lane, const guint8 *bytes, gsize size, gpointer data)
 {
     Session *session = data;
     g_byte_array_append(session->input, bytes, size);
-    session->last_input = bytes[size - 1];
     pump_input(session);
+}
+
+/* A shell discards a Ctrl-D that came before it took the terminal over, so one is always kept
+ * ready. */
+static gboolean
+repeat_end(gpointer data)
+{
+    Session *session = data;
+    struct pollfd unread = {.fd = session->terminal, .events = POLLIN};
+    if (session->stream != NULL && session->input->len == 0 && poll(&unread, 1, 0) == 0) {
+        g_byte_array_append(session->input, (const guint8 *)"\4", 1);
+        pump_input(session);
+    }
+    return G_SOURCE_CONTINUE;
 }
 
 static void
 on_ended(gpointer data)
 {
     Session *session = data;
-    /* A terminal has no end, but Ctrl-D gives one. In the middle of a line it takes two. */
+    /* A terminal has no end, but Ctrl-D gives one. */
     if (session->has_terminal && !session->input_has_ended)
-        g_byte_array_append(session->input, (const guint8 *)"\4\4",
-                            session->last_input == '\n' ? 1 : 2);
+        session->end_timer = g_timeout_add(REPEAT_END_MS, repeat_end, session);
     session->input_has_ended = TRUE;
     pump_input(session);
 }
@@ -320,7 +335,6 @@ ws_session_start(const WsSessionSpec *spec, WsStream *stream, WsContainer *conta
     session->has_terminal = spec->has_terminal;
     session->terminal = -1;
     session->input = g_byte_array_new();
-    session->last_input = '\n';
     for (WsLane lane = 0; lane < 3; lane++)
         session->ports[lane] = (Port){.session = session, .lane = lane, .fd = -1};
     if (!start_command(session, spec, container, error)) {

@@ -121,7 +121,8 @@ static gboolean
 send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GError **error)
 {
     if (scan->depth > WS_MAX_DEPTH)
-        return ws_fail(error, WS_ERROR_UNSUPPORTED, "folders are nested more than %d deep",
+        return ws_fail(error, WS_ERROR_UNSUPPORTED,
+                       "folders are nested more than %d deep; remove them, or roll back",
                        WS_MAX_DEPTH);
     g_autoptr(GArray) dirents = ws_inode_list(scan->volume, folder, error);
     if (dirents == NULL)
@@ -183,7 +184,8 @@ ws_scan(WsVolume *volume, WsVolume *parent, guint parent_depth, GError **error)
 
     WsDirent top = {"", EXT2_ROOT_INO};
     if (!visit(&scan, &top, parent == NULL ? NULL : &top, error)) {
-        g_prefix_error(error, "%.1000s: ", scan.path->len > 0 ? scan.path->str : "/");
+        g_prefix_error(error, "%.200s%s: ", scan.path->len > 0 ? scan.path->str : "/",
+                       scan.path->len > 200 ? "..." : "");
         return FALSE;
     }
     return g_hash_table_size(scan.link_groups) == 0 ||

@@ -151,8 +151,9 @@ class Workspace:
     def log(self):
         return {checkpoint["id"]: checkpoint for checkpoint in self.json("log", "--wait")}
 
-    def diff(self, *arguments):
-        return {change["path"]: change["change"] for change in self.json("diff", *arguments)}
+    def diff(self, *arguments, **options):
+        changes = self.json("diff", *arguments, **options)
+        return {change["path"]: change["change"] for change in changes}
 
     def is_running(self, command):
         return command in self.sh("ps -o args").splitlines()

@@ -76,3 +76,9 @@ def test_a_guest_cannot_write_outside_the_destination(host, shared, scratch):
 def test_failures(host, shared, scratch, source, destination, status, message):
     assert message in host.run("cp", source, destination, status=status, cwd=scratch).err
     assert os.listdir(scratch) == []
+
+
+def test_a_folder_never_replaces_a_file(host, shared, scratch):
+    (scratch / "notes").write_text("precious")
+    assert "not a folder" in host.run("cp", "shared:/etc", scratch / "notes", status=1).err
+    assert (scratch / "notes").read_text() == "precious"

@@ -159,3 +159,19 @@ def test_many_at_once(shared):
 def test_json(shared):
     outcome = shared.json("exec", "--", "sh", "-c", "printf 'a\\0\\377'; echo e >&2; exit 3", status=3)
     assert outcome == {"status": 3, "stdout": "a\0\ufffdff", "stderr": "e\n", "timed_out": False}
+
+
+def test_a_shell_on_a_terminal_ends_with_its_input(shared):
+    shared.run("exec", "--tty", "--timeout", "1m", "--", "sh", "-c", "cat; cat; exec sh -i")
+
+
+def test_without_dashes_the_flags_are_still_the_commands(shared):
+    assert shared.run("exec", "--user", "dev", "id", "-u").out == "1000\n"
+    assert shared.run("ssh", "echo", "-h").out == "-h\n"
+
+
+def test_an_ignored_signal_is_not_passed_on(shared):
+    process = shared.spawn("echo ready; cat", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    read_until(process.stdout.fileno(), b"ready\n")
+    process.send_signal(signal.SIGHUP)
+    assert (process.communicate(b"alive", 60)[0], process.returncode) == (b"alive", 0)

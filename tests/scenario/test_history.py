@@ -3,6 +3,7 @@
 import base64
 import os
 import pty
+import re
 import sqlite3
 
 import pytest
@@ -198,3 +199,29 @@ def test_a_mistake_changes_nothing(shared, arguments, message):
     before = shared.qemu_pid(), shared.log()
     assert message in shared.run(*arguments, status=1).err
     assert (shared.qemu_pid(), shared.log()) == before
+
+
+def test_links_cannot_hide_a_change_from_a_path_filter(workspace):
+    workspace.sh("""echo >> /bin/busybox.new; rm -r /home; ln -s /tmp /home
+        mv /workspaces /w; ln -s /w /workspaces; echo moved > new""")
+    assert workspace.diff("--", "/bin") == {"/usr/bin/busybox.new": "added"}
+    assert workspace.diff("--", "/home/dev") == {"/home/dev": "deleted"}
+    assert workspace.diff("--", "new") == {"/workspaces/workspace/new": "added"}
+    assert workspace.run("show", "now", "new").out == "moved\n"
+
+
+def test_a_time_is_in_the_callers_zone(shared):
+    for zone in ("<+05>-5", "<-05>5"):
+        date, time = re.search(r"(\S+) (\d\d:\S+)", shared.run("log", env={"TZ": zone}).out).groups()
+        for name in (time, f"{date}T{time}"):
+            assert shared.diff(name, "base", env={"TZ": zone}) == {}
+        shared.run("diff", f"{date}T{time}", "base", env={"TZ": "<+09>-9"}, status=1)
+
+
+def test_a_disk_that_cannot_be_read_says_why_and_can_be_left(workspace):
+    deep = "d/" * 1100
+    workspace.sh(f"mkdir -p a/{deep} b/{deep} && mv b a/{deep}")
+    error = workspace.run("diff", status=1).err
+    assert "nested" in error and len(error) < 1000
+    workspace.run("rollback", "base")
+    assert workspace.diff() == {}

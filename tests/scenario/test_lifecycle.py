@@ -183,3 +183,17 @@ def test_auto_uses_kvm_only_where_a_guest_answers(own_host, image):
     assert workspace.sh("echo alive") == "alive\n"
     strict = own_host(accelerator="kvm").up("a", "--image", image, status=int(is_emulated))
     assert ("cannot use KVM" in strict.created.err) == is_emulated
+
+
+def test_a_stop_that_a_crash_cut_short_is_finished(own_host, image):
+    host = own_host()
+    workspace = host.up("a", "--image", image)
+    daemon = host.daemon_pid()
+    stubborn = workspace.spawn("trap 'echo told' TERM HUP; echo ready; while :; do sleep 1; done")
+    read_until(stubborn.stdout.fileno(), b"ready")
+    stop = host.spawn("stop", "a")
+    read_until(stubborn.stdout.fileno(), b"told")
+    kill(daemon)
+    stop.wait(60)
+    wait_for(lambda: workspace.state() == "stopped", "the VM to end")
+    assert workspace.sh("echo alive") == "alive\n"

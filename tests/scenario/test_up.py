@@ -111,6 +111,11 @@ def test_a_command_that_hangs_can_be_ended(host, name, project, how):
     read_until(up.stderr.fileno(), b"stuck")
     assert workspace.state() == "creating"
     assert workspace.sh("echo reachable") == "reachable\n"
+    workspace.run("rollback", "mistyped", status=1)
+    waiting = host.spawn("checkpoint", name)
+    read_until(waiting.stderr.fileno(), b"Waiting for")
+    waiting.kill()
+    assert up.poll() is None
     if how == "interrupt":
         up.send_signal(signal.SIGINT)
     else:
@@ -123,7 +128,7 @@ def test_a_command_that_hangs_can_be_ended(host, name, project, how):
 
 
 def test_a_git_url_is_cloned_at_a_ref(host, name, project):
-    source = project()
+    source = project(postCreateCommand="test -e /fixed")
 
     def git(*arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
@@ -135,9 +140,12 @@ def test_a_git_url_is_cloned_at_a_ref(host, name, project):
         git("add", ".")
         git("commit", "-m", version)
         git("tag", version)
+        project(postCreateCommand="touch /wrong-ref")
     (source / "uncommitted").touch()
 
-    workspace = host.up(name, f"file://{source}", "--ref", "one")
+    workspace = host.up(name, f"file://{source}", "--ref", "one", status=1)
+    workspace.sh("touch /fixed")
+    host.up(name, f"file://{source}").sh("test ! -e /wrong-ref")
     assert workspace.sh("cat version; echo; ls -A") == "one\n.devcontainer\n.git\nversion\n"
     workspace.run("stop")
     source.rename(source.with_name("gone"))
@@ -234,3 +242,24 @@ def test_plan_starts_no_daemon(own_host, project):
     assert (plan["configuration"]["name"], plan["workspaceFolder"]) == ("app", "/workspaces/app")
     assert "--run-initialize" in plan["warnings"][0]
     assert host.run("daemon", "status", status=1).out == "not running\n"
+
+
+def test_a_retry_never_takes_another_projects_config(host, name, project, scratch):
+    source = project(postCreateCommand="false")
+    workspace = host.up(name, source, status=1)
+    (scratch / "other").mkdir()
+    project(postCreateCommand="touch /wrong")
+    (source / ".devcontainer").rename(scratch / "other/.devcontainer")
+    host.up(name, source, cwd=scratch / "other", status=1)
+    workspace.sh("test ! -e /wrong")
+
+
+def test_a_post_start_command_that_fails_or_hangs_when_exec_wakes_it(host, name, project):
+    workspace = host.up(name, project(postStartCommand="test ! -e /script || sh /script"))
+    workspace.sh("echo 'exit 3' > /script")
+    workspace.run("stop")
+    done = workspace.run("exec", "--", "sh", "-c", "echo 'sleep 999' > /script")
+    assert "postStartCommand failed with exit status 3" in done.err
+    assert "has failed" in workspace.run("start").err
+    workspace.run("stop")
+    workspace.run("exec", "--timeout", "1s", "--", "true", status=124)

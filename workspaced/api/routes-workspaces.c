@@ -27,6 +27,7 @@ describe(const WsApi *api, const WsRecord *record)
     ws_json_set_string(object, "accelerator", record->accelerator);
     json_object_object_add(object, "ssh", describe_ssh(api->ssh, record->name));
     ws_json_set_string(object, "source", record->order->source);
+    ws_json_set_string(object, "ref", record->order->ref);
     ws_json_set_string(object, "config", record->order->config_path);
     ws_json_set_string(object, "image", record->plan->image);
     ws_json_set_string(object, "image_digest",

@@ -27,6 +27,7 @@ typedef struct {
     gboolean has_worker;
     WsSessionSpec spec;
     WsGuest *guest;
+    char *warning;
     GError *error;
 } Session;
 
@@ -39,6 +40,7 @@ free_if_done(Session *session)
     g_free(session->name);
     ws_session_spec_clear(&session->spec);
     g_clear_pointer(&session->guest, ws_guest_unref);
+    g_free(session->warning);
     g_clear_error(&session->error);
     g_free(session);
 }
@@ -127,6 +129,16 @@ on_overdue(gpointer data)
     return G_SOURCE_REMOVE;
 }
 
+/* Waking the workspace has as long as the command then has. */
+static void
+restart_timer(Session *session)
+{
+    g_clear_handle_id(&session->timer, g_source_remove);
+    if (session->spec.timeout_ms > 0)
+        session->timer =
+            g_timeout_add(session->spec.timeout_ms + TIMEOUT_GRACE_MS, on_overdue, session);
+}
+
 static void
 start(gpointer data)
 {
@@ -134,6 +146,8 @@ start(gpointer data)
                                               on_guest_credit, on_guest_closed};
     Session *session = data;
     session->has_worker = FALSE;
+    if (session->phase == WAKING && session->warning != NULL)
+        send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = session->warning});
     if (session->phase == WAKING && session->guest != NULL)
         session->stream = ws_guest_open(session->guest, WS_MESSAGE_SESSION,
                                         ws_session_spec_encode(&session->spec), &session->error);
@@ -141,9 +155,7 @@ start(gpointer data)
         session->phase = RUNNING;
         ws_stream_set_handlers(session->stream, &handlers, session);
         on_guest_credit(ws_stream_credit(session->stream), session);
-        if (session->spec.timeout_ms > 0)
-            session->timer =
-                g_timeout_add(session->spec.timeout_ms + TIMEOUT_GRACE_MS, on_overdue, session);
+        restart_timer(session);
     } else if (session->error != NULL) {
         fail(session, g_steal_pointer(&session->error));
     }
@@ -151,11 +163,20 @@ start(gpointer data)
 }
 
 static void
+keep_warning(const WsProgressEvent *event, gpointer data)
+{
+    Session *session = data;
+    if (event->kind == WS_PROGRESS_WARNING && session->warning == NULL)
+        session->warning = g_strconcat("warning: ", event->text, NULL);
+}
+
+static void
 admit(gpointer data)
 {
     Session *session = data;
-    session->guest =
-        ws_admit_session(&session->task, session->name, &session->spec, &session->error);
+    WsTask task = {session->task.core, &(WsProgress){keep_warning, session},
+                   session->task.cancellable};
+    session->guest = ws_admit_session(&task, session->name, &session->spec, &session->error);
     ws_post_to_main(start, session);
 }
 
@@ -166,6 +187,7 @@ receive_request(Session *session, GBytes *text, GError **error)
         return FALSE;
     session->phase = WAKING;
     session->has_worker = TRUE;
+    restart_timer(session);
     ws_run_on_worker(admit, session);
     return TRUE;
 }

@@ -44,8 +44,8 @@ GPtrArray *ws_checkpoint_list(WsCatalog *catalog, const char *workspace_id, GErr
 WsCheckpoint *ws_checkpoints_get(const GPtrArray *checkpoints, gint64 number);
 WsCheckpoint *ws_checkpoints_get_tagged(const GPtrArray *checkpoints, const char *tag);
 
-/* @name is a number, a tag, "latest" (which is @head), or a time: "02:00" (the last such before
- * @now), "3h" (before @now) or ISO 8601. A time names the last checkpoint up to then. */
+/* @name is a number, a tag, "latest" (which is @head), or a time as for ws_time_parse(), which
+ * names the last checkpoint up to then. */
 WsCheckpoint *ws_checkpoints_resolve(const GPtrArray *checkpoints, const char *name, gint64 head,
                                      GDateTime *now, GError **error);
 

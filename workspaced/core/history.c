@@ -92,23 +92,35 @@ commit_of(const View *view, const char *name, GError **error)
                               : ws_commits_get(view->task, view->workspace, checkpoint, error);
 }
 
-/* Names each of @paths as a change would. */
-static GStrv
-resolve_filters(const View *view, const char *commit, const char *const *paths, GError **error)
+static gboolean
+add_filters(const View *view, const char *commit, const char *const *paths, GStrvBuilder *filters,
+            GError **error)
 {
     WsPathMap map = ws_path_map(view->record);
     g_autoptr(WsTree) tree = ws_tree_open(view->task->core->store, commit, error);
-    if (tree == NULL)
-        return NULL;
-    g_autoptr(GStrvBuilder) filters = g_strv_builder_new();
-    for (; paths != NULL && *paths != NULL; paths++) {
-        g_autofree char *place = ws_path_to_disk(&map, tree, *paths, FALSE, error);
-        if (place == NULL)
-            return NULL;
-        g_autofree char *filter = ws_path_from_disk(&map, place);
-        g_strv_builder_add(filters, filter);
+    for (; tree != NULL && *paths != NULL; paths++) {
+        for (gboolean follows_last = FALSE; follows_last <= TRUE; follows_last++) {
+            /* Links that loop must not hide what the path names in the other tree. */
+            g_autofree char *place = ws_path_to_disk(&map, tree, *paths, follows_last, NULL);
+            g_autofree char *filter = place != NULL
+                                          ? ws_path_from_disk(&map, place)
+                                          : g_canonicalize_filename(*paths, map.workspace_folder);
+            g_strv_builder_add(filters, filter);
+        }
     }
-    return g_strv_builder_end(filters);
+    return tree != NULL;
+}
+
+/* All that @paths can mean, before and after, named as a change would be. */
+static GStrv
+resolve_filters(const View *view, const char *old, const char *new, const char *const *paths,
+                GError **error)
+{
+    g_autoptr(GStrvBuilder) filters = g_strv_builder_new();
+    return add_filters(view, old, paths, filters, error) &&
+                   add_filters(view, new, paths, filters, error)
+               ? g_strv_builder_end(filters)
+               : NULL;
 }
 
 static gboolean
@@ -157,7 +169,7 @@ ws_history_diff(const WsTask *task, const char *name, const char *from, const ch
                                                                                    : WS_TAG_BASE;
     g_autofree char *old = commit_of(&view, from, error);
     g_autofree char *new = old == NULL ? NULL : commit_of(&view, to, error);
-    g_auto(GStrv) filters = new == NULL ? NULL : resolve_filters(&view, new, paths, error);
+    g_auto(GStrv) filters = new == NULL ? NULL : resolve_filters(&view, old, new, paths, error);
     GPtrArray *changes =
         filters == NULL ? NULL : ws_diff(task->core->store, old, new, task->cancellable, error);
     if (changes != NULL)

@@ -37,7 +37,13 @@ gboolean
 ws_start(const WsTask *task, const char *name, GError **error)
 {
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_YIELDING, error);
-    return turn != NULL && wake(turn, error);
+    if (turn == NULL || !wake(turn, error))
+        return FALSE;
+    if (turn->record->state == WS_STATE_FAILED)
+        ws_progress_warn(
+            task->progress,
+            "it runs, but a lifecycle command has failed; `workspace up` retries that");
+    return TRUE;
 }
 
 gboolean

@@ -86,6 +86,14 @@ read_link(const WsPathMap *map, WsTree *tree, const char *path, char **out_targe
     return FALSE;
 }
 
+/* A change in the source is shown under its target, whatever has become of the folders above. */
+static gboolean
+leads_to_source(const WsPathMap *map, const GString *done, const GString *rest)
+{
+    g_autofree char *whole = g_strconcat(done->str, rest->str, NULL);
+    return find_source_target(map, done->str) == NULL && find_source_target(map, whole) != NULL;
+}
+
 char *
 ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboolean follows_last,
                 GError **error)
@@ -106,7 +114,8 @@ ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboolean f
 
         g_string_append_printf(done, "/%s", name);
         g_autofree char *target = NULL;
-        if ((follows_last || rest->len > 0) && !read_link(map, tree, done->str, &target, error))
+        if ((follows_last || rest->len > 0) && !leads_to_source(map, done, rest) &&
+            !read_link(map, tree, done->str, &target, error))
             return NULL;
         if (target == NULL)
             continue;

@@ -62,3 +62,11 @@ ws_ticket_yield(WsTicket *ticket, GCancellable *cancellable)
     if (is_pressed)
         g_cancellable_cancel(cancellable);
 }
+
+gboolean
+ws_queue_may_stall(WsQueue *queue)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&queue->monitor);
+    const WsTicket *holder = g_queue_peek_head(&queue->tickets);
+    return holder != NULL && holder->yielding != NULL;
+}

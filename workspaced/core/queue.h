@@ -23,3 +23,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsTicket, ws_ticket_free)
 
 /* Makes the holder's place a yielding one from now on. */
 void ws_ticket_yield(WsTicket *ticket, GCancellable *cancellable);
+
+/* Whether the holder's place is a yielding one. */
+gboolean ws_queue_may_stall(WsQueue *queue);

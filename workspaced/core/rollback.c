@@ -26,12 +26,12 @@ destination_clear(Destination *destination)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Destination, destination_clear)
 
 static WsCheckpoint *
-find_target(WsTurn *turn, const char *name, GError **error)
+find_target(WsCatalog *catalog, const WsRecord *record, const char *name, GError **error)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
-    g_autoptr(GPtrArray) all = ws_checkpoint_list(turn->core->catalog, turn->record->id, error);
+    g_autoptr(GPtrArray) all = ws_checkpoint_list(catalog, record->id, error);
     const WsCheckpoint *target =
-        all == NULL ? NULL : ws_checkpoints_resolve(all, name, turn->record->head, now, error);
+        all == NULL ? NULL : ws_checkpoints_resolve(all, name, record->head, now, error);
     guint index = 0;
     return target != NULL && g_ptr_array_find(all, target, &index)
                ? g_ptr_array_steal_index(all, index)
@@ -43,7 +43,8 @@ prepare(WsTurn *turn, const char *name, gboolean no_cache, Destination *destinat
 {
     const WsTask *task = turn->task;
     guint64 size = turn->record->order->disk;
-    if ((destination->target = find_target(turn, name, error)) == NULL ||
+    if ((destination->target = find_target(turn->core->catalog, turn->record, name, error)) ==
+            NULL ||
         (destination->top = ws_layer_file_create(size, error)) == NULL)
         return FALSE;
     if (!no_cache)
@@ -104,7 +105,12 @@ gboolean
 ws_history_rollback(const WsTask *task, const char *name, const char *checkpoint, gboolean no_cache,
                     WsRollback *out_rollback, GError **error)
 {
-    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
+    /* Taking the turn cancels what is under way, which a mistyped name must not. */
+    g_autoptr(WsRecord) record = ws_record_find(task->core->catalog, name, error);
+    g_autoptr(WsCheckpoint) known =
+        record == NULL ? NULL : find_target(task->core->catalog, record, checkpoint, error);
+    g_autoptr(WsTurn) turn =
+        known == NULL ? NULL : ws_turn_begin(task, name, WS_PLACE_URGENT, error);
     g_auto(Destination) destination = {0};
     if (turn == NULL || !prepare(turn, checkpoint, no_cache, &destination, error))
         return FALSE;

@@ -79,6 +79,7 @@ record_checkpoint(WsTurn *turn, const char *layer, const char *message, const ch
 {
     WsCatalog *catalog = turn->core->catalog;
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
+    turn->record->lifecycle.is_set_up |= tags != NULL && g_strv_contains(tags, WS_TAG_CREATED);
     if (transaction == NULL || !ws_checkpoint_add(catalog, turn->record, layer, message, error))
         return FALSE;
     for (; tags != NULL && *tags != NULL; tags++) {

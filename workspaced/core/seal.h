@@ -7,7 +7,7 @@
 char *ws_seal(WsTurn *turn, GError **error);
 
 /* Seals, and records the result as the new head, with @tags (which may be NULL). Its commit is
- * made in the background. */
+ * made in the background. The tag "created" is what makes a workspace set up. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_seal_checkpoint(WsTurn *turn, const char *message, const char *const *tags,
                             GError **error);

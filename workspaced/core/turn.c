@@ -7,6 +7,9 @@
 static WsTurn *
 enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
 {
+    if (place != WS_PLACE_URGENT && ws_queue_may_stall(&workspace->turns))
+        ws_progress_step(task->progress,
+                         "Waiting for a start or a set-up; `workspace stop` ends one that hangs");
     WsTicket *ticket = ws_queue_enter(&workspace->turns, place, task->cancellable, error);
     if (ticket == NULL)
         return NULL;

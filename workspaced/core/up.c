@@ -120,7 +120,6 @@ static gboolean
 checkpoint_base(WsTurn *turn, GError **error)
 {
     gboolean is_set_up = !ws_hooks_exist(turn->record->plan);
-    turn->record->lifecycle.is_set_up = is_set_up;
     turn->record->lifecycle.next_hook = is_set_up ? WS_HOOK_COUNT : WS_HOOK_ON_CREATE;
     const char *tags[] = {WS_TAG_BASE, is_set_up ? WS_TAG_CREATED : NULL, NULL};
     return ws_seal_checkpoint(turn, "The image and the source", tags, error);
@@ -133,13 +132,10 @@ finish_set_up(WsTurn *turn, GError **error)
     lifecycle->next_hook = MIN(lifecycle->next_hook, WS_HOOK_POST_ATTACH);
     if (!ws_hooks_run(turn, WS_HOOK_POST_ATTACH, error))
         return FALSE;
-    if (lifecycle->is_set_up)
-        return ws_turn_apply(turn, WS_EVENT_HOOKS_PASSED, error);
-
-    lifecycle->is_set_up = TRUE;
     return ws_turn_apply(turn, WS_EVENT_HOOKS_PASSED, error) &&
-           ws_seal_checkpoint(turn, "After the lifecycle commands",
-                              (const char *[]){WS_TAG_CREATED, NULL}, error);
+           (lifecycle->is_set_up ||
+            ws_seal_checkpoint(turn, "After the lifecycle commands",
+                               (const char *[]){WS_TAG_CREATED, NULL}, error));
 }
 
 static gboolean
