@@ -6,9 +6,10 @@ client_lib = static_library('client',
 client = declare_dependency(link_with: client_lib, dependencies: [common, libsoup])
 
 executable('workspace',
-  'cli/cli.c', 'cli/copier.c', 'cli/cp.c', 'cli/daemon.c', 'cli/doctor.c', 'cli/exec.c',
-  'cli/history.c', 'cli/launcher.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c', 'cli/pump.c',
-  'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c', 'cli/up-flags.c', 'cli/up.c', 'cli/workspaces.c',
+  'cli/cli.c', 'cli/copier.c', 'cli/cp.c', 'cli/daemon.c', 'cli/doctor.c', 'cli/egress.c',
+  'cli/exec.c', 'cli/forward.c', 'cli/history.c', 'cli/launcher.c', 'cli/main.c', 'cli/meter.c',
+  'cli/print.c', 'cli/pump.c', 'cli/secret.c', 'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c',
+  'cli/tunnel.c', 'cli/up-flags.c', 'cli/up.c', 'cli/workspaces.c',
   dependencies: [client, devcontainer],
   install: true,
 )

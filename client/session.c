@@ -56,6 +56,8 @@ receive_note(WsSession *session, GBytes *text)
         session->handlers->credit(session->data);
     } else if (note.type == WS_NOTE_NOTICE && note.text != NULL) {
         session->handlers->notice(note.text, session->data);
+    } else if (note.type == WS_NOTE_EOF && session->handlers->ended != NULL) {
+        session->handlers->ended(session->data);
     } else if (note.type == WS_NOTE_EXIT) {
         finish(session, &note.ending, NULL);
     } else if (note.type == WS_NOTE_ERROR) {

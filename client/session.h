@@ -18,6 +18,9 @@ typedef struct {
 
     /* The last call. One of the two is NULL. */
     void (*finished)(const WsExit *ending, const GError *error, gpointer data);
+
+    /* A connection has been half-closed. It may be NULL. */
+    void (*ended)(gpointer data);
 } WsSessionHandlers;
 
 WsSession *ws_session_open(WsClient *client, const char *name, const WsSessionSpec *spec,

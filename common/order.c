@@ -14,6 +14,8 @@ ws_order_free(WsOrder *order)
     g_free(order->config_text);
     g_free(order->image);
     g_strfreev(order->env);
+    g_strfreev(order->egress);
+    g_strfreev(order->secrets);
     g_free(order);
 }
 
@@ -29,6 +31,8 @@ ws_order_to_json(const WsOrder *order)
     ws_json_set_string(object, "image", order->image);
     if (order->env != NULL)
         ws_json_set_strv(object, "env", (const char *const *)order->env);
+    ws_json_set_strv(object, "egress", (const char *const *)order->egress);
+    ws_json_set_strv(object, "secrets", (const char *const *)order->secrets);
     ws_json_set_bool(object, "run_initialize", order->run_initialize);
     ws_json_set_int(object, "cpus", order->cpus);
     ws_json_set_int(object, "memory", (gint64)order->memory);
@@ -48,6 +52,8 @@ ws_order_read(WsJsonReader *reader)
         .config_text = ws_json_read_string(reader, "config_text"),
         .image = ws_json_read_string(reader, "image"),
         .env = ws_json_read_strv(reader, "env"),
+        .egress = ws_json_read_strv(reader, "egress"),
+        .secrets = ws_json_read_strv(reader, "secrets"),
         .run_initialize = ws_json_read_bool(reader, "run_initialize", FALSE),
         .cpus = ws_json_read_int(reader, "cpus", 0, G_MAXINT, 0),
         .memory = ws_json_read_int(reader, "memory", 0, G_MAXINT64, 0),

@@ -13,6 +13,8 @@ typedef struct {
     char *config_text;
     char *image;
     GStrv env;
+    GStrv egress; /* rules and grants to start with; they can be changed later */
+    GStrv secrets;
     gboolean run_initialize;
     guint cpus;
     guint64 memory;

@@ -13,7 +13,7 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_SHUT_DOWN] = "()",  [WS_MESSAGE_SESSION] = "a{sv}",
         [WS_MESSAGE_SIGNAL] = "u",      [WS_MESSAGE_RESIZE] = "(qq)",
         [WS_MESSAGE_DONE] = "()",       [WS_MESSAGE_FAILED] = "(say)",
-        [WS_MESSAGE_EXITED] = "(yyb)",
+        [WS_MESSAGE_EXITED] = "(yyb)",  [WS_MESSAGE_CONNECT] = "(ayq)",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }
@@ -56,6 +56,7 @@ ws_container_spec_encode(const WsContainerSpec *spec)
     put_text(&dict, "hostname", spec->hostname);
     put_text(&dict, "container_user", spec->container_user);
     put_text(&dict, "remote_user", spec->remote_user);
+    put_text(&dict, "authority", spec->authority);
     put_texts(&dict, "source_targets", spec->source_targets);
     g_variant_dict_insert(&dict, "is_new", "b", spec->is_new);
     return g_variant_dict_end(&dict);
@@ -68,6 +69,7 @@ ws_container_spec_decode(GVariant *value)
         .hostname = get_text(value, "hostname"),
         .container_user = get_text(value, "container_user"),
         .remote_user = get_text(value, "remote_user"),
+        .authority = get_text(value, "authority"),
         .source_targets = get_texts(value, "source_targets"),
     };
     g_variant_lookup(value, "disk_size", "t", &spec.disk_size);
@@ -81,6 +83,7 @@ ws_container_spec_clear(WsContainerSpec *spec)
     g_free(spec->hostname);
     g_free(spec->container_user);
     g_free(spec->remote_user);
+    g_free(spec->authority);
     g_strfreev(spec->source_targets);
     *spec = (WsContainerSpec){0};
 }

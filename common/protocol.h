@@ -22,6 +22,9 @@ typedef enum {
     WS_MESSAGE_DONE,
     WS_MESSAGE_FAILED, /* (s^ay): the name of a WsErrorCode, and the text */
     WS_MESSAGE_EXITED, /* a WsExit */
+
+    /* The agent's one request, (^ayq): a name or an address, and a port. Data flows both ways. */
+    WS_MESSAGE_CONNECT,
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */
@@ -44,6 +47,7 @@ typedef struct {
     char *container_user;
     char *remote_user;
     GStrv source_targets; /* where the source is mounted */
+    char *authority;      /* the certificate of the workspace's CA, in PEM */
     gboolean is_new;      /* the first boot, which prepares the disk */
 } WsContainerSpec;
 
@@ -52,6 +56,7 @@ typedef enum {
     WS_SESSION_SHELL,   /* argv is empty for the user's login shell, or a command line for it */
     WS_SESSION_PACK,    /* argv is the path for ws_tar_pack(), which writes to stdout */
     WS_SESSION_UNPACK,  /* argv is the destination and name for ws_tar_unpack(), from stdin */
+    WS_SESSION_CONNECT, /* argv is a port on loopback; the status is 1 after a reset */
     WS_SESSION_KIND_COUNT,
 } WsSessionKind;
 

@@ -21,6 +21,7 @@ static const struct {
     [WS_SESSION_SHELL] = {"shell", 0, 1},
     [WS_SESSION_PACK] = {"pack", 1, 1},
     [WS_SESSION_UNPACK] = {"unpack", 2, 2},
+    [WS_SESSION_CONNECT] = {"connect", 1, 1},
 };
 
 json_object *
@@ -170,7 +171,8 @@ set_kind(WsSessionSpec *spec, const char *name, GError **error)
                    ws_fail(error, WS_ERROR_INVALID, "\"argv\" cannot have %u items for kind \"%s\"",
                            count, name);
     }
-    return ws_fail(error, WS_ERROR_INVALID, "\"kind\" must be program, shell, pack or unpack");
+    return ws_fail(error, WS_ERROR_INVALID,
+                   "\"kind\" must be program, shell, pack, unpack or connect");
 }
 
 gboolean

@@ -5,7 +5,7 @@
 
 typedef enum {
     WS_NOTE_CREDIT, /* either way: the other end may send @bytes more */
-    WS_NOTE_EOF,    /* from the client */
+    WS_NOTE_EOF,    /* from the client, and from the daemon for a connection */
     WS_NOTE_SIGNAL, /* from the client */
     WS_NOTE_RESIZE, /* from the client */
     WS_NOTE_NOTICE, /* from the daemon: @text is for the user */

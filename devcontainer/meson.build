@@ -8,7 +8,7 @@ devcontainer_lib = static_library('devcontainer',
   # The text becomes a tree, and the tree's properties are read.
   'jsonc.c', 'place.c', 'properties.c', 'reader.c', 'commands.c', 'folders.c', 'variables.c',
   # The result.
-  'plan.c', 'plan-image.c', 'plan-json.c', 'environment.c', 'hook.c', 'names.c',
+  'plan.c', 'plan-image.c', 'plan-json.c', 'environment.c', 'hook.c', 'names.c', 'network.c',
   dependencies: [common, libgit2],
 )
 

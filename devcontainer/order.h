@@ -13,6 +13,8 @@ ws_plan_from_order(const WsOrder *order, GError **error)
         .folder_name = order->folder_name,
         .image = order->image,
         .env = (const char *const *)order->env,
+        .egress = (const char *const *)order->egress,
+        .secrets = (const char *const *)order->secrets,
         .run_initialize = order->run_initialize,
     };
     return ws_plan_new(&input, error);

@@ -29,7 +29,7 @@ static const Field strings[] = {
 
 static const Field lists[] = {
     {FIELD(image_env)},  {FIELD(container_env)}, {FIELD(remote_env)},
-    {FIELD(caller_env)}, {FIELD(local_env)},
+    {FIELD(caller_env)}, {FIELD(local_env)},     {FIELD(forward_ports), .is_optional = TRUE},
 };
 
 static json_object *
@@ -161,9 +161,13 @@ read_fields(WsPlan *plan, WsJsonReader *reader)
     }
     for (gsize i = 0; i < G_N_ELEMENTS(lists); i++) {
         GStrv *list = G_STRUCT_MEMBER_P(plan, lists[i].offset);
-        ws_json_require(reader, lists[i].key);
-        g_strfreev(*list);
-        *list = ws_json_read_strv(reader, lists[i].key);
+        if (!lists[i].is_optional)
+            ws_json_require(reader, lists[i].key);
+        GStrv stored = ws_json_read_strv(reader, lists[i].key);
+        if (stored != NULL) {
+            g_strfreev(*list);
+            *list = stored;
+        }
     }
 
     ws_json_require(reader, "has_image");

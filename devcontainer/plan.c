@@ -14,6 +14,7 @@ ws_plan_new_empty(void)
     for (WsHook hook = 0; hook < WS_HOOK_COUNT; hook++)
         plan->hooks[hook] = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     plan->warnings = g_ptr_array_new_with_free_func(g_free);
+    plan->forward_ports = g_new0(char *, 1);
     plan->image_env = g_new0(char *, 1);
     plan->container_env = g_new0(char *, 1);
     plan->remote_env = g_new0(char *, 1);
@@ -35,6 +36,7 @@ ws_plan_free(WsPlan *plan)
     for (WsHook hook = 0; hook < WS_HOOK_COUNT; hook++)
         g_ptr_array_unref(plan->hooks[hook]);
     g_ptr_array_unref(plan->warnings);
+    g_strfreev(plan->forward_ports);
     g_strfreev(plan->image_env);
     g_strfreev(plan->container_env);
     g_strfreev(plan->remote_env);
@@ -133,6 +135,8 @@ apply_config(WsPlan *plan, const WsPlanInput *input, GError **error)
     g_autoptr(WsJsonc) config = ws_jsonc_parse(input->config_path, input->config_text, error);
     g_auto(WsConfigReader) reader = ws_config_reader(plan, plan);
     reader.run_initialize = input->run_initialize;
+    reader.granted_egress = input->egress;
+    reader.granted_secrets = input->secrets;
     if (config == NULL || !ws_config_read(&reader, config, error) ||
         !ws_config_reader_finish(&reader, error))
         return FALSE;

@@ -15,6 +15,8 @@ typedef struct {
     const char *image;            /* --image: overrides the config's */
     const char *const *local_env; /* NAME=VALUE that ${localEnv:NAME} may see */
     const char *const *env;       /* --env: the same, and also set in the workspace */
+    const char *const *egress; /* --egress and --secret: the config's requests that are granted */
+    const char *const *secrets;
     gboolean run_initialize;
 } WsPlanInput;
 
@@ -25,6 +27,7 @@ typedef struct {
     char *container_user;   /* NULL if unset; ws_plan_apply_image() sets both users */
     char *remote_user;
     GPtrArray *hooks[WS_HOOK_COUNT]; /* steps (see ws_step_new()), which run in order */
+    GStrv forward_ports;             /* numbers, each once */
     GPtrArray *warnings;             /* of strings */
 
     /* private */

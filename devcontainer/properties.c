@@ -6,6 +6,7 @@
 #include "devcontainer/environment.h"
 #include "devcontainer/folders.h"
 #include "devcontainer/names.h"
+#include "devcontainer/network.h"
 
 typedef enum {
     BOOLEAN = 1 << json_type_boolean,
@@ -215,19 +216,8 @@ check_host_requirements(WsConfigReader *reader, const WsJsonc *node, GError **er
     return TRUE;
 }
 
-static gboolean
-check_customizations(WsConfigReader *reader, const WsJsonc *node, GError **error)
-{
-    const WsJsonc *ours = ws_jsonc_member(node, "workspaced");
-    if (ours != NULL && !ws_jsonc_is_empty(ours))
-        ws_config_refuse(reader, ours->key_place, "\"customizations.workspaced\"",
-                         "this version has no settings there");
-    return TRUE;
-}
-
 #define NO_BUILD "build the image first, and name it in \"image\""
 #define NO_COMPOSE "a workspace is one container, from \"image\""
-#define NO_PORTS "no port is forwarded or published"
 
 static const Property properties[] = {
     /* Honoured. */
@@ -239,6 +229,7 @@ static const Property properties[] = {
     {"remoteEnv", BOTH, OBJECT, .read = read_remote_env},
     {"containerUser", BOTH, STRING, .read = read_container_user},
     {"remoteUser", BOTH, STRING, .read = read_remote_user},
+    {"forwardPorts", BOTH, ARRAY, .read = ws_config_read_forward_ports},
     {"initializeCommand", CONFIG, COMMAND, .read = ws_config_read_hook},
     {"onCreateCommand", BOTH, COMMAND, .read = ws_config_read_hook},
     {"updateContentCommand", BOTH, COMMAND, .read = ws_config_read_hook},
@@ -267,7 +258,7 @@ static const Property properties[] = {
     {"waitFor", BOTH, STRING, .read = check_wait_for},
 
     /* Accepted or refused by their value. */
-    {"customizations", BOTH, OBJECT, .read = check_customizations},
+    {"customizations", BOTH, OBJECT, .read = ws_config_read_customizations},
     {"hostRequirements", BOTH, OBJECT, .read = check_host_requirements},
     {"overrideCommand", BOTH, BOOLEAN, .read = check_override_command},
     {"securityOpt", BOTH, ARRAY, .read = check_security_options},
@@ -283,8 +274,7 @@ static const Property properties[] = {
     {"features", CONFIG, OBJECT, .refusal = "use an image that has them installed"},
     {"mounts", BOTH, ARRAY, .refusal = "a workspace has only its own disk"},
     {"runArgs", CONFIG, ARRAY, .refusal = "there is no container engine to pass them to"},
-    {"forwardPorts", BOTH, ARRAY, .refusal = NO_PORTS},
-    {"appPort", CONFIG, INTEGER | STRING | ARRAY, .refusal = NO_PORTS},
+    {"appPort", CONFIG, INTEGER | STRING | ARRAY, .refusal = "list it in \"forwardPorts\""},
     {"entrypoint", LABEL, STRING, .refusal = "start it from \"postStartCommand\""},
 };
 

@@ -8,6 +8,8 @@ typedef struct {
     WsPlan *plan;  /* gives the variables their values, and takes the warnings */
     WsPlan *layer; /* takes the users, variables and commands: @plan itself, unless for a label */
     gboolean run_initialize;
+    const char *const *granted_egress; /* either may be NULL */
+    const char *const *granted_secrets;
 
     /* private */
     GString *refusals;

@@ -1,6 +1,7 @@
 guest_server_lib = static_library('guest-server',
   'server/account.c', 'server/cgroup.c', 'server/children.c', 'server/container.c',
-  'server/launch.c', 'server/rootfs.c', 'server/server.c', 'server/session.c',
+  'server/egress.c', 'server/launch.c', 'server/names.c', 'server/port.c', 'server/rootfs.c',
+  'server/server.c', 'server/session.c', 'server/trust.c',
   include_directories: top,
   dependencies: glib.partial_dependency(compile_args: true, includes: true),
 )
@@ -8,7 +9,8 @@ guest_server_lib = static_library('guest-server',
 # The agent is alone in its initramfs, so it is static, which the sanitizers do not allow.
 if get_option('b_sanitize') == 'none'
   executable('workspaced-agent',
-    'init/boot.c', 'init/device.c', 'init/main.c', 'init/no-nss.c', 'init/platform.c',
+    'init/boot.c', 'init/device.c', 'init/main.c', 'init/network.c', 'init/no-nss.c',
+    'init/platform.c',
     include_directories: top,
     link_with: [guest_server_lib, common_base_lib],
     link_args: ['-static', '-Wl,--gc-sections', '-Wl,--strip-debug'],

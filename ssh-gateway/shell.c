@@ -93,7 +93,8 @@ on_finished(const WsExit *ending, const GError *error, gpointer data)
 static int
 start(WsShell *shell, const char *command)
 {
-    static const WsSessionHandlers handlers = {ask_for_tending, on_output, on_notice, on_finished};
+    static const WsSessionHandlers handlers = {ask_for_tending, on_output, on_notice, on_finished,
+                                               NULL};
     if (shell->is_requested)
         return SSH_ERROR;
     shell->is_requested = TRUE;

@@ -90,7 +90,9 @@ open_core(gpointer data)
 {
     Daemon *daemon = data;
     g_autoptr(GError) error = NULL;
-    daemon->api.core = ws_core_open(ws_microvm_new(daemon->api.settings->accelerator), &error);
+    const WsSettings *settings = daemon->api.settings;
+    daemon->api.core =
+        ws_core_open(ws_microvm_new(settings->accelerator), &settings->egress, &error);
     if (daemon->api.core == NULL)
         give_up(daemon, error);
     ws_post_to_main(begin_serving, daemon);

@@ -18,6 +18,7 @@ void
 ws_settings_free(WsSettings *settings)
 {
     g_clear_object(&settings->ssh_address);
+    ws_egress_settings_clear(&settings->egress);
     g_ptr_array_unref(settings->warnings);
     g_free(settings);
 }
@@ -59,11 +60,7 @@ read_ssh(WsSettings *settings, WsJsonReader *section, GError **error)
 static gboolean
 read_egress(WsSettings *settings, WsJsonReader *section, GError **error)
 {
-    g_auto(GStrv) rules = ws_json_read_strv(section, "setup");
-    if (rules != NULL && *rules != NULL)
-        g_ptr_array_add(settings->warnings,
-                        "egress.setup has no effect: workspaces have no network");
-    return TRUE;
+    return ws_egress_settings_read(section, &settings->egress, error);
 }
 
 static gboolean
@@ -106,12 +103,9 @@ ws_settings_load(const char *path, GError **error)
 {
     g_autoptr(WsSettings) settings = g_new0(WsSettings, 1);
     settings->warnings = g_ptr_array_new();
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        return g_steal_pointer(&settings);
-
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, error))
+    g_autofree char *text = g_file_test(path, G_FILE_TEST_EXISTS) ? NULL : g_strdup("{}");
+    gsize size = text != NULL ? strlen(text) : 0;
+    if (text == NULL && !g_file_get_contents(path, &text, &size, error))
         return NULL;
     /* Editors on Windows start a file with a byte order mark. */
     gsize mark = g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;

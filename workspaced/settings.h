@@ -2,6 +2,8 @@
 #pragma once
 #include <gio/gio.h>
 
+#include "workspaced/egress/settings.h"
+
 typedef enum {
     WS_ACCELERATOR_AUTO,
     WS_ACCELERATOR_KVM,
@@ -13,7 +15,8 @@ const char *ws_accelerator_name(WsAccelerator accelerator);
 typedef struct {
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
-    GPtrArray *warnings;             /* of strings: settings that cannot take effect */
+    WsEgressSettings egress;
+    GPtrArray *warnings; /* of strings: settings that cannot take effect */
 } WsSettings;
 
 void ws_settings_free(WsSettings *settings);

@@ -7,7 +7,8 @@
 enum {
     WS_EXIT_DONE = 0,
     WS_EXIT_FAILED = 1,
-    WS_EXIT_USAGE = 2
+    WS_EXIT_USAGE = 2,
+    WS_EXIT_DENIED = 3
 };
 
 typedef struct WsCli WsCli;

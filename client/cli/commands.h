@@ -21,5 +21,8 @@ WS_COMMAND(ws_command_log);
 WS_COMMAND(ws_command_diff);
 WS_COMMAND(ws_command_show);
 WS_COMMAND(ws_command_rollback);
+WS_COMMAND(ws_command_egress);
+WS_COMMAND(ws_command_secret);
+WS_COMMAND(ws_command_forward);
 WS_COMMAND(ws_command_doctor);
 WS_COMMAND(ws_command_daemon);

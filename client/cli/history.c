@@ -33,14 +33,11 @@ static void
 add_log_row(WsTable *table, json_object *checkpoint)
 {
     g_auto(WsJsonReader) reader = ws_json_reader(checkpoint);
-    g_autofree char *stamp = ws_print_field(checkpoint, "time");
-    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(stamp, NULL);
-    g_autoptr(GDateTime) local = time != NULL ? g_date_time_to_local(time) : NULL;
     g_autofree char *commit = ws_print_field(checkpoint, "commit");
 
     ws_table_take(table, g_strdup(ws_json_read_bool(&reader, "latest", FALSE) ? "*" : ""));
     ws_table_add(table, checkpoint, (const char *[]){"id", "parent", NULL});
-    ws_table_take(table, local != NULL ? g_date_time_format(local, "%F %T") : g_strdup(stamp));
+    ws_table_take(table, ws_print_local_time(checkpoint, "time"));
     ws_table_take(table, *commit != '\0' ? g_strndup(commit, 12)
                                          : ws_print_field(checkpoint, "commit_state"));
     ws_table_add(table, checkpoint, (const char *[]){"tags", "message", NULL});

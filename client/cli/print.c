@@ -47,6 +47,15 @@ ws_print_field(json_object *object, const char *key)
     return g_string_free(out, FALSE);
 }
 
+char *
+ws_print_local_time(json_object *object, const char *key)
+{
+    g_autofree char *stamp = ws_print_field(object, key);
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(stamp, NULL);
+    g_autoptr(GDateTime) local = time != NULL ? g_date_time_to_local(time) : NULL;
+    return local != NULL ? g_date_time_format(local, "%F %T") : g_steal_pointer(&stamp);
+}
+
 void
 ws_print_member(json_object *object, const char *key)
 {
@@ -97,6 +106,16 @@ ws_table_print(WsTable *table)
     }
     g_ptr_array_unref(table->cells);
     g_free(table);
+}
+
+void
+ws_print_rows(json_object *array, const char *const *keys)
+{
+    WsTable *table = ws_table_new(g_strv_length((GStrv)keys));
+    ws_table_add(table, NULL, keys);
+    for (gsize i = 0; i < json_object_array_length(array); i++)
+        ws_table_add(table, json_object_array_get_idx(array, i), keys);
+    ws_table_print(table);
 }
 
 /* As ws_json_new_string(), but NUL bytes are kept. */

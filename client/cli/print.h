@@ -10,6 +10,9 @@ void ws_print_notice(const char *prefix, const char *text);
 /* The member @key of @object as one safe line: lists are joined, and null is "". */
 char *ws_print_field(json_object *object, const char *key);
 
+/* The same for a time, in the caller's zone. */
+char *ws_print_local_time(json_object *object, const char *key);
+
 /* That member, as a line on stdout. */
 void ws_print_member(json_object *object, const char *key);
 
@@ -26,6 +29,9 @@ void ws_table_add(WsTable *table, json_object *object, const char *const *keys);
 
 /* Frees @table. */
 void ws_table_print(WsTable *table);
+
+/* A table of the NULL-terminated @keys of each object in @array. */
+void ws_print_rows(json_object *array, const char *const *keys);
 
 /* What a command wrote and how it ended, for --json. */
 json_object *ws_describe_outcome(int status, const GString *out, const GString *err);

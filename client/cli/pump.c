@@ -215,7 +215,7 @@ gboolean
 ws_pump_run(WsCli *cli, const char *name, const WsSessionSpec *spec, const WsPlumbing *plumbing,
             WsExit *out_ending, GError **error)
 {
-    static const WsSessionHandlers handlers = {on_credit, on_output, on_notice, on_finished};
+    static const WsSessionHandlers handlers = {on_credit, on_output, on_notice, on_finished, NULL};
     if (!ws_name_check(name, error) || ws_cli_connect(cli, error) == NULL)
         return FALSE;
     Pump pump = {.plumbing = plumbing,

@@ -10,14 +10,9 @@ static const struct {
     const char *satisfied_by;
 } unsupported[] = {
     {"repo", NULL},
-    {"egress", NULL},
-    {"secret", NULL},
-    {"isolation", "vm"},
-    {"auto-checkpoint", "off"},
-    {"idle", NULL},
-    {"ttl", NULL},
-    {"label", NULL},
-    {"copy-in", NULL},
+
+    {"isolation", "vm"}, {"auto-checkpoint", "off"}, {"idle", NULL}, {"ttl", NULL},
+    {"label", NULL},     {"copy-in", NULL},
 };
 
 void
@@ -98,6 +93,10 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
          "Ask the registry even if the image is in the store", NULL},
         {"env", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &order->env,
          "Set a variable, or pass one of yours on", "NAME[=VALUE]"},
+        {"egress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->egress,
+         "Allow connections to these hosts", "RULE"},
+        {"secret", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->secrets, "Grant this secret",
+         "SECRET"},
         {"cpus", 0, 0, text, &cpus, "Default: 2", "N"},
         {"memory", 0, 0, text, &memory, "Default: 2G", "SIZE"},
         {"disk", 0, 0, text, &disk, "Default: 32G, of which only what is used takes space", "SIZE"},

@@ -8,12 +8,7 @@
 static void
 print_list(json_object *workspaces)
 {
-    static const char *const keys[] = {"name", "state", "image", "source", NULL};
-    WsTable *table = ws_table_new(G_N_ELEMENTS(keys) - 1);
-    ws_table_add(table, NULL, keys);
-    for (gsize i = 0; i < json_object_array_length(workspaces); i++)
-        ws_table_add(table, json_object_array_get_idx(workspaces, i), keys);
-    ws_table_print(table);
+    ws_print_rows(workspaces, (const char *[]){"name", "state", "image", "source", NULL});
 }
 
 gboolean

@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +11,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "guest/init/device.h"
+#include "guest/init/network.h"
 
 #define NO_PRIVILEGE (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
@@ -88,14 +86,6 @@ link_standard_streams(GError **error)
     return TRUE;
 }
 
-static gboolean
-raise_loopback(GError **error)
-{
-    ws_autofd int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    return ioctl(fd, SIOCSIFFLAGS, &request) == 0 || ws_fail_errno(error, "cannot bring up lo");
-}
-
 gboolean
 ws_boot(GError **error)
 {
@@ -104,5 +94,5 @@ ws_boot(GError **error)
     umask(022);
     return mount_first(2, error) && load_modules(error) && enter_system_disk(error) &&
            mount_first(G_N_ELEMENTS(mounts), error) && link_standard_streams(error) &&
-           raise_loopback(error);
+           ws_network_raise(error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include <glib.h>
 
-/* Loads the boot modules, makes the system disk the root, and mounts the kernel's filesystems. */
+/* Loads the boot modules, makes the system disk the root, mounts the kernel's filesystems, and
+ * raises the network. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_boot(GError **error);

@@ -22,8 +22,7 @@ run(GError **error)
     int fd = open(port, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return ws_fail_errno(error, "cannot open %s", port);
-    ws_server_run(platform, fd);
-    return TRUE;
+    return ws_server_run(platform, fd, error);
 }
 
 int

@@ -16,6 +16,7 @@
 #include "guest/server/account.h"
 #include "guest/server/cgroup.h"
 #include "guest/server/rootfs.h"
+#include "guest/server/trust.h"
 
 #define JOINED_NAMESPACES (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP)
 #define STOP_GRACE_MS 3000
@@ -37,7 +38,10 @@ set_up(const WsContainerSpec *spec, GError **error)
     if (!ws_rootfs_enter(spec, error))
         return FALSE;
 
-    /* A workspace that has since damaged its passwd file must still boot, to be mended. */
+    /* A workspace whose disk is full, or whose passwd file is damaged, must boot to be mended. */
+    g_autoptr(GError) distrust = NULL;
+    if (!ws_trust_install(spec->authority, &distrust))
+        g_printerr("agent: %s\n", distrust->message);
     g_autoptr(WsAccount) account = ws_account_find("/etc", spec->container_user, NULL);
     /* The saved root id lets init signal everyone at the end. */
     if (account != NULL && (setresgid(account->gid, account->gid, 0) < 0 ||

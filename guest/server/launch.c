@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/tar.h"
 #include "guest/server/account.h"
+#include "guest/server/trust.h"
 
 G_GNUC_NORETURN static void
 give_up(int status, const char *reason)
@@ -48,6 +49,7 @@ set_environment(const WsSessionSpec *spec, const WsAccount *account)
         setenv("USER", account->name, TRUE);
         setenv("LOGNAME", account->name, TRUE);
     }
+    ws_trust_set_environment();
     if (spec->has_terminal)
         setenv("TERM", "xterm", TRUE);
     for (GStrv item = spec->env; *item != NULL; item++)

@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "guest/server/account.h"
+#include "guest/server/egress.h"
 #include "guest/server/server.h"
 
 #define ROOTFS WS_DISK_MOUNT WS_DISK_ROOTFS
@@ -93,7 +94,8 @@ prepare_new(const WsContainerSpec *spec, GError **error)
                                          hostname, NULL);
     mkdir("/etc", 0755);
     return replace_file("/etc/hostname", hostname, error) &&
-           replace_file("/etc/hosts", hosts, error);
+           replace_file("/etc/hosts", hosts, error) &&
+           replace_file("/etc/resolv.conf", "nameserver " WS_GUEST_NAMESERVER "\n", error);
 }
 
 gboolean

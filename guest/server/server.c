@@ -4,6 +4,8 @@
 #include "common/error.h"
 #include "guest/server/children.h"
 #include "guest/server/container.h"
+#include "guest/server/egress.h"
+#include "guest/server/port.h"
 #include "guest/server/session.h"
 
 typedef struct {
@@ -149,6 +151,8 @@ static gboolean
 serve_session(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     g_auto(WsSessionSpec) spec = ws_session_spec_decode(request);
+    if (spec.kind == WS_SESSION_CONNECT)
+        return ws_port_connect(spec.argv[0], stream, error);
     return ws_session_start(&spec, stream, server->container, server->children, error);
 }
 
@@ -182,13 +186,16 @@ on_opened(WsStream *stream, WsMessageKind kind, GVariant *request, gpointer serv
         answer(stream, error);
 }
 
-void
-ws_server_run(const WsPlatform *platform, int channel_fd)
+gboolean
+ws_server_run(const WsPlatform *platform, int channel_fd, GError **error)
 {
     static const WsChannelHandlers handlers = {.opened = on_opened};
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
     Server server = {.platform = platform, .loop = loop, .children = ws_children_new()};
     WsChannel *channel = ws_channel_new(WS_CHANNEL_GUEST, channel_fd, &handlers, &server);
-    g_main_loop_run(loop);
+    gboolean is_listening = ws_egress_listen(channel, error);
+    if (is_listening)
+        g_main_loop_run(loop);
     ws_channel_free(channel);
+    return is_listening;
 }

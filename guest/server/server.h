@@ -16,4 +16,5 @@ typedef struct {
 
 /* Serves the host on @channel_fd. Returns when the container has ended, and the disk is unmounted.
  */
-void ws_server_run(const WsPlatform *platform, int channel_fd);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_server_run(const WsPlatform *platform, int channel_fd, GError **error);

@@ -4,12 +4,15 @@ import os
 import pwd
 import shutil
 import tempfile
+import types
 from pathlib import Path
 
 import images
 import pytest
 from harness import ROOT, Host, Workspace
+from namespace import Namespace
 from registry import Registry
+from servers import Web, make_certificate
 
 numbers = itertools.count(1)
 
@@ -124,3 +127,51 @@ def own_host(stage, scratch, host, shared):
     yield make
     for each in made:
         each.close()
+
+
+@pytest.fixture(scope="session")
+def net(stage, host, shared, busybox):
+    """A daemon in a network of its own, with a site on ports 80 and 443 of every name."""
+    folder = stage / "net"
+    folder.mkdir()
+    namespace = Namespace(folder)
+    web = Web(folder)
+    ca = make_certificate(folder, "ca", [])
+    certificate = make_certificate(folder, "site", ["*.example.test"], "ca")
+    web.listen(namespace.bind(80))
+    web.listen(namespace.bind(443), certificate)
+    hosts = []
+
+    def make_host(env=None, **egress):
+        egress = {"setup": [], "private": ["127.0.0.0/8"], "ca": str(ca)} | egress
+        hosts.append(Host(folder / f"host-{len(hosts)}", stage / "prefix", egress=egress))
+        hosts[-1].env |= env or {}
+        hosts[-1].borrow_templates(host)
+        namespace.start_daemon(hosts[-1])
+        return hosts[-1]
+
+    yield types.SimpleNamespace(namespace=namespace, web=web, ca=ca, folder=folder, make_host=make_host,
+                                host=make_host(), tiny=images.write_layout(folder / "tiny", busybox))
+    for each in hosts:
+        each.close()
+        assert "warning: " not in (each.home / "daemon.log").read_text()
+    namespace.close()
+
+
+@pytest.fixture(scope="session")
+def toolbox(net):
+    layer = Path(os.environ["WORKSPACED_TEST_TOOLBOX"]).read_bytes()
+    image = images.write_layout(net.folder / "toolbox", (layer, ""))
+    workspace = net.host.up("tools", "--image", image, "--memory", "1G", "--disk", "4G")
+    net.host.run("cp", net.ca, "tools:/site-ca.crt")
+    return workspace
+
+
+@pytest.fixture
+def tools(net, toolbox):
+    """A workspace with real clients, which starts each test with no rule and no secret."""
+    yield toolbox
+    for secret in net.host.json("secret", "list"):
+        net.host.run("secret", "remove", secret["name"])
+    for rule in net.host.json("egress", "list", "tools"):
+        toolbox.egress("revoke", rule["rule"])

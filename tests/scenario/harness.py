@@ -155,6 +155,9 @@ class Workspace:
         changes = self.json("diff", *arguments, **options)
         return {change["path"]: change["change"] for change in changes}
 
+    def egress(self, action, *arguments, **options):
+        return self.host.json("egress", action, self.name, *arguments, **options)
+
     def is_running(self, command):
         return command in self.sh("ps -o args").splitlines()
 

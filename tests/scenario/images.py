@@ -56,13 +56,15 @@ def digest(data):
 
 
 def compress(data, method):
+    if method == "":
+        return data
     if method == "zstd":
         return subprocess.check_output(["zstd", "-q"], input=data)
     return gzip.compress(data, 1, mtime=0)
 
 
 def write_layout(path, *layers, config=None):
-    """Each layer is a tar file and "gzip" or "zstd". Gives the image's reference."""
+    """Each layer is a tar file and "gzip", "zstd" or "". Gives the image's reference."""
     (path / "blobs/sha256").mkdir(parents=True)
 
     def blob(data, kind):
@@ -80,7 +82,7 @@ def write_layout(path, *layers, config=None):
         "schemaVersion": 2,
         "mediaType": "application/vnd.oci.image.manifest.v1+json",
         "config": blob(json.dumps(description).encode(), "config.v1+json"),
-        "layers": [blob(compress(data, how), f"layer.v1.tar+{how}") for data, how in layers],
+        "layers": [blob(compress(data, how), f"layer.v1.tar+{how}".rstrip("+")) for data, how in layers],
     }
     top = blob(json.dumps(manifest).encode(), "manifest.v1+json")
     (path / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [top]}))

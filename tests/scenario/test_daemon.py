@@ -24,7 +24,7 @@ def request(host, method, path, body=None, headers=None):
 
 
 def test_every_command_has_help_and_is_in_the_manual(host, stage):
-    manual = (stage / "docs/commands.md").read_text()
+    manual = "".join((stage / "docs" / page).read_text() for page in ("commands.md", "network.md"))
     commands = re.findall(r"^  ([a-z-]+)  ", host.run("--help").out, re.MULTILINE)
     assert {"up", "exec", "rollback", "doctor"} <= set(commands)
     for command in commands:
@@ -32,7 +32,7 @@ def test_every_command_has_help_and_is_in_the_manual(host, stage):
         assert f"Example:\n  workspace {command}" in text
         assert f"`{command}" in manual
         for flag in re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", text, re.MULTILINE):
-            assert f"`{flag}" in manual or f"[{flag}" in manual
+            assert re.search(rf"[`[ ]{flag}\b", manual)
 
 
 @pytest.mark.parametrize("arguments", [[], ["frobnicate"], ["status"], ["list", "extra"],

@@ -13,7 +13,7 @@
 #define UPLOADS_PATH "/v1/uploads"
 #define SESSIONS_PATH "/v1/sessions"
 
-/* A "*" stands for a workspace's name. */
+/* A "*" stands for a name. */
 static const struct {
     const char *method;
     const char *path;
@@ -37,6 +37,16 @@ static const struct {
     {"GET", "/v1/workspaces/*/diff", ws_route_diff},
     {"GET", "/v1/workspaces/*/files", ws_route_show},
     {"POST", "/v1/workspaces/*/rollback", ws_route_rollback},
+    {"GET", "/v1/workspaces/*/egress", ws_route_egress_list},
+    {"POST", "/v1/workspaces/*/egress/allow", ws_route_egress_allow},
+    {"POST", "/v1/workspaces/*/egress/revoke", ws_route_egress_revoke},
+    {"GET", "/v1/workspaces/*/egress/check", ws_route_egress_check},
+    {"GET", "/v1/workspaces/*/egress/log", ws_route_egress_log},
+    {"POST", "/v1/workspaces/*/secrets/grant", ws_route_secret_grant},
+    {"POST", "/v1/workspaces/*/secrets/revoke", ws_route_secret_revoke},
+    {"GET", "/v1/secrets", ws_route_secret_list},
+    {"PUT", "/v1/secrets/*", ws_route_secret_add},
+    {"DELETE", "/v1/secrets/*", ws_route_secret_remove},
 };
 
 static gboolean

@@ -6,7 +6,7 @@
 typedef struct {
     WsApi *api;
     WsTask task;
-    char *name;        /* the workspace in the path, or NULL */
+    char *name;        /* the name in the path, or NULL */
     WsJsonReader body; /* an empty object if there is none */
     WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
 

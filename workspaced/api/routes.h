@@ -27,3 +27,15 @@ WS_ROUTE(ws_route_checkpoint);
 WS_ROUTE(ws_route_diff);
 WS_ROUTE(ws_route_show);
 WS_ROUTE(ws_route_rollback);
+
+/* routes-network.c */
+WS_ROUTE(ws_route_egress_list);
+WS_ROUTE(ws_route_egress_allow);
+WS_ROUTE(ws_route_egress_revoke);
+WS_ROUTE(ws_route_egress_check);
+WS_ROUTE(ws_route_egress_log);
+WS_ROUTE(ws_route_secret_list);
+WS_ROUTE(ws_route_secret_add);
+WS_ROUTE(ws_route_secret_remove);
+WS_ROUTE(ws_route_secret_grant);
+WS_ROUTE(ws_route_secret_revoke);

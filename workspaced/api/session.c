@@ -21,12 +21,15 @@ typedef struct {
     Phase phase;
     WsStream *stream; /* while RUNNING */
     guint timer;
+    gboolean has_output_ended;
     gsize unread; /* output for which the client has not yet given credit */
 
     /* The worker's, while there is one. */
     gboolean has_worker;
     WsSessionSpec spec;
     WsGuest *guest;
+    WsGate *gate;
+    guint64 mark; /* the gate's, when the command started */
     char *warning;
     GError *error;
 } Session;
@@ -40,6 +43,7 @@ free_if_done(Session *session)
     g_free(session->name);
     ws_session_spec_clear(&session->spec);
     g_clear_pointer(&session->guest, ws_guest_unref);
+    g_clear_pointer(&session->gate, ws_gate_unref);
     g_free(session->warning);
     g_clear_error(&session->error);
     g_free(session);
@@ -60,10 +64,20 @@ send_note(Session *session, const WsNote *note)
         soup_websocket_connection_send_text(session->connection, text);
 }
 
+static void
+tell_of_blocked(Session *session)
+{
+    g_auto(GStrv) lines = ws_gate_blocked_since(session->gate, session->mark);
+    for (GStrv line = lines; *line != NULL; line++)
+        send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = *line});
+}
+
 /* The client closes the connection: libsoup would drop what a slow one has not read in time. */
 static void
 finish(Session *session, const WsNote *last)
 {
+    if (last != NULL && session->phase == RUNNING && session->spec.kind == WS_SESSION_PROGRAM)
+        tell_of_blocked(session);
     if (last != NULL && session->phase != OVER)
         send_note(session, last);
     session->phase = OVER;
@@ -89,6 +103,15 @@ on_guest_data(WsLane lane, const guint8 *bytes, gsize size, gpointer data)
     session->unread += size;
     if (is_connected(session))
         soup_websocket_connection_send_binary(session->connection, message->data, message->len);
+}
+
+static void
+on_guest_ended(gpointer data)
+{
+    Session *session = data;
+    if (!session->has_output_ended)
+        send_note(session, &(WsNote){.type = WS_NOTE_EOF});
+    session->has_output_ended = TRUE;
 }
 
 static void
@@ -142,7 +165,7 @@ restart_timer(Session *session)
 static void
 start(gpointer data)
 {
-    static const WsStreamHandlers handlers = {on_guest_data, NULL, on_guest_message,
+    static const WsStreamHandlers handlers = {on_guest_data, on_guest_ended, on_guest_message,
                                               on_guest_credit, on_guest_closed};
     Session *session = data;
     session->has_worker = FALSE;
@@ -153,6 +176,7 @@ start(gpointer data)
                                         ws_session_spec_encode(&session->spec), &session->error);
     if (session->stream != NULL) {
         session->phase = RUNNING;
+        session->mark = ws_gate_mark(session->gate);
         ws_stream_set_handlers(session->stream, &handlers, session);
         on_guest_credit(ws_stream_credit(session->stream), session);
         restart_timer(session);
@@ -176,7 +200,8 @@ admit(gpointer data)
     Session *session = data;
     WsTask task = {session->task.core, &(WsProgress){keep_warning, session},
                    session->task.cancellable};
-    session->guest = ws_admit_session(&task, session->name, &session->spec, &session->error);
+    session->guest =
+        ws_admit_session(&task, session->name, &session->spec, &session->gate, &session->error);
     ws_post_to_main(start, session);
 }
 

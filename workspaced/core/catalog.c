@@ -1,6 +1,7 @@
 #include "workspaced/core/catalog.h"
 
 #include "common/error.h"
+#include "common/files.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
@@ -9,8 +10,7 @@ struct WsCatalog {
     GRecMutex lock;
 };
 
-/* Item N takes a catalog from version N to N + 1. One that has been released never changes. */
-static const char *const migrations[] = {
+static const char *const catalog_migrations[] = {
     "CREATE TABLE layers ("
     "  id TEXT PRIMARY KEY,"
     "  parent TEXT REFERENCES layers,"
@@ -56,10 +56,31 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (workspace, tag),"
     "  FOREIGN KEY (workspace, number) REFERENCES checkpoints ON DELETE CASCADE"
     ") STRICT;"
+    "CREATE TABLE egress_rules ("
+    "  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
+    "  rule TEXT NOT NULL,"
+    "  PRIMARY KEY (workspace, rule)"
+    ") STRICT;"
+    "CREATE TABLE secrets ("
+    "  name TEXT PRIMARY KEY,"
+    "  hosts TEXT NOT NULL,"
+    "  file TEXT NOT NULL"
+    ") STRICT;"
+    "CREATE TABLE grants ("
+    "  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
+    "  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE,"
+    "  placeholder TEXT NOT NULL,"
+    "  PRIMARY KEY (workspace, secret)"
+    ") STRICT;"
+    "CREATE TABLE authorities ("
+    "  workspace TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,"
+    "  pem TEXT NOT NULL"
+    ") STRICT;"
     "CREATE TABLE ssh_keys ("
     "  key TEXT PRIMARY KEY,"
     "  created INTEGER NOT NULL"
     ") STRICT;",
+    NULL,
 };
 
 static gboolean
@@ -117,6 +138,13 @@ ws_row_text(sqlite3_stmt *row, int column)
     return g_strdup((const char *)sqlite3_column_text(row, column));
 }
 
+GStrv
+ws_row_words(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return g_strsplit(text != NULL ? text : "", " ", -1);
+}
+
 static gpointer
 read_text(sqlite3_stmt *row, GError **error)
 {
@@ -162,19 +190,20 @@ ws_catalog_change_free(WsCatalogChange *transaction)
 }
 
 static gboolean
-migrate(WsCatalog *catalog, GError **error)
+migrate(WsCatalog *catalog, const char *const *migrations, GError **error)
 {
+    guint latest = g_strv_length((GStrv)migrations);
     g_autoptr(GPtrArray) found =
         ws_catalog_select_texts(catalog, "PRAGMA user_version", NULL, error);
     if (found == NULL)
         return FALSE;
     guint64 version = g_ascii_strtoull(found->pdata[0], NULL, 10);
-    if (version > G_N_ELEMENTS(migrations))
+    if (version > latest)
         return ws_fail(error, WS_ERROR_UNSUPPORTED,
-                       "the catalog has version %s, and this workspaced knows only %zu; upgrade it",
-                       (const char *)found->pdata[0], G_N_ELEMENTS(migrations));
+                       "it has version %s, and this workspaced knows only %u; upgrade it",
+                       (const char *)found->pdata[0], latest);
 
-    for (; version < G_N_ELEMENTS(migrations); version++) {
+    for (; version < latest; version++) {
         g_autofree char *stamp = g_strdup_printf("PRAGMA user_version = %u", (guint)version + 1);
         g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
         if (transaction == NULL || !run_script(catalog, migrations[version], error) ||
@@ -185,19 +214,28 @@ migrate(WsCatalog *catalog, GError **error)
 }
 
 WsCatalog *
-ws_catalog_open(const char *path, GError **error)
+ws_database_open(const char *path, const char *const *migrations, gboolean is_synced,
+                 GError **error)
 {
     g_autoptr(WsCatalog) catalog = g_new0(WsCatalog, 1);
     g_rec_mutex_init(&catalog->lock);
     if ((sqlite3_open(path, &catalog->db) == SQLITE_OK || fail_sqlite(catalog, error)) &&
-        run_script(catalog,
-                   "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL;"
-                   "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+        run_script(
+            catalog,
+            "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON",
+            error) &&
+        run_script(catalog, is_synced ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL",
                    error) &&
-        migrate(catalog, error))
+        migrate(catalog, migrations, error))
         return g_steal_pointer(&catalog);
     g_prefix_error(error, "%s: ", path);
     return NULL;
+}
+
+WsCatalog *
+ws_catalog_open(const char *path, GError **error)
+{
+    return ws_database_open(path, catalog_migrations, TRUE, error);
 }
 
 void
@@ -206,4 +244,18 @@ ws_catalog_free(WsCatalog *catalog)
     sqlite3_close(catalog->db);
     g_rec_mutex_clear(&catalog->lock);
     g_free(catalog);
+}
+
+gboolean
+ws_catalog_sweep(WsCatalog *catalog, const char *folder, const char *sql, GError **error)
+{
+    g_autoptr(GDir) listing = ws_make_folder(folder, error) ? g_dir_open(folder, 0, error) : NULL;
+    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        g_autoptr(GPtrArray) rows =
+            ws_catalog_select_texts(catalog, sql, WS_VALUES(WS_TEXT(name)), error);
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (rows == NULL || (rows->len == 0 && !ws_remove_tree(path, error)))
+            return FALSE;
+    }
+    return listing != NULL;
 }

@@ -1,5 +1,5 @@
 /* The SQLite database that says what exists (docs/storage-format.md). Any worker may use it.
- * This file has the connection; records.h, layers.h, checkpoints.h and keys.h have the tables. */
+ * This file has the connection; each table has a file of its own. */
 #pragma once
 #include <glib.h>
 #include <sqlite3.h>
@@ -8,6 +8,12 @@ typedef struct WsCatalog WsCatalog;
 
 /* Creates or migrates the catalog. One of a later version is refused. */
 WsCatalog *ws_catalog_open(const char *path, GError **error);
+
+/* The same for another database. Item N of the NULL-terminated @migrations takes it from version N
+ * to N + 1; one that has been released never changes. Unless @is_synced, a power cut may lose the
+ * last changes. */
+WsCatalog *ws_database_open(const char *path, const char *const *migrations, gboolean is_synced,
+                            GError **error);
 void ws_catalog_free(WsCatalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsCatalog, ws_catalog_free)
 
@@ -44,5 +50,12 @@ GPtrArray *ws_catalog_select_texts(WsCatalog *catalog, const char *sql, const Ws
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_catalog_run(WsCatalog *catalog, const char *sql, const WsValue *values, GError **error);
 
+/* Makes @folder, and removes each file in it for whose name @sql finds no row. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_catalog_sweep(WsCatalog *catalog, const char *folder, const char *sql, GError **error);
+
 /* A copy of a column's text, or NULL. */
 char *ws_row_text(sqlite3_stmt *row, int column);
+
+/* The words of a column's text. */
+GStrv ws_row_words(sqlite3_stmt *row, int column);

@@ -57,7 +57,6 @@ ws_checkpoint_save_commit(WsCatalog *catalog, const char *workspace_id,
 static gpointer
 read_checkpoint(sqlite3_stmt *row, GError **error)
 {
-    g_autofree char *tags = ws_row_text(row, 10);
     WsCheckpoint *checkpoint = g_new(WsCheckpoint, 1);
     *checkpoint = (WsCheckpoint){
         .number = sqlite3_column_int64(row, 0),
@@ -69,7 +68,7 @@ read_checkpoint(sqlite3_stmt *row, GError **error)
         .commit = ws_row_text(row, 7),
         .commit_error = ws_row_text(row, 8),
         .bytes_read = sqlite3_column_int64(row, 9),
-        .tags = g_strsplit(tags != NULL ? tags : "", " ", -1),
+        .tags = ws_row_words(row, 10),
     };
     return checkpoint;
 }

@@ -3,7 +3,9 @@
 #include "common/files.h"
 #include "common/places.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/egress-log.h"
 #include "workspaced/core/layers.h"
+#include "workspaced/core/secrets.h"
 #include "workspaced/core/turn.h"
 
 static gboolean
@@ -16,6 +18,17 @@ open_storage(WsCore *core, GError **error)
            ws_remove_tree(core->scratch_folder, error) &&
            ws_make_folder(core->scratch_folder, error) && ws_layers_collect(core->catalog, error) &&
            ws_layers_sweep(core->catalog, error);
+}
+
+static gboolean
+open_egress(WsCore *core, const WsEgressSettings *settings, GError **error)
+{
+    g_autofree char *path = ws_home_path("egress-log.db");
+    if ((core->egress_log = ws_egress_log_open(path, error)) == NULL)
+        return FALSE;
+    core->egress = (WsEgress){settings, ws_tls_new(settings->ca_file, error), ws_egress_log_write,
+                              core->egress_log};
+    return core->egress.tls != NULL && ws_secrets_sweep(core->catalog, error);
 }
 
 static gboolean
@@ -45,12 +58,14 @@ take_over(WsCore *core, GError **error)
 }
 
 WsCore *
-ws_core_open(WsRuntime *runtime, GError **error)
+ws_core_open(WsRuntime *runtime, const WsEgressSettings *settings, GError **error)
 {
     WsCore *core = g_new0(WsCore, 1);
     core->runtime = runtime;
     core->scratch_folder = ws_home_path("tmp");
     core->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ws_workspace_unref);
-    return open_storage(core, error) && take_over(core, error) ? core : NULL;
+    return open_storage(core, error) && open_egress(core, settings, error) && take_over(core, error)
+               ? core
+               : NULL;
 }

@@ -4,12 +4,15 @@
 #include "snapshots/store.h"
 #include "workspaced/core/catalog.h"
 #include "workspaced/core/queue.h"
+#include "workspaced/egress/gate.h"
 #include "workspaced/runtime/runtime.h"
 
 typedef struct {
     WsCatalog *catalog;
     WsStore *store;
     WsRuntime *runtime;
+    WsEgress egress;
+    WsCatalog *egress_log;
     char *scratch_folder;
     WsQueue disk_builds;
 
@@ -29,4 +32,4 @@ typedef struct {
 
 /* Opens the state folder, and clears away what a crash left. Adopting VMs and finishing commits
  * goes on in the background. The core lives as long as the daemon. */
-WsCore *ws_core_open(WsRuntime *runtime, GError **error);
+WsCore *ws_core_open(WsRuntime *runtime, const WsEgressSettings *settings, GError **error);

@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "workspaced/core/machine.h"
+#include "workspaced/core/network.h"
 
 #define MAX_AT_ONCE 64
 #define TAIL_SIZE 2048
@@ -43,7 +44,7 @@ run_command(gpointer data, gpointer unused)
     Run *run = data;
     const WsTurn *turn = run->turn;
     g_auto(WsSessionSpec) spec = {.argv = g_strdupv(run->command->argv)};
-    ws_session_spec_complete(&spec, turn->record);
+    ws_session_spec_complete(&spec, turn->record, turn->workspace->gate);
     WsExit ending = {0};
     if (!ws_call_run(turn->workspace->machine->guest, &spec, -1, on_output, run, &ending,
                      turn->task->cancellable, &run->error)) {
@@ -84,12 +85,26 @@ run_step(const WsTurn *turn, WsHook hook, const GPtrArray *step, GError **error)
     return TRUE;
 }
 
+/* The commands that run once, at creation, have the operator's rules for set-up. */
+static gboolean
+choose_network(WsTurn *turn, WsHook hook, GError **error)
+{
+    gboolean is_set_up = hook <= WS_HOOK_POST_CREATE;
+    if (is_set_up && !g_atomic_int_get(&turn->workspace->is_setting_up)) {
+        g_autofree char *rules = g_strjoinv(", ", turn->core->egress.settings->setup);
+        ws_progress_step(turn->task->progress,
+                         "During set-up, egress.setup applies: %s; no secrets",
+                         *rules != '\0' ? rules : "nothing is allowed");
+    }
+    return ws_network_set_setting_up(turn->workspace, is_set_up, error);
+}
+
 static gboolean
 run_hook(WsTurn *turn, WsHook hook, GError **error)
 {
     const GPtrArray *steps = turn->record->plan->hooks[hook];
     for (guint i = 0; i < steps->len; i++) {
-        if (!run_step(turn, hook, steps->pdata[i], error))
+        if (!choose_network(turn, hook, error) || !run_step(turn, hook, steps->pdata[i], error))
             return FALSE;
     }
     turn->record->lifecycle.next_hook = hook + 1;
@@ -100,19 +115,27 @@ gboolean
 ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
 {
     WsRecord *record = turn->record;
+    WsGate *gate = turn->workspace->gate;
+    guint64 mark = ws_gate_mark(gate);
     g_autoptr(GError) failure = NULL;
     while (record->lifecycle.next_hook <= last &&
            run_hook(turn, record->lifecycle.next_hook, &failure))
         continue;
+    ws_network_set_setting_up(turn->workspace, FALSE, failure == NULL ? &failure : NULL);
+
+    g_auto(GStrv) blocked = ws_gate_blocked_since(gate, mark);
     if (failure == NULL) {
+        for (GStrv line = blocked; *line != NULL; line++)
+            ws_progress_warn(turn->task->progress, *line);
         g_clear_pointer(&record->failure, g_free);
         return TRUE;
     }
+    g_autofree char *lines = g_strjoinv("\n", blocked);
     return ws_turn_note_failure(turn, failure->message, error) &&
            ws_fail(error, WS_ERROR_FAILED,
                    "%s\nThe workspace is kept: look into it with `workspace ssh %s`, then run "
-                   "`workspace up` again to retry.",
-                   failure->message, record->name);
+                   "`workspace up` again to retry.%s%s",
+                   failure->message, record->name, *lines != '\0' ? "\n" : "", lines);
 }
 
 gboolean

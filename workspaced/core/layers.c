@@ -152,12 +152,5 @@ gboolean
 ws_layers_sweep(WsCatalog *catalog, GError **error)
 {
     g_autofree char *folder = ws_layer_path(NULL);
-    g_autoptr(GDir) listing = ws_make_folder(folder, error) ? g_dir_open(folder, 0, error) : NULL;
-    for (const char *id; listing != NULL && (id = g_dir_read_name(listing)) != NULL;) {
-        g_autoptr(GPtrArray) rows = ws_catalog_select_texts(
-            catalog, "SELECT id FROM layers WHERE id = ?", WS_VALUES(WS_TEXT(id)), error);
-        if (rows == NULL || (rows->len == 0 && !remove_file(id, error)))
-            return FALSE;
-    }
-    return listing != NULL;
+    return ws_catalog_sweep(catalog, folder, "SELECT id FROM layers WHERE id = ?", error);
 }

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/files.h"
+#include "workspaced/core/network.h"
 #include "workspaced/core/paths.h"
 
 #define FREEZE_TIMEOUT_MS (30 * 1000)
@@ -27,8 +28,21 @@ on_guest_lost(gpointer data)
 }
 
 static void
+accept_connection(gpointer gate, WsStream *stream, GVariant *request)
+{
+    ws_gate_accept(gate, stream, request);
+}
+
+static void
 keep(WsTurn *turn, WsMachine *machine)
 {
+    g_autoptr(GError) error = NULL;
+    if (!ws_network_refresh(turn->workspace, &error)) {
+        g_prefix_error(&error, "%s has no network: ", turn->record->name);
+        g_message("%s", error->message);
+        ws_progress_warn(turn->task->progress, error->message);
+    }
+    ws_guest_accept_connections(machine->guest, accept_connection, turn->workspace->gate);
     turn->workspace->machine = machine;
     ws_guest_when_lost(machine->guest, on_guest_lost, ws_workspace_ref(turn->workspace));
     if (turn->record->head != 0)
@@ -40,7 +54,11 @@ start_container(WsTurn *turn, WsMachine *machine, GError **error)
 {
     const WsRecord *record = turn->record;
     WsPathMap map = ws_path_map(record);
+    g_autofree char *authority = ws_network_certificate(turn->workspace, error);
+    if (authority == NULL)
+        return FALSE;
     WsContainerSpec spec = {
+        .authority = authority,
         .disk_size = record->order->disk,
         .hostname = record->name,
         .container_user = record->plan->container_user,
@@ -141,7 +159,7 @@ ws_machine_drop(WsTurn *turn)
 }
 
 void
-ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record)
+ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *gate)
 {
     const WsPlan *plan = record->plan;
     if (spec->user == NULL)
@@ -158,6 +176,8 @@ ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record)
     g_auto(GStrv) asked = spec->env;
     g_autoptr(GStrvBuilder) env = g_strv_builder_new();
     g_strv_builder_addv(env, (const char **)planned);
+    g_auto(GStrv) placeholders = ws_gate_environment(gate);
+    g_strv_builder_addv(env, (const char **)placeholders);
     if (asked != NULL)
         g_strv_builder_addv(env, (const char **)asked);
     spec->env = g_strv_builder_end(env);

@@ -29,5 +29,6 @@ gboolean ws_machine_shut_down(WsTurn *turn, GError **error);
 /* Ends the machine, if there is one, with no word to the guest. The record is left as it is. */
 void ws_machine_drop(WsTurn *turn);
 
-/* Fills in what the caller left out of @spec: the remote user, folder and environment. */
-void ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record);
+/* Fills in what the caller left out of @spec: the remote user, folder and environment, with the
+ * placeholders of @gate. */
+void ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *gate);

@@ -119,7 +119,8 @@ ws_list(const WsTask *task, GError **error)
 }
 
 WsGuest *
-ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec, GError **error)
+ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec, WsGate **out_gate,
+                 GError **error)
 {
     g_autoptr(WsWorkspace) workspace = ws_workspace_find(task->core, name, NULL, error);
     if (workspace == NULL)
@@ -134,6 +135,7 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec, GErr
     g_autoptr(WsRecord) record = ws_record_find(task->core->catalog, name, error);
     if (record == NULL)
         return NULL;
-    ws_session_spec_complete(spec, record);
+    ws_session_spec_complete(spec, record, workspace->gate);
+    *out_gate = ws_gate_ref(workspace->gate);
     return g_steal_pointer(&guest);
 }

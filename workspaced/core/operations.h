@@ -34,9 +34,10 @@ gboolean ws_delete(const WsTask *task, const char *name, GError **error);
 WsRecord *ws_status(const WsTask *task, const char *name, GError **error);
 GPtrArray *ws_list(const WsTask *task, GError **error);
 
-/* Wakes the workspace if it is stopped, completes @spec, and gives the guest to open it on. */
+/* Wakes the workspace if it is stopped, completes @spec, and gives the guest to open it on, and a
+ * reference to the gate. */
 WsGuest *ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
-                          GError **error);
+                          WsGate **out_gate, GError **error);
 
 /* Within a turn: boots a stopped workspace and runs postStartCommand. That may take any time, so
  * the turn yields from then on; its failure is only a warning. */

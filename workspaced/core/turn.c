@@ -1,6 +1,7 @@
 #include "workspaced/core/turn.h"
 
 #include "common/error.h"
+#include "workspaced/core/egress-log.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/machine.h"
 
@@ -166,6 +167,7 @@ ws_turn_destroy(WsTurn *turn, GError **error)
     ws_workspace_forget(turn->workspace);
     g_message("%s is deleted", turn->record->name);
     g_autofree char *refs = ws_workspace_ref_name(turn->workspace, NULL);
-    return ws_layers_collect(core->catalog, error) &&
+    return ws_egress_log_forget(core->egress_log, turn->record->id, error) &&
+           ws_layers_collect(core->catalog, error) &&
            ws_store_remove_refs(core->store, refs, error);
 }

@@ -7,10 +7,12 @@
 #include "workspaced/core/checkpoints.h"
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
+#include "workspaced/core/network.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/orders.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/core/secrets.h"
 
 static gboolean
 apply_image(const WsTask *task, WsPlan *plan, const WsImage *image, GError **error)
@@ -146,6 +148,23 @@ prepare_runtime(const WsTask *task, GError **error)
     return runtime->prepare(runtime, &capabilities, task->progress, task->cancellable, error);
 }
 
+static gboolean
+grant_network(WsTurn *turn, GError **error)
+{
+    WsCatalog *catalog = turn->core->catalog;
+    const WsRecord *record = turn->record;
+    g_auto(GStrv) rules =
+        ws_network_check_rules(turn->core, (const char *const *)record->order->egress, error);
+    if (rules == NULL ||
+        !ws_network_store_rules(catalog, record->id, (const char *const *)rules, error))
+        return FALSE;
+    for (GStrv secret = record->order->secrets; *secret != NULL; secret++) {
+        if (!ws_secrets_store_grant(catalog, record->id, *secret, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static WsTurn *
 reserve(const WsTask *task, const char *name, const WsOrder *order, GError **error)
 {
@@ -175,9 +194,9 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
     g_autoptr(WsTurn) turn = reserve(task, name, creation->order, error);
     if (turn == NULL)
         return FALSE;
-    if (!prepare_runtime(task, error) || !fetch_image(turn, creation->pull, error) ||
-        !choose_source_alias(turn, error) || !make_disk(turn, error) ||
-        !ws_machine_boot(turn, error) ||
+    if (!grant_network(turn, error) || !prepare_runtime(task, error) ||
+        !fetch_image(turn, creation->pull, error) || !choose_source_alias(turn, error) ||
+        !make_disk(turn, error) || !ws_machine_boot(turn, error) ||
         (creation->source_fd >= 0 && !copy_source(turn, creation->source_fd, error)) ||
         !checkpoint_base(turn, error)) {
         ws_turn_destroy(turn, NULL);
@@ -233,12 +252,44 @@ consider_config(WsTurn *turn, const WsOrder *order, GError **error)
     return TRUE;
 }
 
+/* Rules and grants have commands of their own, and `up` does not undo what those have revoked. */
+static gboolean
+check_granted(WsTurn *turn, const WsOrder *order, GError **error)
+{
+    const char *name = turn->record->name;
+    g_auto(GStrv) asked =
+        ws_network_check_rules(turn->core, (const char *const *)order->egress, error);
+    g_autoptr(GPtrArray) rules =
+        asked == NULL ? NULL : ws_network_load_rules(turn->core->catalog, turn->record->id, error);
+    g_autoptr(GPtrArray) secrets =
+        rules == NULL ? NULL
+                      : ws_secrets_list_granted(turn->core->catalog, turn->record->id, error);
+    if (secrets == NULL)
+        return FALSE;
+    for (GStrv rule = asked; *rule != NULL; rule++) {
+        if (!g_strv_contains((const char *const *)rules->pdata, *rule))
+            return ws_fail(error, WS_ERROR_CONFLICT,
+                           "%s exists, and --egress differs from its rules; run `workspace egress "
+                           "allow %s '%s'`",
+                           name, name, *rule);
+    }
+    for (GStrv secret = order->secrets; secret != NULL && *secret != NULL; secret++) {
+        if (!g_strv_contains((const char *const *)secrets->pdata, *secret))
+            return ws_fail(error, WS_ERROR_CONFLICT,
+                           "%s exists, and --secret differs from its grants; run `workspace secret "
+                           "grant %s %s`",
+                           name, name, *secret);
+    }
+    return TRUE;
+}
+
 gboolean
 ws_up(const WsTask *task, const char *name, const WsOrder *order, GError **error)
 {
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_YIELDING, error);
     return turn != NULL && ws_order_check_agrees(order, turn->record, error) &&
-           consider_config(turn, order, error) && prepare_runtime(task, error) &&
+           check_granted(turn, order, error) && consider_config(turn, order, error) &&
+           prepare_runtime(task, error) &&
            (turn->workspace->machine != NULL || ws_machine_boot(turn, error)) &&
            (turn->record->lifecycle.is_set_up ||
             ws_turn_apply(turn, WS_EVENT_SET_UP_RESUMED, error)) &&

@@ -8,6 +8,7 @@ ws_workspace_add(WsCore *core, const char *id)
     WsWorkspace *workspace = g_atomic_rc_box_new0(WsWorkspace);
     workspace->core = core;
     workspace->id = g_strdup(id);
+    workspace->gate = ws_gate_new(&core->egress, id);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&core->lock);
     g_hash_table_insert(core->workspaces, workspace->id, ws_workspace_ref(workspace));
     return workspace;
@@ -47,6 +48,8 @@ workspace_clear(gpointer data)
     WsWorkspace *workspace = data;
     ws_monitor_clear(&workspace->turns.monitor);
     ws_monitor_clear(&workspace->commits.monitor);
+    g_mutex_clear(&workspace->policy_lock);
+    ws_gate_unref(workspace->gate);
     g_free(workspace->id);
 }
 

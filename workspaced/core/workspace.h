@@ -10,6 +10,10 @@ typedef struct {
     WsQueue commits;      /* for whatever reads layers into the store: see commits.h */
     gint commit_requests; /* atomic: how often the background has been asked for commits */
 
+    WsGate *gate;
+    GMutex policy_lock; /* from loading a policy until the gate has it: see network.h */
+    gint is_setting_up; /* atomic */
+
     /* These two belong to the holder of the turn. */
     WsMachine *machine;
     gboolean needs_recovery; /* an earlier daemon may have left a VM */

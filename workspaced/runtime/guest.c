@@ -12,6 +12,8 @@ struct WsGuest {
     GError *loss;
     WsWork notify;
     gpointer notify_data;
+    WsConnectFunc accept;
+    gpointer accept_data;
 };
 
 static void
@@ -48,9 +50,22 @@ on_lost(const GError *error, gpointer data)
 }
 
 static void
+on_opened(WsStream *stream, WsMessageKind kind, GVariant *request, gpointer data)
+{
+    WsGuest *guest = data;
+    WsMonitorLock *lock = ws_monitor_lock(&guest->monitor);
+    WsConnectFunc accept = guest->accept;
+    ws_monitor_unlock(lock);
+    if (accept != NULL && kind == WS_MESSAGE_CONNECT)
+        accept(guest->accept_data, stream, request);
+    else
+        ws_stream_close(stream);
+}
+
+static void
 open_channel(gpointer data)
 {
-    static const WsChannelHandlers handlers = {.ready = on_ready, .lost = on_lost};
+    static const WsChannelHandlers handlers = {on_ready, on_lost, on_opened};
     WsGuest *guest = data;
     guest->channel = ws_channel_new(WS_CHANNEL_HOST, guest->fd, &handlers, guest);
 }
@@ -126,6 +141,14 @@ ws_guest_when_lost(WsGuest *guest, WsWork notify, gpointer data)
     guest->notify_data = data;
     ws_monitor_unlock(lock);
     notify_if_lost(guest);
+}
+
+void
+ws_guest_accept_connections(WsGuest *guest, WsConnectFunc accept, gpointer data)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&guest->monitor);
+    guest->accept = accept;
+    guest->accept_data = data;
 }
 
 WsStream *

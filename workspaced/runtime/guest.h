@@ -22,5 +22,10 @@ gboolean ws_guest_is_lost(WsGuest *guest);
  * block. There is one such function for a guest. */
 void ws_guest_when_lost(WsGuest *guest, WsWork notify, gpointer data);
 
+/* Has @accept take the streams that the guest opens with WS_MESSAGE_CONNECT, on the main loop.
+ * Until then they are closed. @data must outlive the connection. */
+typedef void (*WsConnectFunc)(gpointer data, WsStream *stream, GVariant *request);
+void ws_guest_accept_connections(WsGuest *guest, WsConnectFunc accept, gpointer data);
+
 /* As ws_stream_open(). For the main loop. */
 WsStream *ws_guest_open(WsGuest *guest, WsMessageKind kind, GVariant *request, GError **error);

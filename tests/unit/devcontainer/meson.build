@@ -4,7 +4,8 @@ devcontainer_fixtures = static_library('devcontainer-fixtures',
 )
 
 foreach name : [
-  'commands', 'discover', 'environment', 'folders', 'git-clone', 'git-gaps', 'jsonc', 'plan-image',
+  'commands', 'discover', 'environment', 'folders', 'git-clone', 'git-gaps', 'jsonc', 'network',
+  'plan-image',
   'plan-json', 'properties', 'source', 'variables',
 ]
   test('devcontainer/' + name,

@@ -141,11 +141,11 @@ everything_unsupported_is_named_in_one_error(void **state)
         {"'features': {'./a': {}}", "1: \"features\""},
         {"'mounts': ['target=/a']", "1: \"mounts\""},
         {"'runArgs': ['-e', 'A']", "1: \"runArgs\""},
-        {"'forwardPorts': [80]", "1: \"forwardPorts\""},
+        {"'forwardPorts': ['db:80']", "18: another host's port in \"forwardPorts\""},
         {"'appPort': 80", "1: \"appPort\""},
         {"'userEnvProbe': 'loginShell'", "1: \"userEnvProbe\" other than \"none\""},
         {"'overrideCommand': false", "1: \"overrideCommand\": false"},
-        {"'customizations': {'workspaced': {'a': 1}}", "20: \"customizations.workspaced\""},
+        {"'customizations': {'workspaced': {'a': 1}}", "35: \"customizations.workspaced.a\""},
         {"'hostRequirements': {'gpu': {'cores': 1}}", "22: \"hostRequirements.gpu\""},
         {"'securityOpt': ['no-new-privileges']", "17: a \"securityOpt\" that adds a restriction"},
     };

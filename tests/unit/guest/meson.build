@@ -1,4 +1,6 @@
-test('guest/account',
-  executable('test-account', 'test-account.c', link_with: guest_server_lib, dependencies: unit),
-  suite: 'unit',
-)
+foreach name : ['account', 'names']
+  test('guest/' + name,
+    executable('test-' + name, 'test-' + name + '.c', link_with: guest_server_lib, dependencies: unit),
+    suite: 'unit',
+  )
+endforeach

@@ -8,6 +8,8 @@ no_file_gives_the_defaults(void **state)
     assert_non_null(settings);
     assert_int_equal(settings->accelerator, WS_ACCELERATOR_AUTO);
     assert_null(settings->ssh_address);
+    assert_string_equal(settings->egress.setup[0], "@public");
+    assert_null(settings->egress.ceiling);
 }
 
 static void
@@ -34,6 +36,12 @@ a_mistake_is_named(void **state)
         {"{\"ssh\": {\"port\": 22}}", "in \"ssh\": \"port\" is not a known key"},
         {"{\"ssh\": {\"listen\": \"127.0.0.1:65536\"}}", "an address and a port"},
         {"{\"ssh\": {\"listen\": \":22\"}}", "an address and a port"},
+        {"{\"egress\": {\"setup\": [\"@typo\"]}}", "\"setup\": there is no group @typo"},
+        {"{\"egress\": {\"groups\": {\"a\": [\"@a\"]}}}", "contains itself"},
+        {"{\"egress\": {\"groups\": {\"a\": 1}}}", "must be an array"},
+        {"{\"egress\": {\"private\": [\"0.0.0.0/0\"]}}", "within one private range"},
+        {"{\"egress\": {\"private\": [\"169.254.169.254\"]}}", "nothing opens"},
+        {"{\"egress\": {\"proxy\": \"socks5://a.test:1\"}}", "must be http://"},
         {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

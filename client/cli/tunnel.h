@@ -1,0 +1,6 @@
+/* One forwarded connection: a local socket, joined to a port in a workspace. */
+#pragma once
+#include "client/client.h"
+
+/* Takes @fd. It runs on the default main context, and frees itself. */
+void ws_tunnel_open(WsClient *client, const char *name, guint16 port, int fd);

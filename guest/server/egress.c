@@ -1,0 +1,82 @@
+#include "guest/server/egress.h"
+
+#include <arpa/inet.h>
+#include <glib-unix.h>
+#include <netinet/tcp.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/splice.h"
+#include "guest/server/names.h"
+
+/* From <linux/netfilter_ipv4.h>, which cannot be included beside glibc's headers. */
+#define ORIGINAL_DESTINATION 80
+
+typedef struct {
+    WsChannel *channel;
+    WsNames *names;
+} Egress;
+
+static gboolean
+on_query(int fd, GIOCondition condition, gpointer data)
+{
+    const Egress *egress = data;
+    guint8 query[512];
+    struct sockaddr_in peer;
+    socklen_t peer_size = sizeof peer;
+    ssize_t size = recvfrom(fd, query, sizeof query, 0, (struct sockaddr *)&peer, &peer_size);
+    g_autoptr(GByteArray) reply = size > 0 ? ws_names_answer(egress->names, query, size) : NULL;
+    if (reply != NULL)
+        sendto(fd, reply->data, reply->len, 0, (struct sockaddr *)&peer, peer_size);
+    return G_SOURCE_CONTINUE;
+}
+
+static WsStream *
+open_stream(const Egress *egress, int fd)
+{
+    struct sockaddr_in wanted = {0};
+    socklen_t size = sizeof wanted;
+    if (getsockopt(fd, SOL_IP, ORIGINAL_DESTINATION, &wanted, &size) < 0)
+        return NULL;
+    char address[INET_ADDRSTRLEN];
+    inet_ntop(AF_INET, &wanted.sin_addr, address, sizeof address);
+    const char *name = ws_names_lookup(egress->names, ntohl(wanted.sin_addr.s_addr));
+    GVariant *request =
+        g_variant_new("(^ayq)", name != NULL ? name : address, ntohs(wanted.sin_port));
+    return ws_stream_open(egress->channel, WS_MESSAGE_CONNECT, request, NULL);
+}
+
+static gboolean
+on_connection(int listener, GIOCondition condition, gpointer egress)
+{
+    for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        WsStream *stream = open_stream(egress, fd);
+        if (stream != NULL)
+            ws_splice_new(stream, fd, NULL, NULL);
+        else
+            ws_socket_reset(fd);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean
+serve(int type, GUnixFDSourceFunc on_ready, Egress *egress, GError **error)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(WS_EGRESS_PORT)};
+    inet_pton(AF_INET, WS_GUEST_ADDRESS, &address.sin_addr);
+    ws_autofd int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (bind(fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
+        (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
+        return ws_fail_errno(error, "cannot listen on " WS_GUEST_ADDRESS);
+    g_unix_fd_add(g_steal_fd(&fd), G_IO_IN, on_ready, egress);
+    return TRUE;
+}
+
+gboolean
+ws_egress_listen(WsChannel *channel, GError **error)
+{
+    Egress *egress = g_memdup2(&(Egress){channel, ws_names_new()}, sizeof(Egress));
+    return serve(SOCK_DGRAM, on_query, egress, error) &&
+           serve(SOCK_STREAM, on_connection, egress, error);
+}

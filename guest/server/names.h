@@ -1,0 +1,16 @@
+/* The guest's DNS. Every name gets a made-up address, and nothing is asked of the host: the name is
+ * looked up there only when a connection to it is allowed, so a query carries no data out. */
+#pragma once
+#include <glib.h>
+
+typedef struct WsNames WsNames;
+
+WsNames *ws_names_new(void);
+void ws_names_free(WsNames *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsNames, ws_names_free)
+
+/* The reply to a DNS @query, or NULL if it deserves none. */
+GByteArray *ws_names_answer(WsNames *names, const guint8 *query, gsize size);
+
+/* The name that was given @address (in host byte order), or NULL. */
+const char *ws_names_lookup(const WsNames *names, guint32 address);

@@ -1,0 +1,56 @@
+#include "guest/server/trust.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+
+/* update-ca-certificates keeps what is here when it makes the first bundle anew. */
+#define OWN_FILE "/usr/local/share/ca-certificates/workspaced.crt"
+
+/* Debian and Alpine, Fedora, SUSE. */
+static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                      "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"};
+
+static const char *
+find_bundle(void)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(bundles); i++) {
+        if (g_file_test(bundles[i], G_FILE_TEST_IS_REGULAR))
+            return bundles[i];
+    }
+    return bundles[0];
+}
+
+static gboolean
+add_to(const char *path, const char *certificate, GError **error)
+{
+    g_autofree char *present = NULL;
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+        g_file_get_contents(path, &present, NULL, NULL) && strstr(present, certificate) != NULL)
+        return TRUE;
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_mkdir_with_parents(folder, 0755);
+    gboolean is_mid_line = present != NULL && *present != '\0' && !g_str_has_suffix(present, "\n");
+    g_autofree char *text = g_strconcat(is_mid_line ? "\n" : "", certificate, NULL);
+    ws_autofd int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0644);
+    return (fd >= 0 && ws_fd_write_all(fd, text, strlen(text))) ||
+           ws_fail_errno(error, "cannot write %s", path);
+}
+
+gboolean
+ws_trust_install(const char *certificate, GError **error)
+{
+    return add_to(find_bundle(), certificate, error) && add_to(OWN_FILE, certificate, error);
+}
+
+void
+ws_trust_set_environment(void)
+{
+    const char *bundle = find_bundle();
+    setenv("SSL_CERT_FILE", bundle, TRUE);
+    setenv("REQUESTS_CA_BUNDLE", bundle, TRUE);
+    setenv("NODE_EXTRA_CA_CERTS", OWN_FILE, TRUE);
+}

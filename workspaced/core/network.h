@@ -1,0 +1,34 @@
+/* What a workspace may reach: its rules and grants in the catalog, made into its gate's policy.
+ * None of this takes the turn, so rules change at once, whatever the workspace is doing. */
+#pragma once
+#include "workspaced/core/workspace.h"
+
+/* Checks rules as a user gives them, and gives each in its one spelling. */
+GStrv ws_network_check_rules(WsCore *core, const char *const *texts, GError **error);
+
+/* These change only the catalog. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_network_store_rules(WsCatalog *catalog, const char *workspace_id,
+                                const char *const *rules, GError **error);
+GPtrArray *ws_network_load_rules(WsCatalog *catalog, const char *workspace_id, GError **error);
+
+/* Brings the gate in line with the catalog. After a failure, the gate allows nothing. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_network_refresh(WsWorkspace *workspace, GError **error);
+
+/* Puts the operator's rules for set-up in the place of the workspace's, or ends that. */
+gboolean ws_network_set_setting_up(WsWorkspace *workspace, gboolean is_setting_up, GError **error);
+
+/* The certificate of the workspace's CA, which is made when it is first needed. */
+char *ws_network_certificate(WsWorkspace *workspace, GError **error);
+
+/* The operations. Either changes all of @rules or none. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_network_allow(const WsTask *task, const char *name, const char *const *rules,
+                          GError **error);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_network_revoke(const WsTask *task, const char *name, const char *const *rules,
+                           GError **error);
+
+/* The policy that applies outside set-up. */
+WsPolicy *ws_network_policy(const WsTask *task, const char *name, GError **error);
