@@ -25,8 +25,11 @@ def stage():
     tests that need a second user; no program that is started gets it.
     """
     path = Path(tempfile.mkdtemp(prefix="workspaced-tests-"))
-    shutil.copytree(os.environ.get("WORKSPACED_TEST_PREFIX", ROOT / "build/prefix"),
-                    path / "prefix", symlinks=True)
+    shutil.copytree(
+        os.environ.get("WORKSPACED_TEST_PREFIX", ROOT / "build/prefix"),
+        path / "prefix",
+        symlinks=True,
+    )
     shutil.copytree(ROOT / "docs", path / "docs")
     is_root = os.getuid() == 0
     if is_root:
@@ -150,8 +153,15 @@ def net(stage, host, shared, busybox):
         namespace.start_daemon(hosts[-1])
         return hosts[-1]
 
-    yield types.SimpleNamespace(namespace=namespace, web=web, ca=ca, folder=folder, make_host=make_host,
-                                host=make_host(), tiny=images.write_layout(folder / "tiny", busybox))
+    yield types.SimpleNamespace(
+        namespace=namespace,
+        web=web,
+        ca=ca,
+        folder=folder,
+        make_host=make_host,
+        host=make_host(),
+        tiny=images.write_layout(folder / "tiny", busybox),
+    )
     for each in hosts:
         each.close()
         assert "warning: " not in (each.home / "daemon.log").read_text()

@@ -82,7 +82,9 @@ def write_layout(path, *layers, config=None):
         "schemaVersion": 2,
         "mediaType": "application/vnd.oci.image.manifest.v1+json",
         "config": blob(json.dumps(description).encode(), "config.v1+json"),
-        "layers": [blob(compress(data, how), f"layer.v1.tar+{how}".rstrip("+")) for data, how in layers],
+        "layers": [
+            blob(compress(data, how), f"layer.v1.tar+{how}".rstrip("+")) for data, how in layers
+        ],
     }
     top = blob(json.dumps(manifest).encode(), "manifest.v1+json")
     (path / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [top]}))

@@ -49,14 +49,14 @@ class Namespace:
             query, peer = server.recvfrom(512)
             labels, at = [], 12
             while query[at]:
-                labels.append(query[at + 1:at + 1 + query[at]].decode())
+                labels.append(query[at + 1 : at + 1 + query[at]].decode())
                 at += 1 + query[at]
             name = ".".join(labels)
             self.asked.append(name)
             is_absent = name.startswith("absent")
-            has_answer = query[at + 1:at + 3] == b"\0\1" and not is_absent
+            has_answer = query[at + 1 : at + 3] == b"\0\1" and not is_absent
             reply = query[:2] + bytes([0x85, 0x80 + 3 * is_absent, 0, 1, 0, has_answer, 0, 0, 0, 0])
-            reply += query[12:at + 5]
+            reply += query[12 : at + 5]
             if has_answer:
                 reply += b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4"
                 reply += socket.inet_aton("127.0.0.1" if name.startswith("rebind") else SERVERS)

@@ -40,12 +40,33 @@ def echo(connection):
 
 def make_certificate(folder, name, hosts, issuer=None):
     """With no issuer, it is a CA. Gives the path of the certificate, beside which is the key."""
-    argv = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-            "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
+    argv = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-subj",
+        f"/CN={name}",
+        "-keyout",
+        f"{name}.key",
+        "-out",
+        f"{name}.crt",
+    ]
     if issuer:
-        argv += ["-CA", f"{issuer}.crt", "-CAkey", f"{issuer}.key",
-                 "-addext", "basicConstraints=CA:FALSE",
-                 "-addext", "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts)]
+        argv += [
+            "-CA",
+            f"{issuer}.crt",
+            "-CAkey",
+            f"{issuer}.key",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+            "-addext",
+            "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts),
+        ]
     run(argv, cwd=folder)
     return folder / f"{name}.crt"
 
@@ -92,8 +113,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name.replace("_", "-"), value)
-        self.send_header("Transfer-Encoding" if body is None else "Content-Length",
-                         "chunked" if body is None else len(body))
+        self.send_header(
+            "Transfer-Encoding" if body is None else "Content-Length",
+            "chunked" if body is None else len(body),
+        )
         self.end_headers()
         if body and self.command != "HEAD":
             self.wfile.write(body)
@@ -147,7 +170,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.reply(digest.hexdigest().encode())
 
     def serve_socket(self):
-        self.wfile.write(b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
+        self.wfile.write(
+            b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n"
+        )
         self.close_connection = True
         while data := self.rfile.read1(65536):
             self.wfile.write(data)
@@ -158,9 +183,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.headers["Authorization"] != f"Basic {expected}":
             return self.reply(b"", 401, WWW_Authenticate='Basic realm="git"')
         path, _, query = self.path.partition("?")
-        env = {"PATH": "/usr/bin", "GIT_PROJECT_ROOT": self.server.folder, "GIT_HTTP_EXPORT_ALL": "1",
-               "PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command,
-               "REMOTE_USER": "user", "CONTENT_TYPE": self.headers.get("Content-Type", "")}
+        env = {
+            "PATH": "/usr/bin",
+            "GIT_PROJECT_ROOT": self.server.folder,
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": self.command,
+            "REMOTE_USER": "user",
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+        }
         output = subprocess.check_output(["git", "http-backend"], input=body, env=env)
         head, _, content = output.partition(b"\r\n\r\n")
         self.reply(content, Content_Type=head.decode().rpartition("Content-Type: ")[2])

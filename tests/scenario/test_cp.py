@@ -40,7 +40,12 @@ def test_the_destination_is_chosen_as_cp_does(host, shared, scratch):
     host.run("cp", "in/.", "shared:places", cwd=scratch)
     host.run("cp", "in/", "shared:places/renamed", cwd=scratch)
     assert shared.sh("cd places; stat -c %a .; grep -r 1 . | sort").split() == [
-        "700", "./a:b:1", "./file:1", "./folder/a:b:1", "./renamed/a:b:1"]
+        "700",
+        "./a:b:1",
+        "./file:1",
+        "./folder/a:b:1",
+        "./renamed/a:b:1",
+    ]
 
 
 def test_it_acts_as_the_user(host, shared, scratch):
@@ -63,16 +68,19 @@ def test_a_guest_cannot_write_outside_the_destination(host, shared, scratch):
     assert os.listdir(scratch / "outside") == []
 
 
-@pytest.mark.parametrize("source, destination, status, message", [
-    ("shared:/absent", "x", 1, "cannot read /absent: No such file"),
-    ("absent", "shared:x", 1, "cannot read absent: No such file"),
-    ("shared:/etc/passwd", "absent/x", 1, "cannot copy into absent"),
-    ("shared:/etc/passwd", "absent/", 1, "there is no folder absent/"),
-    ("/etc/passwd", "shared:/absent/x", 1, "cannot copy into /absent"),
-    ("/etc/passwd", "shared:/dev/null", 1, "neither a file nor a folder"),
-    ("/etc/passwd", "absent:x", 1, 'no workspace named "absent"'),
-    ("a", "b", 2, "NAME:PATH"),
-])
+@pytest.mark.parametrize(
+    "source, destination, status, message",
+    [
+        ("shared:/absent", "x", 1, "cannot read /absent: No such file"),
+        ("absent", "shared:x", 1, "cannot read absent: No such file"),
+        ("shared:/etc/passwd", "absent/x", 1, "cannot copy into absent"),
+        ("shared:/etc/passwd", "absent/", 1, "there is no folder absent/"),
+        ("/etc/passwd", "shared:/absent/x", 1, "cannot copy into /absent"),
+        ("/etc/passwd", "shared:/dev/null", 1, "neither a file nor a folder"),
+        ("/etc/passwd", "absent:x", 1, 'no workspace named "absent"'),
+        ("a", "b", 2, "NAME:PATH"),
+    ],
+)
 def test_failures(host, shared, scratch, source, destination, status, message):
     assert message in host.run("cp", source, destination, status=status, cwd=scratch).err
     assert os.listdir(scratch) == []

@@ -35,8 +35,18 @@ def test_every_command_has_help_and_is_in_the_manual(host, stage):
             assert re.search(rf"[`[ ]{flag}\b", manual)
 
 
-@pytest.mark.parametrize("arguments", [[], ["frobnicate"], ["status"], ["list", "extra"],
-                                       ["list", "--frob"], ["daemon", "dance"], ["up", "--cpus", "x"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["frobnicate"],
+        ["status"],
+        ["list", "extra"],
+        ["list", "--frob"],
+        ["daemon", "dance"],
+        ["up", "--cpus", "x"],
+    ],
+)
 def test_wrong_usage_is_status_2(host, arguments):
     done = host.run(*arguments, status=2)
     assert done.out == "" and "workspace" in done.err
@@ -50,7 +60,11 @@ def test_a_remote_server_is_never_replaced_by_the_local_one(host):
 def test_list_and_status(host, shared):
     status = shared.json("status")
     assert status in host.json("list")
-    assert (status["state"], status["isolation"], status["ssh"]["host"]) == ("running", "vm", "127.0.0.1")
+    assert (status["state"], status["isolation"], status["ssh"]["host"]) == (
+        "running",
+        "vm",
+        "127.0.0.1",
+    )
     assert re.search(r"^shared +running ", host.run("list").out, re.MULTILINE)
     assert host.json("status", "absent", status=1)["error"]["code"] == "not_found"
 
@@ -88,11 +102,14 @@ def test_doctor_gives_the_fix_for_what_is_missing(host, own_host):
     assert "apt install qemu-system-x86" in bare.up("a", status=1).created.err
 
 
-@pytest.mark.parametrize("settings, message", [
-    ({"acelerator": "tcg"}, '"acelerator" is not a known key'),
-    ({"accelerator": "hvf"}, "auto, kvm or tcg"),
-    ({"ssh": {"listen": "everywhere"}}, "an address and a port"),
-])
+@pytest.mark.parametrize(
+    "settings, message",
+    [
+        ({"acelerator": "tcg"}, '"acelerator" is not a known key'),
+        ({"accelerator": "hvf"}, "auto, kvm or tcg"),
+        ({"ssh": {"listen": "everywhere"}}, "an address and a port"),
+    ],
+)
 def test_a_mistake_in_the_settings_is_named(own_host, settings, message):
     error = own_host(**settings).run("list", status=1).err
     assert "config.json" in error and message in error
@@ -111,26 +128,36 @@ def test_a_catalog_of_a_later_version_is_left_alone(own_host):
 def test_the_api_with_a_plain_http_client(host, image, name):
     host.run("daemon", "start")
     order = {"name": name, "image": image, "cpus": 1, "memory": 256 << 20, "disk": 512 << 20}
-    status, events = request(host, "POST", "/v1/workspaces", json.dumps(order),
-                             {"Accept": "application/x-ndjson"})
+    status, events = request(
+        host, "POST", "/v1/workspaces", json.dumps(order), {"Accept": "application/x-ndjson"}
+    )
     assert status == 200 and {"step": "Starting the VM"} in events
     assert events[-1]["result"]["state"] == "running"
     assert request(host, "POST", f"/v1/workspaces/{name}/checkpoints") == (200, [{"id": 2}])
     assert request(host, "POST", "/v1/workspaces", json.dumps(order))[0] == 409
 
 
-@pytest.mark.parametrize("method, path, body, status, message", [
-    ("GET", "/v1/nothing", None, 404, "no such route"),
-    ("GET", "/v1/workspaces/x'--", None, 404, "no workspace named"),
-    ("POST", "/v1/workspaces", "{", 400, "not JSON"),
-    ("POST", "/v1/workspaces", "[]", 400, "expected a JSON object"),
-    ("POST", "/v1/workspaces", '{"name": "../x"}', 400, "not a valid workspace name"),
-    ("POST", "/v1/workspaces", '{"name": "a", "colour": 1}', 400, '"colour" is not a known key'),
-    ("POST", "/v1/workspaces", '{"name": "a", "upload": "x"}', 404, "the upload"),
-    ("POST", "/v1/workspaces", '{"name": "a", "folder_name": "../.."}', 400, "folder"),
-    ("POST", "/v1/keys", '{"key": "rubbish"}', 400, "not an SSH public key"),
-    pytest.param("POST", "/v1/keys", " " * (9 << 20), 400, "8 MiB", id="huge"),
-])
+@pytest.mark.parametrize(
+    "method, path, body, status, message",
+    [
+        ("GET", "/v1/nothing", None, 404, "no such route"),
+        ("GET", "/v1/workspaces/x'--", None, 404, "no workspace named"),
+        ("POST", "/v1/workspaces", "{", 400, "not JSON"),
+        ("POST", "/v1/workspaces", "[]", 400, "expected a JSON object"),
+        ("POST", "/v1/workspaces", '{"name": "../x"}', 400, "not a valid workspace name"),
+        (
+            "POST",
+            "/v1/workspaces",
+            '{"name": "a", "colour": 1}',
+            400,
+            '"colour" is not a known key',
+        ),
+        ("POST", "/v1/workspaces", '{"name": "a", "upload": "x"}', 404, "the upload"),
+        ("POST", "/v1/workspaces", '{"name": "a", "folder_name": "../.."}', 400, "folder"),
+        ("POST", "/v1/keys", '{"key": "rubbish"}', 400, "not an SSH public key"),
+        pytest.param("POST", "/v1/keys", " " * (9 << 20), 400, "8 MiB", id="huge"),
+    ],
+)
 def test_bad_requests(host, shared, method, path, body, status, message):
     answer = request(host, method, path, body)
     assert answer[0] == status and message in answer[1][0]["error"]["message"]
@@ -156,8 +183,10 @@ def test_another_user_is_refused_even_with_access_to_the_socket(own_host):
         os.seteuid(0)
         os.seteuid(own)
         os.chdir("/")
-    upgrade = ("Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
-               "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n")
+    upgrade = (
+        "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+        "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
+    )
     for peer, path, headers in zip(peers, ["/v1/workspaces", "/v1/sessions/a"], ["", upgrade]):
         peer.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n".encode())
         assert peer.recv(4096).startswith(b"HTTP/1.1 403 ")

@@ -15,7 +15,9 @@ from harness import read_until, resident_mib, wait_for
 
 
 def test_streams_and_status(shared):
-    done = shared.run("exec", "--", "sh", "-c", "cat; echo err >&2; exit 42", input=b"in", status=42)
+    done = shared.run(
+        "exec", "--", "sh", "-c", "cat; echo err >&2; exit 42", input=b"in", status=42
+    )
     assert (done.stdout, done.stderr) == (b"in", b"err\n")
 
 
@@ -27,20 +29,32 @@ def test_any_bytes_pass_both_ways(shared):
 
 
 def test_arguments_are_not_touched(shared):
-    words = [b"", b"a b", b"$HOME;*", b"--json", b"--", b"\xff\xfe", "\ufffd80".encode(), b"x" * 100_000]
+    words = [
+        b"",
+        b"a b",
+        b"$HOME;*",
+        b"--json",
+        b"--",
+        b"\xff\xfe",
+        "\ufffd80".encode(),
+        b"x" * 100_000,
+    ]
     done = shared.run("exec", "--", "printf", "%s\\0", *words)
     assert done.stdout.split(b"\0")[:-1] == words
 
 
-@pytest.mark.parametrize("arguments, status, message", [
-    (["--", "no-such-program"], 127, "cannot run no-such-program"),
-    (["--", "/etc/passwd"], 126, "Permission denied"),
-    (["--", "sh", "-c", "kill -KILL $$"], 137, ""),
-    (["--user", "ghost", "--", "true"], 125, 'no user "ghost"'),
-    (["--cwd", "/nowhere", "--", "true"], 125, "cannot enter /nowhere"),
-    (["--timeout", "soon", "--", "true"], 2, "not a duration"),
-    ([], 2, "the command is missing"),
-])
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        (["--", "no-such-program"], 127, "cannot run no-such-program"),
+        (["--", "/etc/passwd"], 126, "Permission denied"),
+        (["--", "sh", "-c", "kill -KILL $$"], 137, ""),
+        (["--user", "ghost", "--", "true"], 125, 'no user "ghost"'),
+        (["--cwd", "/nowhere", "--", "true"], 125, "cannot enter /nowhere"),
+        (["--timeout", "soon", "--", "true"], 2, "not a duration"),
+        ([], 2, "the command is missing"),
+    ],
+)
 def test_failures_have_their_own_status(shared, arguments, status, message):
     assert message in shared.run("exec", *arguments, status=status).err
 
@@ -53,7 +67,8 @@ def test_user_folder_and_environment(shared):
     flags = ["--user", "dev", "--cwd", "/tmp", "--env", "A=1=2", "--env", "B"]
     script = "echo $(id -Gn) $HOME $(pwd) $A $B ${C-unset} > /dev/stdout"
     assert shared.sh(script, *flags, env={"B": "mine", "C": "private"}) == (
-        "dev staff /home/dev /tmp 1=2 mine unset\n")
+        "dev staff /home/dev /tmp 1=2 mine unset\n"
+    )
     assert shared.sh("echo $(id -u):$(id -G)", "--user", "4321:staff") == "4321:50\n"
 
 
@@ -65,7 +80,9 @@ def test_a_command_starts_clean(shared):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
 def test_signals_are_passed_on(shared, number):
-    process = shared.spawn(f"trap 'echo caught; exit 9' {number}; echo ready; while :; do sleep 1; done")
+    process = shared.spawn(
+        f"trap 'echo caught; exit 9' {number}; echo ready; while :; do sleep 1; done"
+    )
     read_until(process.stdout.fileno(), b"ready\n")
     process.send_signal(number)
     assert process.communicate(timeout=60)[0] == b"caught\n"
@@ -73,8 +90,16 @@ def test_signals_are_passed_on(shared, number):
 
 
 def test_a_timeout_kills_all_that_the_command_started(shared):
-    done = shared.run("exec", "--timeout", "3s", "--", "sh", "-c",
-                      "trap '' TERM; setsid sleep 901 & sleep 902", status=124)
+    done = shared.run(
+        "exec",
+        "--timeout",
+        "3s",
+        "--",
+        "sh",
+        "-c",
+        "trap '' TERM; setsid sleep 901 & sleep 902",
+        status=124,
+    )
     assert "timed out" in done.err
     wait_for(lambda: not shared.is_running("sleep 901"), "the escaped child to end")
     assert shared.sh("echo quick", "--timeout", "10m") == "quick\n"
@@ -157,7 +182,9 @@ def test_many_at_once(shared):
 
 
 def test_json(shared):
-    outcome = shared.json("exec", "--", "sh", "-c", "printf 'a\\0\\377'; echo e >&2; exit 3", status=3)
+    outcome = shared.json(
+        "exec", "--", "sh", "-c", "printf 'a\\0\\377'; echo e >&2; exit 3", status=3
+    )
     assert outcome == {"status": 3, "stdout": "a\0\ufffdff", "stderr": "e\n", "timed_out": False}
 
 
@@ -171,7 +198,9 @@ def test_without_dashes_the_flags_are_still_the_commands(shared):
 
 
 def test_an_ignored_signal_is_not_passed_on(shared):
-    process = shared.spawn("echo ready; cat", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    process = shared.spawn(
+        "echo ready; cat", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    )
     read_until(process.stdout.fileno(), b"ready\n")
     process.send_signal(signal.SIGHUP)
     assert (process.communicate(b"alive", 60)[0], process.returncode) == (b"alive", 0)

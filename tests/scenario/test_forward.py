@@ -25,7 +25,9 @@ def forwarding(workspace, *ports):
 
 def listen(workspace, command, port):
     workspace.sh(f"{command} > /dev/null 2>&1 &")
-    wait_for(lambda: f":{port:04X} " in workspace.sh("cat /proc/net/tcp /proc/net/tcp6"), "the listener")
+    wait_for(
+        lambda: f":{port:04X} " in workspace.sh("cat /proc/net/tcp /proc/net/tcp6"), "the listener"
+    )
 
 
 def test_bytes_flow_both_ways_and_a_half_close_is_passed_on(workspace):
@@ -62,8 +64,10 @@ link.shutdown(socket.SHUT_WR); open("/tmp/last", "wb").write(link.recv(100))
 def test_the_configs_ports_and_a_workspace_that_is_stopped(host, name, project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        source = project(forwardPorts=[port, f"localhost:{port}"],
-                         postStartCommand=f"echo page > /tmp/index.html; httpd -p 127.0.0.1:{port} -h /tmp")
+        source = project(
+            forwardPorts=[port, f"localhost:{port}"],
+            postStartCommand=f"echo page > /tmp/index.html; httpd -p 127.0.0.1:{port} -h /tmp",
+        )
         workspace = host.up(name, source)
         assert f"give 0:{port} for any free port" in workspace.run("forward", status=1).err
     workspace.run("stop")
@@ -89,9 +93,14 @@ def test_workspaces_cannot_reach_one_another(net, tools):
     other.run("delete", "--yes")
 
 
-@pytest.mark.parametrize("arguments, status, message", [
-    ([], 2, "no forwardPorts"), (["70000"], 2, "from 1 to 65535"), (["1:2:3"], 2, "is not [LOCAL:]"),
-    (["db:5432"], 1, "no service db"),
-])
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        ([], 2, "no forwardPorts"),
+        (["70000"], 2, "from 1 to 65535"),
+        (["1:2:3"], 2, "is not [LOCAL:]"),
+        (["db:5432"], 1, "no service db"),
+    ],
+)
 def test_mistakes(shared, arguments, status, message):
     assert message in shared.run("forward", *arguments, status=status).err

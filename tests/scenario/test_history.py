@@ -22,8 +22,15 @@ def test_a_checkpoint_is_a_commit_that_stock_ostree_reads(host, workspace):
     assert workspace.run("checkpoint", "-m", "a note", "--tag", "noted").out == "2\n"
     log = workspace.log()
     assert (log[1]["parent"], log[1]["tags"]) == (None, ["base", "created"])
-    assert {key: log[2][key] for key in ("parent", "message", "tags", "commit_state", "poisoned")} == {
-        "parent": 1, "message": "a note", "tags": ["noted"], "commit_state": "done", "poisoned": False}
+    assert {
+        key: log[2][key] for key in ("parent", "message", "tags", "commit_state", "poisoned")
+    } == {
+        "parent": 1,
+        "message": "a note",
+        "tags": ["noted"],
+        "commit_state": "done",
+        "poisoned": False,
+    }
 
     commit = log[2]["commit"]
     assert host.ostree("cat", commit, "/rootfs/etc/note").out == "in the page cache only\n"
@@ -42,31 +49,44 @@ def test_only_changed_content_is_read(workspace):
 
 
 def test_diff_names_paths_as_the_workspace_does(workspace):
-    workspace.sh("""rm /etc/group; chmod u+s /bin/busybox; mkdir sub; echo 1 > sub/new
-        touch /dev/shm/not-on-disk""")
+    workspace.sh(
+        """rm /etc/group; chmod u+s /bin/busybox; mkdir sub; echo 1 > sub/new
+        touch /dev/shm/not-on-disk"""
+    )
     first = workspace.checkpoint()
     workspace.sh("echo 2 > /root/later")
     folder = "/workspaces/workspace"
-    earlier = {"/etc/group": "deleted", "/usr/bin/busybox": "modified",
-               f"{folder}/sub": "added", f"{folder}/sub/new": "added"}
+    earlier = {
+        "/etc/group": "deleted",
+        "/usr/bin/busybox": "modified",
+        f"{folder}/sub": "added",
+        f"{folder}/sub/new": "added",
+    }
     assert workspace.diff() == earlier | {"/root/later": "added"}
     assert workspace.diff("created", first) == earlier
     assert workspace.diff("latest") == {"/root/later": "added"}
     assert workspace.diff(first, "base")["/etc/group"] == "added"
     assert workspace.diff("--", "/bin/busybox", "sub/new", "/et") == {
-        "/usr/bin/busybox": "modified", f"{folder}/sub/new": "added"}
+        "/usr/bin/busybox": "modified",
+        f"{folder}/sub/new": "added",
+    }
     assert list(workspace.log()) == [1, first]
 
 
 def test_a_guest_cannot_hide_a_change(workspace):
     workspace.sh("echo honest-content > /etc/kept; cp -p /etc/kept /ref")
     before = workspace.checkpoint()
-    workspace.sh("""set -e
+    workspace.sh(
+        """set -e
         echo forged-content | dd of=/etc/kept conv=notrunc; touch -r /ref /etc/kept
         mkdir /dev/shm/disk; mount /dev/vdb /dev/shm/disk; cd /dev/shm/disk
-        echo outside > beside-the-root; echo beneath > rootfs/proc/beneath-a-mount""")
-    assert workspace.diff(before) == {"/etc/kept": "modified", "disk:/beside-the-root": "added",
-                                      "disk:/rootfs/proc/beneath-a-mount": "added"}
+        echo outside > beside-the-root; echo beneath > rootfs/proc/beneath-a-mount"""
+    )
+    assert workspace.diff(before) == {
+        "/etc/kept": "modified",
+        "disk:/beside-the-root": "added",
+        "disk:/rootfs/proc/beneath-a-mount": "added",
+    }
     assert workspace.run("show", "now", "disk:/beside-the-root").out == "outside\n"
 
 
@@ -85,8 +105,10 @@ def test_names_from_a_guest_cannot_steer_the_terminal(host, workspace):
 
 
 def test_show_follows_links_within_the_workspace_and_starts_no_vm(workspace):
-    workspace.sh("""head -c 3000000 /dev/urandom > data; ln -s ../../../etc/passwd climb
-        ln -s loop loop; ln -s /workspaces/workspace /home/there""")
+    workspace.sh(
+        """head -c 3000000 /dev/urandom > data; ln -s ../../../etc/passwd climb
+        ln -s loop loop; ln -s /workspaces/workspace /home/there"""
+    )
     data = workspace.run("exec", "--", "cat", "data").stdout
     workspace.run("stop")
     workspace.checkpoint("--tag", "stopped")
@@ -96,7 +118,9 @@ def test_show_follows_links_within_the_workspace_and_starts_no_vm(workspace):
     listing = {entry["name"]: entry["type"] for entry in workspace.json("show", "latest", ".")}
     assert listing == {"climb": "link", "data": "file", "loop": "link"}
     assert "too many levels" in workspace.run("show", "latest", "loop", status=1).err
-    assert "there is no data at checkpoint base" in workspace.run("show", "base", "data", status=1).err
+    assert (
+        "there is no data at checkpoint base" in workspace.run("show", "base", "data", status=1).err
+    )
     assert workspace.state() == "stopped"
 
 
@@ -106,9 +130,11 @@ def test_rollback_restores_the_files_and_ends_every_process(workspace, flags):
     good = workspace.checkpoint()
     fingerprint = workspace.sh(FINGERPRINT)
     old_vm = workspace.qemu_pid()
-    workspace.sh("""rm /bin/ls; echo evil > /bin/ls; echo 'evil &' >> /root/.profile; rm work
+    workspace.sh(
+        """rm /bin/ls; echo evil > /bin/ls; echo 'evil &' >> /root/.profile; rm work
         touch /dev/shm/memory
-        setsid sh -c 'trap "touch /parting-shot" TERM HUP; while :; do sleep 1; done' &""")
+        setsid sh -c 'trap "touch /parting-shot" TERM HUP; while :; do sleep 1; done' &"""
+    )
     session = workspace.spawn("echo ready; exec sleep 907")
     read_until(session.stdout.fileno(), b"ready")
 
@@ -137,8 +163,10 @@ def test_no_cache_needs_no_layer(host, workspace):
     workspace.run("stop")
     workspace.log()
     with sqlite3.connect(host.home / "catalog.db") as catalog:
-        (layer,) = catalog.execute("SELECT layer FROM checkpoints WHERE workspace = ? AND number = ?",
-                                   (workspace.json("status")["id"], number)).fetchone()
+        (layer,) = catalog.execute(
+            "SELECT layer FROM checkpoints WHERE workspace = ? AND number = ?",
+            (workspace.json("status")["id"], number),
+        ).fetchone()
     assert layer in before
     (host.home / "layers" / layer).unlink()
 
@@ -149,7 +177,9 @@ def test_no_cache_needs_no_layer(host, workspace):
 
 
 def test_rolling_back_to_base_makes_the_set_up_due_again(host, name, project):
-    source = project(postCreateCommand="echo ran >> /set-up", postStartCommand="touch /dev/shm/started")
+    source = project(
+        postCreateCommand="echo ran >> /set-up", postStartCommand="touch /dev/shm/started"
+    )
     workspace = host.up(name, source)
     workspace.run("rollback", "created")
     workspace.sh("test -e /dev/shm/started")
@@ -179,8 +209,10 @@ def test_a_guest_that_will_not_freeze_is_sealed_anyway(workspace):
 
 
 def test_checkpoints_under_load_are_consistent(workspace):
-    workspace.sh("""echo 0 > /count
-        (n=0; while :; do n=$((n + 1)); echo $n > /next; mv /next /count; done) > /dev/null 2>&1 &""")
+    workspace.sh(
+        """echo 0 > /count
+        (n=0; while :; do n=$((n + 1)); echo $n > /next; mv /next /count; done) > /dev/null 2>&1 &"""
+    )
     numbers = [workspace.checkpoint() for _ in range(20)]
     counts = [int(workspace.run("show", number, "/count").out) for number in numbers]
     assert counts == sorted(counts) and counts[0] < counts[-1]
@@ -188,13 +220,16 @@ def test_checkpoints_under_load_are_consistent(workspace):
     assert int(workspace.sh("cat /count")) == counts[10]
 
 
-@pytest.mark.parametrize("arguments, message", [
-    (["rollback", "99"], 'no checkpoint "99"'),
-    (["rollback", "400d"], 'no checkpoint "400d"'),
-    (["diff", "untagged"], 'no checkpoint "untagged"'),
-    (["checkpoint", "--tag", "7up"], "not a valid tag"),
-    (["checkpoint", "--tag", "base"], "reserved"),
-])
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["rollback", "99"], 'no checkpoint "99"'),
+        (["rollback", "400d"], 'no checkpoint "400d"'),
+        (["diff", "untagged"], 'no checkpoint "untagged"'),
+        (["checkpoint", "--tag", "7up"], "not a valid tag"),
+        (["checkpoint", "--tag", "base"], "reserved"),
+    ],
+)
 def test_a_mistake_changes_nothing(shared, arguments, message):
     before = shared.qemu_pid(), shared.log()
     assert message in shared.run(*arguments, status=1).err
@@ -202,8 +237,10 @@ def test_a_mistake_changes_nothing(shared, arguments, message):
 
 
 def test_links_cannot_hide_a_change_from_a_path_filter(workspace):
-    workspace.sh("""echo >> /bin/busybox.new; rm -r /home; ln -s /tmp /home
-        mv /workspaces /w; ln -s /w /workspaces; echo moved > new""")
+    workspace.sh(
+        """echo >> /bin/busybox.new; rm -r /home; ln -s /tmp /home
+        mv /workspaces /w; ln -s /w /workspaces; echo moved > new"""
+    )
     assert workspace.diff("--", "/bin") == {"/usr/bin/busybox.new": "added"}
     assert workspace.diff("--", "/home/dev") == {"/home/dev": "deleted"}
     assert workspace.diff("--", "new") == {"/workspaces/workspace/new": "added"}
@@ -212,7 +249,9 @@ def test_links_cannot_hide_a_change_from_a_path_filter(workspace):
 
 def test_a_time_is_in_the_callers_zone(shared):
     for zone in ("<+05>-5", "<-05>5"):
-        date, time = re.search(r"(\S+) (\d\d:\S+)", shared.run("log", env={"TZ": zone}).out).groups()
+        date, time = re.search(
+            r"(\S+) (\d\d:\S+)", shared.run("log", env={"TZ": zone}).out
+        ).groups()
         for name in (time, f"{date}T{time}"):
             assert shared.diff(name, "base", env={"TZ": zone}) == {}
         shared.run("diff", f"{date}T{time}", "base", env={"TZ": "<+09>-9"}, status=1)

@@ -18,7 +18,8 @@ def test_layers_whiteouts_and_the_image_config(host, name, scratch, registry, bu
     layout = write_layout(scratch / "oci", busybox, (lower, "gzip"), (upper, "zstd"), config=config)
     workspace = host.up(name, "--image", registry.push(layout, "layered"))
     assert workspace.sh("find /data /opaque -type f | sort; id -Gn; echo $FROM_LABEL; ls ~") == (
-        "/data/kept\n/opaque/new\ndev staff\nlabel\nhook\n")
+        "/data/kept\n/opaque/new\ndev staff\nlabel\nhook\n"
+    )
 
 
 def test_a_known_image_needs_no_registry(host, name, scratch, busybox):

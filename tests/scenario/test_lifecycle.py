@@ -14,9 +14,11 @@ from harness import SMALL, Workspace, is_alive, kill, read_until, run, wait_for
 
 
 def test_stop_and_start_keep_the_files(workspace):
-    workspace.sh("""echo kept > /file; mkfifo /tmp/up
+    workspace.sh(
+        """echo kept > /file; mkfifo /tmp/up
         setsid sh -c 'trap "echo clean > /farewell; exit" TERM HUP; echo > /tmp/up; sleep 999 & wait' &
-        cat /tmp/up""")
+        cat /tmp/up"""
+    )
     vm = workspace.qemu_pid()
     for _ in range(2):
         workspace.run("stop")
@@ -57,16 +59,32 @@ def test_each_vm_is_its_own_machine(shared, workspace):
 def test_qemu_is_confined_and_can_write_only_the_top_layer(host, workspace):
     workspace.checkpoint()
     process = Path(f"/proc/{workspace.qemu_pid()}")
-    status = dict(line.split(":\t") for line in (process / "status").read_text().splitlines() if ":\t" in line)
+    status = dict(
+        line.split(":\t") for line in (process / "status").read_text().splitlines() if ":\t" in line
+    )
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
     assert "0" not in status["Uid"].split()
     for kind in ("net", "pid", "mnt", "user", "ipc"):
-        assert os.readlink(process / "ns" / kind) != os.readlink(f"/proc/{host.daemon_pid()}/ns/{kind}")
+        assert os.readlink(process / "ns" / kind) != os.readlink(
+            f"/proc/{host.daemon_pid()}/ns/{kind}"
+        )
     assert set(os.listdir(process / "root")) <= {
-        "usr", "lib", "lib64", "etc", "dev", "kernel", "initramfs", "system", "ram"}
+        "usr",
+        "lib",
+        "lib64",
+        "etc",
+        "dev",
+        "kernel",
+        "initramfs",
+        "system",
+        "ram",
+    }
 
-    layers = [(os.readlink(fd), fd.lstat().st_mode & 0o200) for fd in (process / "fd").iterdir()
-              if "/layers/" in os.readlink(fd)]
+    layers = [
+        (os.readlink(fd), fd.lstat().st_mode & 0o200)
+        for fd in (process / "fd").iterdir()
+        if "/layers/" in os.readlink(fd)
+    ]
     assert len({path for path, _ in layers}) == 4
     assert len({path for path, is_writable in layers if is_writable}) == 1
 
@@ -119,9 +137,22 @@ def test_a_seal_that_a_crash_cut_short_is_finished(own_host, image):
     kill(host.daemon_pid())
     # The catalog is written first, and QEMU is told after.
     layer = str(uuid.uuid4())
-    run(["qemu-img", "create", "-f", "qcow2", "-o", "cluster_size=16k", host.home / "layers" / layer, "512M"])
+    run(
+        [
+            "qemu-img",
+            "create",
+            "-f",
+            "qcow2",
+            "-o",
+            "cluster_size=16k",
+            host.home / "layers" / layer,
+            "512M",
+        ]
+    )
     with sqlite3.connect(host.home / "catalog.db") as catalog:
-        catalog.execute("INSERT INTO layers (id, parent) SELECT ?, top_layer FROM workspaces", (layer,))
+        catalog.execute(
+            "INSERT INTO layers (id, parent) SELECT ?, top_layer FROM workspaces", (layer,)
+        )
         catalog.execute("UPDATE workspaces SET top_layer = ?", (layer,))
 
     workspace.sh("echo after > /after")
@@ -143,7 +174,10 @@ def test_after_a_host_crash_the_workspace_is_stopped_and_whole(own_host, image):
 def test_a_creation_that_a_crash_cut_short(own_host, project):
     host = own_host()
     source = project(postCreateCommand="test -e /again || { touch /again; echo stuck; sleep 999; }")
-    for name, moment, flags in (("late", b"stuck", []), ("early", b"template", ["--memory", "300M"])):
+    for name, moment, flags in (
+        ("late", b"stuck", []),
+        ("early", b"template", ["--memory", "300M"]),
+    ):
         up = host.spawn("up", source, "--name", name, *SMALL, *flags)
         read_until(up.stderr.fileno(), moment)
         kill(host.daemon_pid())

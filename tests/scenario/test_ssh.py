@@ -27,8 +27,14 @@ def ssh_by_port(host, shared, scratch):
     address = shared.json("status")["ssh"]
     key = (host.home / "ssh/host_key.pub").read_text()
     (scratch / "hosts").write_text(f"[{address['host']}]:{address['port']} {key}")
-    options = [f"UserKnownHostsFile={scratch}/hosts", "BatchMode=yes", "IdentitiesOnly=yes",
-               "IdentityAgent=none", f"HostName={address['host']}", f"Port={address['port']}"]
+    options = [
+        f"UserKnownHostsFile={scratch}/hosts",
+        "BatchMode=yes",
+        "IdentitiesOnly=yes",
+        "IdentityAgent=none",
+        f"HostName={address['host']}",
+        f"Port={address['port']}",
+    ]
     return ["ssh", "-F", "/dev/null", *(f"-o{option}" for option in options)]
 
 
@@ -47,8 +53,13 @@ def test_it_is_the_same_place_as_exec(shared):
 def test_a_login_shell_with_a_terminal(shared, ssh):
     master, slave = pty.openpty()
     fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", 30, 100, 0, 0))
-    process = subprocess.Popen([*ssh, "shared.workspace"], stdin=slave, stdout=slave, stderr=slave,
-                               env={"PATH": "/usr/bin", "TERM": "vt220"})
+    process = subprocess.Popen(
+        [*ssh, "shared.workspace"],
+        stdin=slave,
+        stdout=slave,
+        stderr=slave,
+        env={"PATH": "/usr/bin", "TERM": "vt220"},
+    )
     read_until(master, b"# ")
     os.write(master, b'echo "<$0 $TERM $(stty size)>"\n')
     read_until(master, b"<-sh vt220 30 100>")
@@ -75,8 +86,9 @@ def test_sessions_share_a_connection(shared, ssh, stage):
     try:
         wait_for((stage / "control").exists, "the master")
         with ThreadPoolExecutor(6) as pool:
-            outputs = pool.map(lambda n: run([*control, "shared.workspace", f"seq {n}0000"]).out,
-                               range(1, 7))
+            outputs = pool.map(
+                lambda n: run([*control, "shared.workspace", f"seq {n}0000"]).out, range(1, 7)
+            )
             assert [len(out.split()) for out in outputs] == [n * 10000 for n in range(1, 7)]
     finally:
         master.terminate()
@@ -84,8 +96,11 @@ def test_sessions_share_a_connection(shared, ssh, stage):
 
 
 def test_a_lost_connection_hangs_the_command_up(shared, ssh):
-    process = subprocess.Popen([*ssh, "shared.workspace", "echo ready; exec sleep 906"],
-                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    process = subprocess.Popen(
+        [*ssh, "shared.workspace", "echo ready; exec sleep 906"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    )
     read_until(process.stdout.fileno(), b"ready")
     process.kill()
     process.wait()
@@ -95,15 +110,19 @@ def test_a_lost_connection_hangs_the_command_up(shared, ssh):
 def test_by_port_the_user_names_the_workspace(host, shared, ssh, ssh_by_port, scratch):
     (scratch / "key").touch(0o600)
     (scratch / "key").write_bytes((host.home / "ssh/id_ed25519").read_bytes())
-    done = run([*ssh_by_port, "-i", scratch / "key", "shared@gateway", "hostname; echo $SSH_CONNECTION"])
+    done = run(
+        [*ssh_by_port, "-i", scratch / "key", "shared@gateway", "hostname; echo $SSH_CONNECTION"]
+    )
     assert done.out.startswith("shared\n127.0.0.1 ")
 
 
 def test_an_unknown_key_gets_nothing(shared, ssh_by_port, scratch):
     run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", scratch / "stranger"])
     for user in ("shared", "absent"):
-        done = run([*ssh_by_port, "-i", scratch / "stranger", f"{user}@gateway", "touch /intruder"],
-                   status=255)
+        done = run(
+            [*ssh_by_port, "-i", scratch / "stranger", f"{user}@gateway", "touch /intruder"],
+            status=255,
+        )
         assert done.err.strip().endswith("Permission denied (publickey).")
     shared.sh("test ! -e /intruder")
 
@@ -114,7 +133,9 @@ def test_an_unknown_workspace_is_named(host, shared, ssh):
 
 
 def test_what_is_not_served_is_refused(shared, ssh):
-    assert "subsystem request failed" in run([*ssh, "-s", "shared.workspace", "sftp"], status=255).err
+    assert (
+        "subsystem request failed" in run([*ssh, "-s", "shared.workspace", "sftp"], status=255).err
+    )
     assert "open failed" in run([*ssh, "-W", "127.0.0.1:1", "shared.workspace"], status=255).err
 
 
@@ -125,4 +146,7 @@ def test_install_keeps_the_users_config(host, shared, scratch):
     for _ in range(2):
         host.run("ssh-config", "--install", env={"HOME": str(scratch)})
     assert (scratch / "dotfile").read_text().splitlines()[1:] == ["Host other", "    User me"]
-    assert run(["ssh", "-F", scratch / ".ssh/config", "shared.workspace", "hostname"]).out == "shared\n"
+    assert (
+        run(["ssh", "-F", scratch / ".ssh/config", "shared.workspace", "hostname"]).out
+        == "shared\n"
+    )

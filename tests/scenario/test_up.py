@@ -19,7 +19,8 @@ def test_a_folder_is_copied_in_whole(host, name, project):
     workspace = host.up(name, source)
     assert workspace.created.out == f"{name}\n"
     assert workspace.sh("pwd; ./run.sh; stat -c '%U %Y' run.sh; stat -c %U .") == (
-        "/workspaces/app\nran\ndev 1600000000\ndev\n")
+        "/workspaces/app\nran\ndev 1600000000\ndev\n"
+    )
     assert workspace.sh("readlink outside; cat $(printf 'caf\\351')") == "/etc/shadow\nlatin"
     workspace.sh("echo changed > run.sh")
     assert "echo ran" in (source / "run.sh").read_text()
@@ -28,7 +29,8 @@ def test_a_folder_is_copied_in_whole(host, name, project):
 def test_jsonc_variables_users_and_environment(host, name, project, image):
     source = project()
     (source / "sub").mkdir()
-    (source / ".devcontainer/devcontainer.json").write_text("""
+    (source / ".devcontainer/devcontainer.json").write_text(
+        """
         // A comment, and trailing commas.
         {
             "image": "%s", /* inline **/
@@ -37,13 +39,17 @@ def test_jsonc_variables_users_and_environment(host, name, project, image):
             "workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}/sub",
             "containerEnv": {"A": "${localEnv:GRANTED}", "B": "${localEnv:SECRET:none}", "GONE": "1",},
             "remoteEnv": {"PATH": "${containerEnv:PATH}:/opt", "C": "${containerEnv:A}!", "GONE": null},
-        }""" % image)
+        }"""
+        % image
+    )
     workspace = host.up(name, source, "--env", "GRANTED", env={"GRANTED": "yes", "SECRET": "leak"})
     assert "--env SECRET" in workspace.created.err
     assert workspace.sh('echo "$A $B $C $PATH $FROM_IMAGE ${GONE-unset} ${SECRET-unset}"') == (
-        "yes none yes! /bin:/opt image unset unset\n")
+        "yes none yes! /bin:/opt image unset unset\n"
+    )
     assert workspace.sh("pwd; whoami; hostname; awk '/^Uid/ {print $2}' /proc/1/status") == (
-        f"/workspaces/app/sub\nroot\n{name}\n1000\n")
+        f"/workspaces/app/sub\nroot\n{name}\n1000\n"
+    )
 
 
 def test_a_workspace_folder_that_exists_nowhere_gets_the_source(host, name, project):
@@ -77,11 +83,14 @@ def test_lifecycle_commands_in_all_forms_and_their_times(host, name, project):
 
 
 def test_a_failed_command_leaves_it_reachable_and_up_retries(host, name, project):
-    source = project(onCreateCommand="echo once >> /count",
-                     postCreateCommand="test -e /fixed || { echo no luck >&2; exit 7; }")
+    source = project(
+        onCreateCommand="echo once >> /count",
+        postCreateCommand="test -e /fixed || { echo no luck >&2; exit 7; }",
+    )
     workspace = host.up(name, source, status=1)
     assert "postCreateCommand failed with exit status 7. Its last output:\nno luck" in (
-        workspace.created.err)
+        workspace.created.err
+    )
     assert workspace.state() == "failed"
     workspace.run("stop")
     assert workspace.run("ssh", "--", "touch /fixed; cat /count").out == "once\n"
@@ -159,7 +168,8 @@ def test_no_config_gives_the_built_in_image_and_the_folder_names_it(host, scratc
     workspace = Workspace(host, "my-app")
     assert workspace.json("status")["image"] == "localhost/workspaced/base"
     assert workspace.sh(". /etc/os-release; echo $ID; pwd; getent hosts my-app | wc -l") == (
-        "debian\n/workspaces/My App\n1\n")
+        "debian\n/workspaces/My App\n1\n"
+    )
     workspace.run("delete", "--yes")
 
 
@@ -175,28 +185,36 @@ def test_initialize_runs_on_the_host_only_when_granted(host, name, project):
 
 def footprint(host):
     refs = [ref for ref in host.ostree("refs").out.split() if ref.startswith("workspaces/")]
-    return host.names(), host.vm_groups(), sorted(refs), *(
-        sorted(os.listdir(host.home / folder)) for folder in ("layers", "tmp"))
+    return (
+        host.names(),
+        host.vm_groups(),
+        sorted(refs),
+        *(sorted(os.listdir(host.home / folder)) for folder in ("layers", "tmp")),
+    )
 
 
-@pytest.mark.parametrize("properties, flags, message", [
-    ({"remoteUser": 5}, [], "devcontainer.json:1:"),
-    ({"features": {"example.test/a:1": {}}}, [], '"features"'),
-    ({"build": {"dockerfile": "Dockerfile"}}, [], '"build"'),
-    ({"image": "oci:/etc"}, [], "registry"),
-    ({"remoteUser": "ghost"}, [], 'remoteUser: there is no user "ghost"'),
-    ({"containerUser": "dev:ghosts"}, [], 'containerUser: there is no group "ghosts"'),
-    ({}, ["--ttl", "1h"], "--ttl 1h is not supported"),
-    ({}, ["--egress", "https://example.test"], "not a URL"),
-    ({}, ["--secret", "ABSENT"], "there is no secret ABSENT"),
-    ({}, ["--isolation", "container"], "--isolation container is not supported"),
-    ({}, ["--memory", "1M"], "--memory must be from 256M"),
-    ({}, ["--cpus", "100000"], "--cpus must be from 1"),
-    ({}, ["--name", "Bad/Name"], "not a valid workspace name"),
-    ({}, ["--name", "shared"], "the name shared is taken"),
-])
-def test_bad_input_gives_its_cause_and_leaves_nothing(host, shared, name, project, properties, flags,
-                                                      message):
+@pytest.mark.parametrize(
+    "properties, flags, message",
+    [
+        ({"remoteUser": 5}, [], "devcontainer.json:1:"),
+        ({"features": {"example.test/a:1": {}}}, [], '"features"'),
+        ({"build": {"dockerfile": "Dockerfile"}}, [], '"build"'),
+        ({"image": "oci:/etc"}, [], "registry"),
+        ({"remoteUser": "ghost"}, [], 'remoteUser: there is no user "ghost"'),
+        ({"containerUser": "dev:ghosts"}, [], 'containerUser: there is no group "ghosts"'),
+        ({}, ["--ttl", "1h"], "--ttl 1h is not supported"),
+        ({}, ["--egress", "https://example.test"], "not a URL"),
+        ({}, ["--secret", "ABSENT"], "there is no secret ABSENT"),
+        ({}, ["--isolation", "container"], "--isolation container is not supported"),
+        ({}, ["--memory", "1M"], "--memory must be from 256M"),
+        ({}, ["--cpus", "100000"], "--cpus must be from 1"),
+        ({}, ["--name", "Bad/Name"], "not a valid workspace name"),
+        ({}, ["--name", "shared"], "the name shared is taken"),
+    ],
+)
+def test_bad_input_gives_its_cause_and_leaves_nothing(
+    host, shared, name, project, properties, flags, message
+):
     shared.log()
     before = footprint(host)
     assert message in host.up(name, project(**properties), *flags, status=1).created.err
