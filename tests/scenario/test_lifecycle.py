@@ -51,7 +51,10 @@ def test_each_vm_is_its_own_machine(shared, workspace):
     script = "head -c 16 /dev/urandom | od -x; cat /proc/sys/kernel/random/boot_id"
     assert not set(shared.sh(script).splitlines()[::2]) & set(workspace.sh(script).splitlines())
     assert workspace.sh("uname -r").strip() != os.uname().release
-    assert workspace.sh("ls /sys/class/net") == "lo\n"
+    assert workspace.sh("realpath /sys/class/net/*").split() == [
+        "/sys/devices/virtual/net/egress",
+        "/sys/devices/virtual/net/lo",
+    ]
     before = int(time.time())
     assert before - 2 <= int(workspace.sh("date +%s")) <= time.time() + 2
 
