@@ -9,7 +9,6 @@
 #include "common/socket.h"
 
 #define JSON_TYPE "application/json"
-#define EVENTS_TYPE "application/x-ndjson"
 
 struct WsClient {
     int folder;
@@ -102,7 +101,8 @@ read_answer(SoupMessage *message, GInputStream *stream, const WsProgress *progre
         g_autoptr(json_object) object = read_line(lines, error);
         if (object == NULL)
             return NULL;
-        if (soup_message_get_status(message) == SOUP_STATUS_OK && !has_type(message, EVENTS_TYPE))
+        if (soup_message_get_status(message) == SOUP_STATUS_OK &&
+            !has_type(message, WS_EVENTS_TYPE))
             return g_steal_pointer(&object);
 
         json_object *member = NULL;
@@ -135,7 +135,7 @@ ws_client_call(WsClient *client, const char *method, const char *path, json_obje
     }
     if (progress != NULL)
         soup_message_headers_append(soup_message_get_request_headers(message), "Accept",
-                                    EVENTS_TYPE);
+                                    WS_EVENTS_TYPE);
     return exchange(client, message, progress, error);
 }
 

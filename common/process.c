@@ -11,9 +11,11 @@ static const char *
 package_of(const char *program)
 {
     static const char *const packages[][2] = {
-        {"bwrap", "bubblewrap"},    {"mke2fs", "e2fsprogs"},
-        {"qemu-img", "qemu-utils"}, {"qemu-system-x86_64", "qemu-system-x86"},
-        {"ssh", "openssh-client"},  {"ssh-keygen", "openssh-client"},
+        {"bwrap", "bubblewrap"},
+        {"mke2fs", "e2fsprogs"},
+        {"qemu-system-x86_64", "qemu-system-x86"},
+        {"ssh", "openssh-client"},
+        {"ssh-keygen", "openssh-client"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(packages); i++) {
         if (strcmp(program, packages[i][0]) == 0)

@@ -9,6 +9,9 @@ typedef enum {
     WS_PROGRESS_KIND_COUNT,
 } WsProgressKind;
 
+/* The API's media type for a response that is a line for each event. */
+#define WS_EVENTS_TYPE "application/x-ndjson"
+
 /* The key that holds the text of such an event in the API. */
 const char *ws_progress_kind_name(WsProgressKind kind);
 

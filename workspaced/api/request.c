@@ -4,8 +4,6 @@
 
 #include "common/session-wire.h"
 
-#define EVENTS_TYPE "application/x-ndjson"
-
 typedef struct {
     WsRequest request;
     WsHandler handler;
@@ -65,7 +63,7 @@ run(gpointer data)
     g_autofree Job *job = data;
     WsRequest *request = &job->request;
     if (request->task.progress != NULL)
-        ws_reply_begin(request->reply, EVENTS_TYPE, -1);
+        ws_reply_begin(request->reply, WS_EVENTS_TYPE, -1);
     g_autoptr(GError) error = NULL;
     g_autoptr(json_object) result = handle(job, &error);
     if (request->task.progress != NULL)
@@ -96,7 +94,7 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, c
     };
     job->progress = (WsProgress){on_progress, job->request.reply};
     if (soup_message_headers_header_contains(soup_server_message_get_request_headers(message),
-                                             "Accept", EVENTS_TYPE))
+                                             "Accept", WS_EVENTS_TYPE))
         job->request.task.progress = &job->progress;
     ws_run_on_worker(run, job);
 }

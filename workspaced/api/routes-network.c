@@ -28,7 +28,7 @@ ws_route_egress_list(WsRequest *request, GError **error)
     g_autoptr(GPtrArray) texts =
         record == NULL ? NULL : ws_network_load_rules(catalog, record->id, error);
     g_autoptr(WsPolicy) policy =
-        texts == NULL ? NULL : ws_network_policy(&request->task, request->name, error);
+        texts == NULL ? NULL : ws_network_policy(request->api->core, record, error);
     if (policy == NULL)
         return NULL;
     json_object *array = json_object_new_array();
@@ -91,8 +91,10 @@ ws_route_egress_check(WsRequest *request, GError **error)
     g_autofree char *text = ws_request_parameter(request, "target");
     g_autoptr(WsTarget) target = ws_target_parse(text != NULL ? text : "", error);
     g_autoptr(GArray) own = target == NULL ? NULL : ws_own_addresses(error);
-    g_autoptr(WsPolicy) policy =
-        own == NULL ? NULL : ws_network_policy(&request->task, request->name, error);
+    WsCore *core = request->api->core;
+    g_autoptr(WsRecord) record =
+        own == NULL ? NULL : ws_record_find(core->catalog, request->name, error);
+    g_autoptr(WsPolicy) policy = record == NULL ? NULL : ws_network_policy(core, record, error);
     if (policy == NULL)
         return NULL;
     g_auto(WsRuling) ruling = ws_policy_judge(policy, target, own);

@@ -54,7 +54,7 @@ start_container(WsTurn *turn, WsMachine *machine, GError **error)
 {
     const WsRecord *record = turn->record;
     WsPathMap map = ws_path_map(record);
-    g_autofree char *authority = ws_network_certificate(turn->workspace, error);
+    g_autofree char *authority = ws_network_certificate(turn->core->catalog, record, error);
     if (authority == NULL)
         return FALSE;
     WsContainerSpec spec = {

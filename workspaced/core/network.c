@@ -44,11 +44,9 @@ load_authority(WsCatalog *catalog, const WsRecord *record, GError **error)
 }
 
 char *
-ws_network_certificate(WsWorkspace *workspace, GError **error)
+ws_network_certificate(WsCatalog *catalog, const WsRecord *record, GError **error)
 {
-    g_autoptr(WsRecord) record = ws_record_load(workspace->core->catalog, workspace->id, error);
-    g_autoptr(WsAuthority) authority =
-        record == NULL ? NULL : load_authority(workspace->core->catalog, record, error);
+    g_autoptr(WsAuthority) authority = load_authority(catalog, record, error);
     return authority == NULL ? NULL : ws_authority_certificate(authority);
 }
 
@@ -77,11 +75,10 @@ add_own_rules(WsCore *core, const WsRecord *record, WsPolicy *policy, GError **e
 }
 
 static WsPolicy *
-load_policy(WsCore *core, const char *id, gboolean is_for_set_up, GError **error)
+load_policy(WsCore *core, const WsRecord *record, gboolean is_for_set_up, GError **error)
 {
     const WsEgressSettings *settings = core->egress.settings;
-    g_autoptr(WsRecord) record = ws_record_load(core->catalog, id, error);
-    g_autoptr(WsPolicy) policy = record == NULL ? NULL : policy_new(settings, record->name, error);
+    g_autoptr(WsPolicy) policy = policy_new(settings, record->name, error);
     if (policy == NULL)
         return NULL;
     policy->is_for_set_up = is_for_set_up;
@@ -96,8 +93,10 @@ ws_network_refresh(WsWorkspace *workspace, GError **error)
 {
     WsCore *core = workspace->core;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->policy_lock);
+    g_autoptr(WsRecord) record = ws_record_load(core->catalog, workspace->id, error);
+    gboolean is_setting_up = g_atomic_int_get(&workspace->is_setting_up);
     g_autoptr(WsPolicy) policy =
-        load_policy(core, workspace->id, g_atomic_int_get(&workspace->is_setting_up), error);
+        record == NULL ? NULL : load_policy(core, record, is_setting_up, error);
     g_autoptr(WsPolicy) closed = ws_policy_new("NAME", core->egress.settings->private_ranges);
     ws_gate_set_policy(workspace->gate, policy != NULL ? policy : closed);
     return policy != NULL;
@@ -111,10 +110,9 @@ ws_network_set_setting_up(WsWorkspace *workspace, gboolean is_setting_up, GError
 }
 
 WsPolicy *
-ws_network_policy(const WsTask *task, const char *name, GError **error)
+ws_network_policy(WsCore *core, const WsRecord *record, GError **error)
 {
-    g_autoptr(WsRecord) record = ws_record_find(task->core->catalog, name, error);
-    return record == NULL ? NULL : load_policy(task->core, record->id, FALSE, error);
+    return load_policy(core, record, FALSE, error);
 }
 
 /* A rule that can never apply is refused, so that nobody relies on it. */

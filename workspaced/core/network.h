@@ -20,7 +20,7 @@ gboolean ws_network_refresh(WsWorkspace *workspace, GError **error);
 gboolean ws_network_set_setting_up(WsWorkspace *workspace, gboolean is_setting_up, GError **error);
 
 /* The certificate of the workspace's CA, which is made when it is first needed. */
-char *ws_network_certificate(WsWorkspace *workspace, GError **error);
+char *ws_network_certificate(WsCatalog *catalog, const WsRecord *record, GError **error);
 
 /* The operations. Either changes all of @rules or none. */
 G_GNUC_WARN_UNUSED_RESULT
@@ -31,4 +31,4 @@ gboolean ws_network_revoke(const WsTask *task, const char *name, const char *con
                            GError **error);
 
 /* The policy that applies outside set-up. */
-WsPolicy *ws_network_policy(const WsTask *task, const char *name, GError **error);
+WsPolicy *ws_network_policy(WsCore *core, const WsRecord *record, GError **error);
