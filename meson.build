@@ -26,6 +26,7 @@ glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 gio = dependency('gio-unix-2.0', include_type: 'system')
 json_c = dependency('json-c', include_type: 'system')
 libarchive = dependency('libarchive', include_type: 'system')
+libgit2 = dependency('libgit2', version: '>= 1.5', include_type: 'system')
 libsoup = dependency('libsoup-3.0', version: '>= 3.2', include_type: 'system')
 
 subdir('common')

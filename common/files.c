@@ -10,8 +10,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 gboolean
 ws_make_folder(const char *path, GError **error)
 {

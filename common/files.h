@@ -1,6 +1,9 @@
 /* The host's own files and folders. All of these block. */
 #pragma once
+#include <dirent.h>
 #include <glib.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* Makes @path and its parents, private to the user. */
 G_GNUC_WARN_UNUSED_RESULT

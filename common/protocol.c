@@ -14,6 +14,7 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_SIGNAL] = "u",      [WS_MESSAGE_RESIZE] = "(qq)",
         [WS_MESSAGE_DONE] = "()",       [WS_MESSAGE_FAILED] = "(say)",
         [WS_MESSAGE_EXITED] = "(yyb)",  [WS_MESSAGE_CONNECT] = "(ayq)",
+        [WS_MESSAGE_SYNC] = "()",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }

@@ -25,6 +25,8 @@ typedef enum {
 
     /* The agent's one request, (^ayq): a name or an address, and a port. Data flows both ways. */
     WS_MESSAGE_CONNECT,
+
+    WS_MESSAGE_SYNC, /* a request: write out all that is cached for the disk */
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */
@@ -40,6 +42,9 @@ typedef enum {
 /* The folder of the disk that is the container's root, and the one that holds the source. */
 #define WS_DISK_ROOTFS "/rootfs"
 #define WS_DISK_SOURCE "/volumes/_source"
+
+/* The flags of an inode that history keeps: those that chattr sets, but for the layout's own. */
+#define WS_INODE_FLAGS 0x2203c0ffU
 
 typedef struct {
     guint64 disk_size;
@@ -58,6 +63,8 @@ typedef enum {
     WS_SESSION_UNPACK,  /* argv is the destination and name for ws_tar_unpack(), from stdin */
     WS_SESSION_CONNECT, /* argv is a port on loopback; the status is 1 after a reset */
     WS_SESSION_KIND_COUNT,
+
+    WS_SESSION_APPLY = 64, /* only for the daemon itself: stdin has the orders of file-order.h */
 } WsSessionKind;
 
 #define WS_MAX_TIMEOUT_MS (24 * 24 * 60 * 60 * 1000)

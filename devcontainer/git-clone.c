@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "devcontainer/libgit2.h"
+#include "common/libgit2.h"
 
 #define REMOTE_BRANCHES "refs/remotes/origin/"
 #define REPORT_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)

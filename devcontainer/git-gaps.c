@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "common/libgit2.h"
 #include "devcontainer/beneath.h"
-#include "devcontainer/libgit2.h"
 
 #define LFS_POINTER_START "version https://git-lfs."
 #define LFS_POINTER_MAX_BYTES 1024

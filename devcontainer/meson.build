@@ -1,5 +1,3 @@
-libgit2 = dependency('libgit2', version: '>= 1.5', include_type: 'system')
-
 devcontainer_lib = static_library('devcontainer',
   # A source becomes a folder.
   'source.c', 'git-url.c', 'git-clone.c', 'git-gaps.c',

@@ -1,24 +1,9 @@
 #include "snapshots/capture.h"
 
-#include "snapshots/commit/writer.h"
+#include "snapshots/commit/receiver.h"
 #include "snapshots/failure.h"
 #include "snapshots/reader-process.h"
 #include "snapshots/reader/protocol.h"
-#include "snapshots/stream/content.h"
-#include "snapshots/stream/input.h"
-#include "snapshots/stream/record.h"
-
-/* A reader may send twice the disk's size, where each entry counts for this much besides its record
- * and its data. An honest one stays below that. */
-#define ENTRY_COST 256
-
-typedef struct {
-    WsReaderProcess *reader;
-    WsCommitWriter *writer;
-    WsSink *sink;
-    guint64 allowance;
-    WsCaptureStats stats;
-} Capture;
 
 static gboolean
 fill_from_reader(gpointer reader, guint64 position, guint8 *buffer, gsize size, GError **error)
@@ -27,93 +12,13 @@ fill_from_reader(gpointer reader, guint64 position, guint8 *buffer, gsize size, 
 }
 
 static gboolean
-spend(Capture *self, guint64 bytes, GError **error)
-{
-    if (bytes > self->allowance)
-        return ws_fail(error, WS_ERROR_CORRUPT, "the reader sends more than the disk can hold");
-    self->allowance -= bytes;
-    return TRUE;
-}
-
-static WsEntry *
-receive_record(Capture *self, guint32 size, GError **error)
-{
-    if (size > WS_READER_MAX_RECORD)
-        return ws_fail_null(error, WS_ERROR_CORRUPT, "an entry is too large");
-    g_autofree guint8 *record = g_malloc(size);
-    if (!spend(self, ENTRY_COST + size, error) ||
-        !ws_reader_process_read(self->reader, record, size, error))
-        return NULL;
-
-    WsRecordInput input = {record, size};
-    g_autoptr(WsEntry) entry = ws_record_parse(&input, error);
-    if (entry != NULL && input.size > 0)
-        return ws_fail_null(error, WS_ERROR_CORRUPT, "an entry is malformed");
-    return g_steal_pointer(&entry);
-}
-
-static gboolean
-add_file(Capture *self, const WsEntry *file, GError **error)
-{
-    if (!spend(self, ws_content_data_size(file), error))
-        return FALSE;
-    g_autoptr(GInputStream) content =
-        ws_input_new(ws_content_stored_size(file), fill_from_reader, self->reader, NULL);
-    self->stats.files_read++;
-    self->stats.bytes_read += ws_content_data_size(file);
-    return self->sink->add(self->sink, file, content, error);
-}
-
-static gboolean
-add_unchanged_file(Capture *self, WsEntry *file, GError **error)
-{
-    const WsEntry *old = ws_commit_writer_find_old(self->writer, file->name);
-    if (!S_ISREG(file->mode) || old == NULL || !ws_entry_same_shape(old, file))
-        return ws_fail(error, WS_ERROR_CORRUPT, "the parent commit has no such file as \"%s\"",
-                       file->name);
-    g_strlcpy(file->object, old->object, sizeof file->object);
-    self->stats.files_reused++;
-    return self->sink->add(self->sink, file, NULL, error);
-}
-
-static gboolean
-receive_frame(Capture *self, GError **error)
-{
-    WsReaderFrame frame;
-    if (!ws_reader_process_read(self->reader, &frame, sizeof frame, error))
-        return FALSE;
-    if (frame.kind == WS_READER_LEAVE)
-        return self->sink->leave(self->sink, error);
-
-    g_autoptr(WsEntry) entry = receive_record(self, frame.record_size, error);
-    if (entry == NULL)
-        return FALSE;
-    self->stats.entries++;
-    switch (frame.kind) {
-    case WS_READER_ENTRY:
-        return self->sink->add(self->sink, entry, NULL, error);
-    case WS_READER_FILE:
-        return add_file(self, entry, error);
-    case WS_READER_UNCHANGED:
-        return add_unchanged_file(self, entry, error);
-    default:
-        return ws_fail(error, WS_ERROR_CORRUPT, "the reader sends an unknown frame");
-    }
-}
-
-static gboolean
-receive_disk(Capture *self, const WsCaptureRequest *request, GError **error)
+receive_disk(WsReceiver *receiver, const WsCaptureRequest *request, GError **error)
 {
     struct stat base;
     if (stat(request->layers[0], &base) < 0)
         return ws_fail_errno(error, "cannot open %s", request->layers[0]);
-    self->allowance = 2 * (guint64)base.st_size;
-
-    while (!ws_commit_writer_is_complete(self->writer)) {
-        if (!receive_frame(self, error))
-            return FALSE;
-    }
-    return ws_reader_process_finish(self->reader, error);
+    receiver->disk_size = base.st_size;
+    return ws_receiver_run(receiver, error) && ws_reader_process_finish(receiver->source, 0, error);
 }
 
 static gboolean
@@ -128,7 +33,7 @@ check_request(const WsCaptureRequest *request, GError **error)
     if (request->history_parent != NULL &&
         !ostree_validate_checksum_string(request->history_parent, NULL))
         return ws_fail(error, WS_ERROR_INVALID, "the parent in history is not a commit");
-    return ws_store_check_ref(request->ref, error);
+    return request->ref == NULL || ws_store_check_ref(request->ref, error);
 }
 
 char *
@@ -143,15 +48,21 @@ ws_capture(WsStore *store, const WsCaptureRequest *request, WsCaptureStats *out_
         if (parent == NULL)
             return NULL;
     }
-    g_autoptr(WsReaderProcess) reader = ws_reader_process_start(request, cancellable, error);
+    WsReaderJob job = {request->reader_path,
+                       request->confine,
+                       "scan",
+                       request->layers,
+                       parent != NULL ? request->parent_depth : 0,
+                       -1};
+    g_autoptr(WsReaderProcess) reader = ws_reader_process_start(&job, cancellable, error);
     g_autoptr(WsTransaction) transaction =
         reader == NULL ? NULL : ws_transaction_begin(store, cancellable, error);
     if (transaction == NULL)
         return NULL;
 
     g_autoptr(WsCommitWriter) writer = ws_commit_writer_new(transaction, parent);
-    Capture capture = {.reader = reader, .writer = writer, .sink = ws_commit_writer_sink(writer)};
-    if (!receive_disk(&capture, request, error)) {
+    WsReceiver receiver = {store, writer, fill_from_reader, .source = reader};
+    if (!receive_disk(&receiver, request, error)) {
         g_prefix_error(error, "cannot capture the disk: ");
         return NULL;
     }
@@ -165,6 +76,6 @@ ws_capture(WsStore *store, const WsCaptureRequest *request, WsCaptureStats *out_
     };
     char *commit = ws_commit_writer_finish(writer, &info, request->ref, error);
     if (commit != NULL && out_stats != NULL)
-        *out_stats = capture.stats;
+        *out_stats = receiver.stats;
     return commit;
 }

@@ -13,7 +13,7 @@ typedef struct {
     const char *reader_path; /* the workspaced-reader program */
     gboolean confine;        /* run it in bubblewrap */
 
-    const char *ref;            /* is set to the new commit */
+    const char *ref;            /* is set to the new commit; may be NULL */
     const char *history_parent; /* the new commit's OSTree parent, or NULL */
     const char *subject;
     gint64 time; /* seconds since 1970 */

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 
+#define ALLOCATION_OVERHEAD 128
 #define MAX_DEVICE_MAJOR 0xfff
 #define MAX_DEVICE_MINOR 0xfffff
 
@@ -49,6 +50,46 @@ ws_entry_free(WsEntry *self)
     g_clear_pointer(&self->xattrs, g_array_unref);
     g_clear_pointer(&self->holes, g_array_unref);
     g_free(self);
+}
+
+gsize
+ws_entry_weight(const WsEntry *entry)
+{
+    gsize weight = sizeof *entry + ALLOCATION_OVERHEAD + strlen(entry->name) +
+                   ws_entry_count_holes(entry) * sizeof(WsRange);
+    if (entry->link_target != NULL)
+        weight += strlen(entry->link_target);
+    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
+        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
+        weight += ALLOCATION_OVERHEAD + strlen(xattr->name) + g_bytes_get_size(xattr->value);
+    }
+    return weight;
+}
+
+const char *
+ws_entry_type_name(const WsEntry *self)
+{
+    guint32 mode = self->mode;
+    return S_ISREG(mode)    ? "file"
+           : S_ISDIR(mode)  ? "folder"
+           : S_ISLNK(mode)  ? "link"
+           : S_ISFIFO(mode) ? "fifo"
+           : S_ISSOCK(mode) ? "socket"
+                            : "device";
+}
+
+GVariant *
+ws_entry_describe_xattrs(const WsEntry *entry)
+{
+    GVariantBuilder list;
+    g_variant_builder_init(&list, G_VARIANT_TYPE("a(ayay)"));
+    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
+        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
+        g_variant_builder_add(
+            &list, "(^ay@ay)", xattr->name,
+            g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, xattr->value, TRUE));
+    }
+    return g_variant_ref_sink(g_variant_builder_end(&list));
 }
 
 GPtrArray *
@@ -247,8 +288,8 @@ ws_entry_check(const WsEntry *self, GError **error)
     return field == NULL || ws_fail(error, WS_ERROR_INVALID, "ext4 cannot hold its %s", field);
 }
 
-static gboolean
-same_xattrs(const WsEntry *a, const WsEntry *b)
+gboolean
+ws_entry_same_xattrs(const WsEntry *a, const WsEntry *b)
 {
     if (ws_entry_count_xattrs(a) != ws_entry_count_xattrs(b))
         return FALSE;
@@ -261,11 +302,11 @@ same_xattrs(const WsEntry *a, const WsEntry *b)
     return TRUE;
 }
 
-static gboolean
-same_holes(const WsEntry *a, const WsEntry *b)
+gboolean
+ws_entry_same_layout(const WsEntry *a, const WsEntry *b)
 {
-    if (a->holes == NULL || b->holes == NULL)
-        return a->holes == b->holes;
+    if (a->size != b->size || a->holes == NULL || b->holes == NULL)
+        return a->size == b->size && a->holes == b->holes;
     return a->holes->len == b->holes->len &&
            memcmp(a->holes->data, b->holes->data, a->holes->len * sizeof(WsRange)) == 0;
 }
@@ -273,17 +314,28 @@ same_holes(const WsEntry *a, const WsEntry *b)
 gboolean
 ws_entry_same_shape(const WsEntry *a, const WsEntry *b)
 {
-    return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid && a->size == b->size &&
-           same_xattrs(a, b) && same_holes(a, b);
+    return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid &&
+           ws_entry_same_xattrs(a, b) && ws_entry_same_layout(a, b);
+}
+
+static gboolean
+same_inode(const WsEntry *a, const WsEntry *b)
+{
+    return ws_entry_same_shape(a, b) && a->flags == b->flags &&
+           a->device_major == b->device_major && a->device_minor == b->device_minor &&
+           g_strcmp0(a->link_target, b->link_target) == 0;
 }
 
 gboolean
 ws_entry_same_attributes(const WsEntry *a, const WsEntry *b)
 {
-    return ws_entry_same_shape(a, b) && a->flags == b->flags &&
-           a->device_major == b->device_major && a->device_minor == b->device_minor &&
-           g_strcmp0(a->link_target, b->link_target) == 0 &&
-           g_strcmp0(a->link_group, b->link_group) == 0;
+    return same_inode(a, b) && g_strcmp0(a->link_group, b->link_group) == 0;
+}
+
+gboolean
+ws_entry_same_file(const WsEntry *a, const WsEntry *b)
+{
+    return same_inode(a, b) && ws_entry_same_objects(a, b);
 }
 
 gboolean

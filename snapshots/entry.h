@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <sys/stat.h>
 
+#include "common/protocol.h"
+
 #define WS_BLOCK_SIZE 4096
 #define WS_CHECKSUM_SIZE 65 /* SHA-256 in hex, with its terminator */
 
@@ -16,7 +18,6 @@
 #define WS_MAX_FILE_SIZE ((guint64)G_MAXUINT32 * WS_BLOCK_SIZE)
 #define WS_MIN_TIME ((gint64)G_MININT32)
 #define WS_MAX_TIME (G_MAXINT32 + (G_GINT64_CONSTANT(3) << 32))
-#define WS_INODE_FLAGS 0x2203c0ffU /* those that chattr sets, but for the layout's own */
 
 typedef struct {
     guint64 offset;
@@ -57,6 +58,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsEntry, ws_entry_free)
 /* The copy shares the xattrs and holes, so neither entry may change them afterwards. */
 WsEntry *ws_entry_copy(const WsEntry *self);
 
+/* About how much memory it takes. */
+gsize ws_entry_weight(const WsEntry *self);
+
+/* "file", "folder", "link", "fifo", "socket" or "device". */
+const char *ws_entry_type_name(const WsEntry *self);
+
+/* Its xattrs, as a full reference to an a(ayay). */
+GVariant *ws_entry_describe_xattrs(const WsEntry *self);
+
 /* An empty array that owns its entries. */
 GPtrArray *ws_entries_new(void);
 
@@ -89,6 +99,11 @@ void ws_entry_set_link_group(WsEntry *self, const char *path);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_entry_check(const WsEntry *self, GError **error);
 
+gboolean ws_entry_same_xattrs(const WsEntry *a, const WsEntry *b);
+
+/* Whether size and holes agree. */
+gboolean ws_entry_same_layout(const WsEntry *a, const WsEntry *b);
+
 /* Whether mode, owner, xattrs, size and holes agree: all that a file's object depends on, but for
  * the bytes. */
 gboolean ws_entry_same_shape(const WsEntry *a, const WsEntry *b);
@@ -99,3 +114,6 @@ gboolean ws_entry_same_time(const WsEntry *a, const WsEntry *b);
 
 /* Whether the store keeps both in the same place: the same content, or the same entries. */
 gboolean ws_entry_same_objects(const WsEntry *a, const WsEntry *b);
+
+/* Whether all agrees but for the name, the time and the other names that it has. */
+gboolean ws_entry_same_file(const WsEntry *a, const WsEntry *b);

@@ -7,15 +7,15 @@ ext2fs = [
 
 # What the reader shares with the daemon. It parses hostile disks, so it links as little as it can.
 snapshots_base_lib = static_library('snapshots-base',
-  'entry.c', 'ext4/ext4.c', 'stream/content.c', 'stream/record.c',
+  'entry.c', 'ext4/ext4.c', 'qcow2.c', 'stream/content.c', 'stream/record.c',
   include_directories: top,
   implicit_include_directories: false,
   dependencies: [glib, ext2fs],
 )
 
 workspaced_reader = executable('workspaced-reader',
-  'reader/chain.c', 'reader/inode.c', 'reader/main.c', 'reader/output.c', 'reader/scan.c',
-  'reader/volume.c',
+  'reader/chain.c', 'reader/inode.c', 'reader/main.c', 'reader/merge.c', 'reader/output.c',
+  'reader/scan.c', 'reader/scrub.c', 'reader/volume.c',
   include_directories: top,
   implicit_include_directories: false,
   link_with: [snapshots_base_lib, common_base_lib],
@@ -25,16 +25,17 @@ workspaced_reader = executable('workspaced-reader',
 )
 
 snapshots_lib = static_library('snapshots',
-  'capture.c', 'diff.c', 'disk.c', 'failure.c', 'image.c', 'reader-process.c', 'sha256.c',
-  'store.c', 'tree.c',
-  'commit/commit.c', 'commit/folder.c', 'commit/listing.c', 'commit/transaction.c',
-  'commit/walk.c', 'commit/writer.c',
+  'capture.c', 'census.c', 'diff.c', 'disk.c', 'edit.c', 'failure.c', 'file-orders.c', 'file.c',
+  'image.c', 'lines.c', 'pack-reader.c', 'pack-writer.c', 'patch.c', 'reader-process.c', 'sha256.c',
+  'store.c', 'tree.c', 'undo.c', 'verify.c',
+  'commit/commit.c', 'commit/folder.c', 'commit/listing.c', 'commit/objects.c', 'commit/receiver.c',
+  'commit/transaction.c', 'commit/walk.c', 'commit/writer.c',
   'ext4/builder.c', 'ext4/directory.c', 'ext4/node.c',
   'oci/blob.c', 'oci/layout.c', 'oci/manifest.c', 'oci/reference.c', 'oci/rootfs.c',
   'oci/skopeo.c', 'oci/tar-entry.c', 'oci/unpack.c',
   'stream/input.c',
   implicit_include_directories: false,
-  dependencies: [common, ostree, libcrypto, ext2fs],
+  dependencies: [common, ostree, libcrypto, libgit2, ext2fs],
 )
 
 snapshots = declare_dependency(

@@ -11,6 +11,9 @@
 #define WS_QCOW2_REGION_CLUSTERS (WS_QCOW2_CLUSTER_SIZE / sizeof(guint64))
 #define WS_QCOW2_REGION_SIZE (WS_QCOW2_REGION_CLUSTERS * WS_QCOW2_CLUSTER_SIZE)
 
+#define WS_QCOW2_ENTRY_ZERO G_GUINT64_CONSTANT(1)
+#define WS_QCOW2_ENTRY_COPIED (G_GUINT64_CONSTANT(1) << 63) /* nothing else refers to it */
+
 #define WS_MAX_DISK_SIZE (G_GUINT64_CONSTANT(8) << 40)
 
 /* All numbers are big-endian. */
@@ -41,3 +44,13 @@ ws_qcow2_count_regions(guint64 size)
 {
     return (size + WS_QCOW2_REGION_SIZE - 1) / WS_QCOW2_REGION_SIZE;
 }
+
+/* A file that is written here has the header, the first-level table, other clusters, and last the
+ * reference counts. @size is the disk's. On failure errno says why. */
+#define WS_QCOW2_L1_CLUSTER 1
+guint64 ws_qcow2_first_free_cluster(guint64 size);
+guint64 ws_qcow2_empty_size(guint64 size);
+gboolean ws_qcow2_write_at(int fd, guint64 cluster, const void *data, gsize size);
+
+/* Adds the header and the reference counts to a file of @used clusters. */
+gboolean ws_qcow2_finish(int fd, guint64 size, guint64 used);

@@ -31,24 +31,23 @@ struct WsReaderProcess {
 };
 
 static GStrv
-build_argv(const WsCaptureRequest *request, GError **error)
+build_argv(const WsReaderJob *job, GError **error)
 {
-    g_autofree char *program = ws_program_find(request->reader_path, error);
+    g_autofree char *program = ws_program_find(job->program, error);
     if (program == NULL)
         return NULL;
 
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    if (request->confine) {
+    if (job->confine) {
         if (!ws_sandbox_begin(argv, error))
             return NULL;
         g_strv_builder_add_many(argv, "--die-with-parent", "--new-session", "--ro-bind", program,
                                 CONFINED_PATH, "--remount-ro", "/", "--", NULL);
     }
-    g_autofree char *layer_count = g_strdup_printf("%u", g_strv_length((GStrv)request->layers));
-    g_autofree char *parent_depth =
-        g_strdup_printf("%u", request->parent_commit == NULL ? 0 : request->parent_depth);
-    g_strv_builder_add_many(argv, request->confine ? CONFINED_PATH : program, layer_count,
-                            parent_depth, NULL);
+    g_autofree char *layer_count = g_strdup_printf("%u", g_strv_length((GStrv)job->layers));
+    g_autofree char *depth = g_strdup_printf("%u", job->depth);
+    g_strv_builder_add_many(argv, job->confine ? CONFINED_PATH : program, job->action, layer_count,
+                            depth, NULL);
     return g_strv_builder_end(argv);
 }
 
@@ -59,20 +58,24 @@ fd_of(GInputStream *pipe)
 }
 
 WsReaderProcess *
-ws_reader_process_start(const WsCaptureRequest *request, GCancellable *cancellable, GError **error)
+ws_reader_process_start(const WsReaderJob *job, GCancellable *cancellable, GError **error)
 {
-    g_auto(GStrv) argv = build_argv(request, error);
+    g_auto(GStrv) argv = build_argv(job, error);
     if (argv == NULL)
         return NULL;
 
     g_autoptr(GSubprocessLauncher) launcher =
         ws_process_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
-    for (int i = 0; request->layers[i] != NULL; i++) {
-        int fd = open(request->layers[i], O_RDONLY | O_CLOEXEC);
+    for (int i = 0; job->layers[i] != NULL; i++) {
+        int fd = open(job->layers[i], O_RDONLY | O_CLOEXEC);
         if (fd < 0)
-            return ws_fail_errno_null(error, "cannot open %s", request->layers[i]);
+            return ws_fail_errno_null(error, "cannot open %s", job->layers[i]);
         g_subprocess_launcher_take_fd(launcher, fd, WS_READER_FIRST_LAYER_FD + i);
     }
+    if (job->output_fd >= 0)
+        g_subprocess_launcher_take_fd(launcher, fcntl(job->output_fd, F_DUPFD_CLOEXEC, 0),
+                                      WS_READER_FIRST_LAYER_FD +
+                                          (int)g_strv_length((GStrv)job->layers));
     GSubprocess *process = g_subprocess_launcher_spawnv(launcher, (const char *const *)argv, error);
     if (process == NULL)
         return ws_adopt_null(error, WS_ERROR_UNAVAILABLE);
@@ -189,11 +192,14 @@ ws_reader_process_read(WsReaderProcess *self, void *buffer, gsize size, GError *
 }
 
 gboolean
-ws_reader_process_finish(WsReaderProcess *self, GError **error)
+ws_reader_process_finish(WsReaderProcess *self, gsize unread, GError **error)
 {
-    if (!ensure_output(self, error))
-        return FALSE;
-    if (self->end > 0)
-        return ws_fail(error, WS_ERROR_CORRUPT, "the reader's output goes on after its end");
-    return wait_for_success(self, error);
+    for (; ensure_output(self, error); self->start = self->end) {
+        if (self->end == 0)
+            return wait_for_success(self, error);
+        if (self->end - self->start > unread)
+            return ws_fail(error, WS_ERROR_CORRUPT, "the reader's output goes on after its end");
+        unread -= self->end - self->start;
+    }
+    return FALSE;
 }

@@ -1,13 +1,23 @@
 /* The daemon's end of a running workspaced-reader. A disk may have taken the reader over, so no
  * wait is endless, and nothing that it says is believed. */
 #pragma once
-#include "snapshots/capture.h"
+#include <gio/gio.h>
+
+/* What reader/protocol.h says of the program's arguments and descriptors. */
+typedef struct {
+    const char *program;
+    gboolean confine;
+    const char *action;
+    const char *const *layers;
+    guint depth;
+    int output_fd; /* borrowed; -1 for none */
+} WsReaderJob;
 
 /* Belongs to the thread that started it. */
 typedef struct WsReaderProcess WsReaderProcess;
 
 G_GNUC_WARN_UNUSED_RESULT
-WsReaderProcess *ws_reader_process_start(const WsCaptureRequest *request, GCancellable *cancellable,
+WsReaderProcess *ws_reader_process_start(const WsReaderJob *job, GCancellable *cancellable,
                                          GError **error);
 
 /* Kills it, if it still runs. */
@@ -18,6 +28,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsReaderProcess, ws_reader_process_free)
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_reader_process_read(WsReaderProcess *self, void *buffer, gsize size, GError **error);
 
-/* Succeeds if it has no more to say, and exits well. */
+/* Succeeds if it has at most @unread more bytes to say, and exits well. */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_reader_process_finish(WsReaderProcess *self, GError **error);
+gboolean ws_reader_process_finish(WsReaderProcess *self, gsize unread, GError **error);

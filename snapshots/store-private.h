@@ -7,13 +7,11 @@
 /* The shared handle, borrowed. It is for reading: a handle has room for only one transaction. */
 OstreeRepo *ws_store_repo(WsStore *self);
 
+const char *ws_store_path(WsStore *self);
+
 /* WS_ERROR_INVALID unless @ref can name a ref. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_store_check_ref(const char *ref, GError **error);
-
-/* WS_ERROR_INVALID unless @commit is a full checksum; _NOT_FOUND unless the store has it. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_store_check_commit(WsStore *self, const char *commit, GError **error);
 
 /* OSTree renames a ref into place, but does not sync its folder. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -10,6 +10,7 @@
 struct WsStore {
     char *path;
     OstreeRepo *repo;
+    GMutex refs_lock; /* a listing fails if a ref goes meanwhile */
 
     GMutex lock;
     GCond claim_ended;
@@ -72,6 +73,7 @@ ws_store_free(WsStore *self)
     g_hash_table_unref(self->claimed);
     g_cond_clear(&self->claim_ended);
     g_mutex_clear(&self->lock);
+    g_mutex_clear(&self->refs_lock);
     g_free(self->path);
     g_free(self);
 }
@@ -80,6 +82,12 @@ OstreeRepo *
 ws_store_repo(WsStore *self)
 {
     return self->repo;
+}
+
+const char *
+ws_store_path(WsStore *self)
+{
+    return self->path;
 }
 
 gboolean
@@ -134,11 +142,22 @@ ws_store_get_ref(WsStore *self, const char *ref, char **out_commit, GError **err
            ws_adopt(error, WS_ERROR_FAILED);
 }
 
+GHashTable *
+ws_store_list_refs(WsStore *self, GError **error)
+{
+    GHashTable *refs = NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->refs_lock);
+    return ostree_repo_list_refs(self->repo, NULL, &refs, NULL, error)
+               ? refs
+               : ws_adopt_null(error, WS_ERROR_FAILED);
+}
+
 gboolean
 ws_store_remove_refs(WsStore *self, const char *prefix, GError **error)
 {
     /* Removing them one by one through OSTree would leave their folders behind for ever. */
     g_autofree char *path = path_of_ref(self, prefix);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->refs_lock);
     return ws_store_check_ref(prefix, error) && ws_remove_tree(path, error);
 }
 

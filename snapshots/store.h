@@ -13,6 +13,10 @@ WsStore *ws_store_open(const char *path, GError **error);
 void ws_store_free(WsStore *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsStore, ws_store_free)
 
+/* WS_ERROR_INVALID unless @commit is a full checksum; _NOT_FOUND unless the store has it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_store_check_commit(WsStore *self, const char *commit, GError **error);
+
 /* Points @ref at @commit, durably. WS_ERROR_NOT_FOUND if the store lacks the commit. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_store_set_ref(WsStore *self, const char *ref, const char *commit, GError **error);
@@ -20,6 +24,9 @@ gboolean ws_store_set_ref(WsStore *self, const char *ref, const char *commit, GE
 /* Gives the commit that @ref points at, or NULL if there is no such ref. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_store_get_ref(WsStore *self, const char *ref, char **out_commit, GError **error);
+
+/* The commit of each ref, by the ref's name. */
+GHashTable *ws_store_list_refs(WsStore *self, GError **error);
 
 /* Removes the ref @prefix and all under "@prefix/". That there is none is no failure. */
 gboolean ws_store_remove_refs(WsStore *self, const char *prefix, GError **error);

@@ -5,8 +5,7 @@
 #include "common/error.h"
 #include "snapshots/commit/commit.h"
 #include "snapshots/commit/folder.h"
-#include "snapshots/stream/content.h"
-#include "snapshots/stream/input.h"
+#include "snapshots/file.h"
 
 typedef struct {
     const WsEntry *folder; /* borrowed from the level above */
@@ -93,6 +92,17 @@ ws_tree_lookup(WsTree *self, const char *path, GError **error)
     return entry == NULL ? NULL : ws_entry_copy(entry);
 }
 
+gboolean
+ws_tree_find(WsTree *self, const char *path, WsEntry **out_entry, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    *out_entry = ws_tree_lookup(self, path, &failure);
+    if (failure == NULL || g_error_matches(failure, WS_ERROR, WS_ERROR_NOT_FOUND))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
 GPtrArray *
 ws_tree_list(WsTree *self, const char *path, GError **error)
 {
@@ -112,44 +122,6 @@ ws_tree_list(WsTree *self, const char *path, GError **error)
     return copies;
 }
 
-typedef struct {
-    GInputStream *stored;
-    GArray *left_out; /* the holes, if the file is packed */
-    guint next_hole;
-} OpenFile;
-
-static void
-close_file(gpointer data)
-{
-    g_autofree OpenFile *file = data;
-    g_object_unref(file->stored);
-    g_clear_pointer(&file->left_out, g_array_unref);
-}
-
-static gboolean
-fill_from_file(gpointer data, guint64 position, guint8 *buffer, gsize size, GError **error)
-{
-    OpenFile *file = data;
-    while (size > 0) {
-        if (file->left_out == NULL || file->next_hole == file->left_out->len)
-            return ws_input_read(file->stored, buffer, size, error);
-
-        WsRange hole = g_array_index(file->left_out, WsRange, file->next_hole);
-        guint64 hole_end = hole.offset + hole.length;
-        gsize count = MIN(size, (position < hole.offset ? hole.offset : hole_end) - position);
-        if (position >= hole.offset)
-            memset(buffer, 0, count);
-        else if (!ws_input_read(file->stored, buffer, count, error))
-            return FALSE;
-        position += count;
-        buffer += count;
-        size -= count;
-        if (position == hole_end)
-            file->next_hole++;
-    }
-    return TRUE;
-}
-
 GInputStream *
 ws_tree_read(WsTree *self, const char *path, GError **error)
 {
@@ -158,12 +130,5 @@ ws_tree_read(WsTree *self, const char *path, GError **error)
         return NULL;
     if (!S_ISREG(entry->mode))
         return ws_fail_null(error, WS_ERROR_INVALID, "%s is not a regular file", path);
-    GInputStream *stored = ws_folder_open_file(self->store, entry, error);
-    if (stored == NULL)
-        return NULL;
-
-    OpenFile *file = g_new0(OpenFile, 1);
-    file->stored = stored;
-    file->left_out = ws_content_is_packed(entry) ? g_array_ref(entry->holes) : NULL;
-    return ws_input_new(entry->size, fill_from_file, file, close_file);
+    return ws_file_open(self->store, entry, error);
 }

@@ -18,6 +18,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsTree, ws_tree_free)
 G_GNUC_WARN_UNUSED_RESULT
 WsEntry *ws_tree_lookup(WsTree *self, const char *path, GError **error);
 
+/* The same, but nothing at @path gives NULL and is no failure. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_tree_find(WsTree *self, const char *path, WsEntry **out_entry, GError **error);
+
 /* A folder's WsEntry items, sorted by name. */
 G_GNUC_WARN_UNUSED_RESULT
 GPtrArray *ws_tree_list(WsTree *self, const char *path, GError **error);

@@ -72,6 +72,13 @@ unmount_disk(GError **error)
     return umount(WS_DISK_MOUNT) == 0 || ws_fail_errno(error, "cannot unmount the disk");
 }
 
+static gboolean
+sync_disk(GError **error)
+{
+    ws_autofd int fd = open(WS_DISK_MOUNT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return syncfs(fd) == 0 || ws_fail_errno(error, "cannot sync the disk");
+}
+
 static int
 control_filesystem(unsigned long request)
 {
@@ -94,7 +101,7 @@ thaw(void)
 const WsPlatform *
 ws_platform_open(GError **error)
 {
-    static const WsPlatform platform = {refresh, mount_disk, unmount_disk, freeze, thaw};
+    static const WsPlatform platform = {refresh, mount_disk, unmount_disk, sync_disk, freeze, thaw};
     disk_device = ws_device_find_disk("workspace", error);
     return disk_device != NULL ? &platform : NULL;
 }

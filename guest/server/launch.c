@@ -11,6 +11,8 @@
 #include "common/error.h"
 #include "common/tar.h"
 #include "guest/server/account.h"
+#include "guest/server/apply.h"
+#include "guest/server/server.h"
 #include "guest/server/trust.h"
 
 G_GNUC_NORETURN static void
@@ -107,11 +109,25 @@ run_copy(const WsSessionSpec *spec)
     _exit(1);
 }
 
+/* It works on the disk itself, and so stays out of the container's mounts. */
+G_GNUC_NORETURN static void
+run_apply(void)
+{
+    closefrom(3);
+    g_autoptr(GError) error = NULL;
+    if (ws_apply(WS_DISK_MOUNT, STDIN_FILENO, &error))
+        _exit(0);
+    dprintf(STDERR_FILENO, "%s\n", error->message);
+    _exit(1);
+}
+
 void
 ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds[3])
 {
     take_descriptors(fds, spec->has_terminal);
     reset_signals();
+    if (spec->kind == WS_SESSION_APPLY)
+        run_apply();
     g_autoptr(GError) error = NULL;
     if (!ws_container_join(container, &error))
         give_up(WS_STATUS_OWN_FAILURE, error->message);

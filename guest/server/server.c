@@ -135,6 +135,15 @@ serve_replay(Server *server, WsStream *stream, GVariant *request, GError **error
 }
 
 static gboolean
+serve_sync(Server *server, WsStream *stream, GVariant *request, GError **error)
+{
+    if (!server->platform->sync(error))
+        return FALSE;
+    answer(stream, NULL);
+    return TRUE;
+}
+
+static gboolean
 serve_refresh(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     gint64 time_us = 0;
@@ -164,6 +173,7 @@ static const struct {
     [WS_MESSAGE_REFRESH] = {serve_refresh, FALSE},    [WS_MESSAGE_START] = {serve_start, FALSE},
     [WS_MESSAGE_REPLAY] = {serve_replay, FALSE},      [WS_MESSAGE_FREEZE] = {serve_freeze, TRUE},
     [WS_MESSAGE_SHUT_DOWN] = {serve_shut_down, TRUE}, [WS_MESSAGE_SESSION] = {serve_session, TRUE},
+    [WS_MESSAGE_SYNC] = {serve_sync, TRUE},
 };
 
 static gboolean

@@ -10,6 +10,7 @@ typedef struct {
     gboolean (*refresh)(gint64 time_us, GBytes *entropy, GError **error);
     gboolean (*mount)(guint64 size, GError **error);
     gboolean (*unmount)(GError **error);
+    gboolean (*sync)(GError **error);
     gboolean (*freeze)(GError **error);
     void (*thaw)(void);
 } WsPlatform;

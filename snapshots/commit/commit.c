@@ -5,6 +5,7 @@
 
 /* Positions in OSTree's commit tuple. */
 #define COMMIT_METADATA 0
+#define COMMIT_SUBJECT 3
 #define COMMIT_ROOT_TREE 6
 
 static GVariant *
@@ -75,7 +76,7 @@ check_format(GVariant *commit, const char *checksum, GError **error)
 }
 
 static GVariant *
-load_part(WsStore *store, const char *checksum, gsize part, GError **error)
+load(WsStore *store, const char *checksum, GError **error)
 {
     g_autoptr(GVariant) commit = NULL;
     if (!ws_store_check_commit(store, checksum, error))
@@ -84,7 +85,14 @@ load_part(WsStore *store, const char *checksum, gsize part, GError **error)
                                   &commit, error) ||
         !ostree_validate_structureof_commit(commit, error))
         return ws_adopt_null(error, WS_ERROR_CORRUPT);
-    return check_format(commit, checksum, error) ? g_variant_get_child_value(commit, part) : NULL;
+    return check_format(commit, checksum, error) ? g_steal_pointer(&commit) : NULL;
+}
+
+static GVariant *
+load_part(WsStore *store, const char *checksum, gsize part, GError **error)
+{
+    g_autoptr(GVariant) commit = load(store, checksum, error);
+    return commit != NULL ? g_variant_get_child_value(commit, part) : NULL;
 }
 
 GVariant *
@@ -101,4 +109,62 @@ ws_commit_load_top(WsStore *store, const char *commit, GError **error)
         return NULL;
     g_autofree char *checksum = ostree_checksum_from_bytes_v(root_tree);
     return ws_folder_load_top(store, checksum, error);
+}
+
+json_object *
+ws_commit_describe(WsStore *store, const char *commit, GError **error)
+{
+    static const char *const keys[] = {WS_KEY_ARCHITECTURE, WS_KEY_WORKSPACE, WS_KEY_PLAN,
+                                       WS_KEY_IMAGE_DIGEST, WS_KEY_IMAGE_CONFIG};
+    g_autoptr(GVariant) whole = load(store, commit, error);
+    if (whole == NULL)
+        return NULL;
+    g_autoptr(GVariant) metadata = g_variant_get_child_value(whole, COMMIT_METADATA);
+    g_autoptr(GVariant) subject = g_variant_get_child_value(whole, COMMIT_SUBJECT);
+    g_autofree char *parent = ostree_commit_get_parent(whole);
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "parent", parent);
+    ws_json_set_string(object, "subject", g_variant_get_string(subject, NULL));
+    ws_json_set_int(object, "time", (gint64)ostree_commit_get_timestamp(whole));
+    for (gsize i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const char *text = NULL;
+        if (g_variant_lookup(metadata, keys[i], "&s", &text))
+            ws_json_set_string(object, keys[i], text);
+    }
+    return object;
+}
+
+WsCommitInfo *
+ws_commit_info_read(json_object *object, GError **error)
+{
+    g_auto(WsJsonReader) reader = ws_json_reader(object);
+    g_autofree char *architecture = ws_json_read_string(&reader, WS_KEY_ARCHITECTURE);
+    g_autoptr(WsCommitInfo) info = g_new(WsCommitInfo, 1);
+    *info = (WsCommitInfo){
+        .parent = ws_json_read_string(&reader, "parent"),
+        .subject = ws_json_read_string(&reader, "subject"),
+        .time = ws_json_read_int(&reader, "time", 0, G_MAXINT64, 0),
+        .workspace_id = ws_json_read_string(&reader, WS_KEY_WORKSPACE),
+        .plan_json = ws_json_read_string(&reader, WS_KEY_PLAN),
+        .image_digest = ws_json_read_string(&reader, WS_KEY_IMAGE_DIGEST),
+        .image_config = ws_json_read_string(&reader, WS_KEY_IMAGE_CONFIG),
+    };
+    if (!ws_json_reader_finish(&reader, error))
+        return NULL;
+    if (g_strcmp0(architecture, WS_ARCHITECTURE) != 0)
+        return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
+                            "it is for another architecture than " WS_ARCHITECTURE);
+    if (info->parent != NULL && !ostree_validate_checksum_string(info->parent, NULL))
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "the parent of a commit is no checksum");
+    return g_steal_pointer(&info);
+}
+
+void
+ws_commit_info_free(WsCommitInfo *info)
+{
+    const char *texts[] = {info->parent,    info->subject,      info->workspace_id,
+                           info->plan_json, info->image_digest, info->image_config};
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free((char *)texts[i]);
+    g_free(info);
 }

@@ -1,5 +1,6 @@
 /* The commit object: a top folder, and what is known about it. */
 #pragma once
+#include "common/json.h"
 #include "snapshots/commit/transaction.h"
 
 #define WS_COMMIT_FORMAT 1
@@ -31,6 +32,12 @@ typedef struct {
     const char *image_digest;
     const char *image_config;
 } WsCommitInfo;
+
+/* The WsCommitInfo of a commit as JSON, and back. What is read owns its strings. */
+json_object *ws_commit_describe(WsStore *store, const char *commit, GError **error);
+WsCommitInfo *ws_commit_info_read(json_object *object, GError **error);
+void ws_commit_info_free(WsCommitInfo *info);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsCommitInfo, ws_commit_info_free)
 
 /* Commits the stored folder @top, finishes @transaction and points @ref at the result. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -137,20 +137,6 @@ ws_transaction_store(const WsTransaction *self)
     return self->store;
 }
 
-static GVariant *
-describe_xattrs(const WsEntry *entry)
-{
-    GVariantBuilder list;
-    g_variant_builder_init(&list, G_VARIANT_TYPE("a(ayay)"));
-    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
-        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
-        g_variant_builder_add(
-            &list, "(^ay@ay)", xattr->name,
-            g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, xattr->value, TRUE));
-    }
-    return g_variant_ref_sink(g_variant_builder_end(&list));
-}
-
 static GFileInfo *
 describe_file(const WsEntry *entry)
 {
@@ -173,7 +159,7 @@ gboolean
 ws_transaction_add_file(WsTransaction *self, WsEntry *entry, GInputStream *content, GError **error)
 {
     g_autoptr(GFileInfo) info = describe_file(entry);
-    g_autoptr(GVariant) xattrs = describe_xattrs(entry);
+    g_autoptr(GVariant) xattrs = ws_entry_describe_xattrs(entry);
     g_autoptr(GInputStream) object = NULL;
     guint64 size = 0;
     if (!ostree_raw_file_to_content_stream(content, info, xattrs, &object, &size, NULL, error))
@@ -207,7 +193,7 @@ gboolean
 ws_transaction_add_folder_attributes(WsTransaction *self, const WsEntry *folder,
                                      char out_checksum[WS_CHECKSUM_SIZE], GError **error)
 {
-    g_autoptr(GVariant) xattrs = describe_xattrs(folder);
+    g_autoptr(GVariant) xattrs = ws_entry_describe_xattrs(folder);
     GVariant *attributes =
         g_variant_new("(uuu@a(ayay))", GUINT32_TO_BE(folder->uid), GUINT32_TO_BE(folder->gid),
                       GUINT32_TO_BE(folder->mode), xattrs);
@@ -220,10 +206,11 @@ ws_transaction_finish(WsTransaction *self, const char *ref, const char *commit, 
 {
     if (!wait_for_room(self, 0, 0, error))
         return FALSE;
-    ostree_repo_transaction_set_ref(self->repo, NULL, ref, commit);
+    if (ref != NULL)
+        ostree_repo_transaction_set_ref(self->repo, NULL, ref, commit);
     if (!ostree_repo_commit_transaction(self->repo, NULL, NULL, error)) {
         g_prefix_error(error, "cannot write to the store: ");
         return ws_adopt(error, WS_ERROR_FAILED);
     }
-    return ws_store_sync_ref(self->store, ref, error);
+    return ref == NULL || ws_store_sync_ref(self->store, ref, error);
 }

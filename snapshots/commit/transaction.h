@@ -32,7 +32,7 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_transaction_add_variant(WsTransaction *self, OstreeObjectType type, GVariant *variant,
                                     char out_checksum[WS_CHECKSUM_SIZE], GError **error);
 
-/* Makes all objects durable, and then points @ref at @commit. */
+/* Makes all objects durable, and then points @ref at @commit unless it is NULL. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_transaction_finish(WsTransaction *self, const char *ref, const char *commit,
                                GError **error);

@@ -7,7 +7,6 @@
 
 /* Caps the memory for the entries of the open folders, and for hard links. */
 #define MAX_HELD_BYTES (1024 * 1024 * 1024)
-#define ALLOCATION_OVERHEAD 128
 
 typedef struct {
     WsEntry *entry; /* borrowed from its parent's entries */
@@ -46,20 +45,6 @@ free_link_group(gpointer data)
 {
     g_autofree LinkGroup *group = data;
     ws_entry_free(group->first);
-}
-
-static gsize
-weight_of(const WsEntry *entry)
-{
-    gsize weight = sizeof *entry + ALLOCATION_OVERHEAD + strlen(entry->name) +
-                   ws_entry_count_holes(entry) * sizeof(WsRange);
-    if (entry->link_target != NULL)
-        weight += strlen(entry->link_target);
-    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
-        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
-        weight += ALLOCATION_OVERHEAD + strlen(xattr->name) + g_bytes_get_size(xattr->value);
-    }
-    return weight;
 }
 
 static Folder *
@@ -141,8 +126,29 @@ add_leaf(WsCommitWriter *self, WsEntry *entry, GInputStream *content, GError **e
     group = g_new(LinkGroup, 1);
     *group = (LinkGroup){ws_entry_copy(entry), 1};
     g_hash_table_insert(self->link_groups, group->first->link_group, group);
-    self->held_bytes += weight_of(entry);
+    self->held_bytes += ws_entry_weight(entry);
     return TRUE;
+}
+
+/* Gives the copy that the innermost folder now has. */
+static WsEntry *
+append(WsCommitWriter *self, const WsEntry *entry, GError **error)
+{
+    Folder *folder = innermost(self);
+    GPtrArray *entries = folder->entries;
+    const WsEntry *previous = entries->len == 0 ? NULL : entries->pdata[entries->len - 1];
+    if (strcmp(previous == NULL ? "" : previous->name, entry->name) >= 0)
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "the name \"%s\" is out of order",
+                            entry->name);
+
+    gsize weight = ws_entry_weight(entry);
+    folder->held_bytes += weight;
+    self->held_bytes += weight;
+    if (self->held_bytes > MAX_HELD_BYTES)
+        return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
+                            "there are too many hard links, or too many entries in one folder");
+    g_ptr_array_add(entries, ws_entry_copy(entry));
+    return entries->pdata[entries->len - 1];
 }
 
 static gboolean
@@ -153,24 +159,21 @@ add(WsSink *sink, const WsEntry *entry, GInputStream *content, GError **error)
         return ws_fail(error, WS_ERROR_CORRUPT, "only a regular file can have content");
     if (self->open->len == 0)
         return open_top(self, entry, error);
+    WsEntry *copy = append(self, entry, error);
+    return copy != NULL && (S_ISDIR(copy->mode) ? open_folder(self, copy, error)
+                                                : add_leaf(self, copy, content, error));
+}
 
-    Folder *folder = innermost(self);
-    GPtrArray *entries = folder->entries;
-    const WsEntry *previous = entries->len == 0 ? NULL : entries->pdata[entries->len - 1];
-    if (strcmp(previous == NULL ? "" : previous->name, entry->name) >= 0)
-        return ws_fail(error, WS_ERROR_CORRUPT, "the name \"%s\" is out of order", entry->name);
+gboolean
+ws_commit_writer_add_stored(WsCommitWriter *self, const WsEntry *folder, GError **error)
+{
+    return append(self, folder, error) != NULL;
+}
 
-    gsize weight = weight_of(entry);
-    folder->held_bytes += weight;
-    self->held_bytes += weight;
-    if (self->held_bytes > MAX_HELD_BYTES)
-        return ws_fail(error, WS_ERROR_UNSUPPORTED,
-                       "there are too many hard links, or too many entries in one folder");
-
-    WsEntry *copy = ws_entry_copy(entry);
-    g_ptr_array_add(entries, copy);
-    return S_ISDIR(copy->mode) ? open_folder(self, copy, error)
-                               : add_leaf(self, copy, content, error);
+gboolean
+ws_commit_writer_has_link(const WsCommitWriter *self, const WsEntry *entry)
+{
+    return entry->link_group != NULL && g_hash_table_contains(self->link_groups, entry->link_group);
 }
 
 static gboolean

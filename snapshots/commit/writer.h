@@ -17,6 +17,13 @@ WsSink *ws_commit_writer_sink(WsCommitWriter *self);
 /* What the base has under @name in the folder that the stream is in, or NULL. */
 const WsEntry *ws_commit_writer_find_old(const WsCommitWriter *self, const char *name);
 
+/* Adds a @folder of the base whole, within the top folder. It must have no hard link below it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_commit_writer_add_stored(WsCommitWriter *self, const WsEntry *folder, GError **error);
+
+/* Whether another name of @entry has come. */
+gboolean ws_commit_writer_has_link(const WsCommitWriter *self, const WsEntry *entry);
+
 /* Whether the stream has left its top folder. */
 gboolean ws_commit_writer_is_complete(const WsCommitWriter *self);
 

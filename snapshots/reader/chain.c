@@ -10,7 +10,6 @@
 #define FEATURE_DIRTY 1 /* only the reference counts may be stale */
 
 #define ENTRY_OFFSET_MASK G_GUINT64_CONSTANT(0x00fffffffffffe00)
-#define ENTRY_ZERO 1
 #define ENTRY_COMPRESSED (G_GUINT64_CONSTANT(1) << 62)
 
 typedef struct {
@@ -143,7 +142,7 @@ overlay_region(const WsChain *self, guint index, guint64 region, Source *sources
             return ws_fail(error, WS_ERROR_UNSUPPORTED, "layer %u is compressed", index);
         if (!check_offset(index, offset, error))
             return FALSE;
-        if ((entry & ENTRY_ZERO) != 0)
+        if ((entry & WS_QCOW2_ENTRY_ZERO) != 0)
             sources[i] = (Source){index, 0};
         else if (offset != 0)
             sources[i] = (Source){index, offset};
@@ -201,4 +200,17 @@ ws_chain_is_unchanged(WsChain *self, guint depth, guint64 offset, guint64 size)
             return FALSE;
     }
     return TRUE;
+}
+
+void
+ws_chain_forget(WsChain *self, guint64 offset)
+{
+    g_clear_pointer(&self->regions->pdata[offset / WS_QCOW2_REGION_SIZE], g_free);
+}
+
+gboolean
+ws_is_zeros(const void *bytes, gsize size)
+{
+    const char *first = bytes;
+    return size == 0 || (*first == 0 && memcmp(first, first + 1, size - 1) == 0);
 }

@@ -20,3 +20,8 @@ gboolean ws_chain_read(WsChain *self, guint64 offset, void *buffer, gsize size, 
 
 /* Whether it is certain that only the lowest @depth layers wrote to, or discarded, this range. */
 gboolean ws_chain_is_unchanged(WsChain *self, guint depth, guint64 offset, guint64 size);
+
+/* Frees the tables that were read for @offset. */
+void ws_chain_forget(WsChain *self, guint64 offset);
+
+gboolean ws_is_zeros(const void *bytes, gsize size);

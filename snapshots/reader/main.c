@@ -2,8 +2,10 @@
 #include <sys/resource.h>
 
 #include "common/error.h"
+#include "snapshots/reader/merge.h"
 #include "snapshots/reader/output.h"
 #include "snapshots/reader/scan.h"
+#include "snapshots/reader/scrub.h"
 
 #define MAX_MEMORY (G_GUINT64_CONSTANT(4) << 30)
 
@@ -28,30 +30,37 @@ limit_resources(void)
 }
 
 static gboolean
-run(guint layer_count, guint parent_depth, GError **error)
+run(const char *action, guint layer_count, guint depth, GError **error)
 {
+    int output_fd = WS_READER_FIRST_LAYER_FD + (int)layer_count;
+    if (g_str_equal(action, "merge")) {
+        g_autoptr(WsChain) chain = ws_chain_open(WS_READER_FIRST_LAYER_FD, layer_count, error);
+        return chain != NULL && ws_merge(chain, depth, output_fd, error);
+    }
     g_autoptr(WsVolume) volume = ws_volume_open(layer_count, error);
     if (volume == NULL)
         return FALSE;
-    g_autoptr(WsVolume) parent = parent_depth == 0 ? NULL : ws_volume_open(parent_depth, NULL);
-    return ws_scan(volume, parent, parent_depth, error);
+    if (g_str_equal(action, "scrub"))
+        return ws_scrub(volume, output_fd, error);
+    g_autoptr(WsVolume) parent = depth == 0 ? NULL : ws_volume_open(depth, NULL);
+    return ws_scan(volume, parent, depth, error);
 }
 
 int
 main(int argc, char **argv)
 {
     guint64 layer_count = 0;
-    guint64 parent_depth = 0;
-    if (argc != 3 ||
-        !g_ascii_string_to_unsigned(argv[1], 10, 1, WS_READER_MAX_LAYERS, &layer_count, NULL) ||
-        !g_ascii_string_to_unsigned(argv[2], 10, 0, layer_count, &parent_depth, NULL)) {
+    guint64 depth = 0;
+    if (argc != 4 || !g_strv_contains((const char *[]){"scan", "merge", "scrub", NULL}, argv[1]) ||
+        !g_ascii_string_to_unsigned(argv[2], 10, 1, WS_READER_MAX_LAYERS, &layer_count, NULL) ||
+        !g_ascii_string_to_unsigned(argv[3], 10, 0, layer_count, &depth, NULL)) {
         fputs("workspaced-reader is started by workspaced, not by hand\n", stderr);
         return EXIT_FAILURE;
     }
     limit_resources();
 
     g_autoptr(GError) error = NULL;
-    if (!run(layer_count, parent_depth, &error)) {
+    if (!run(argv[1], layer_count, depth, &error)) {
         fprintf(stderr, "%s\n", error->message);
         return WS_READER_EXIT_BASE + error->code;
     }

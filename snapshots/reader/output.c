@@ -22,12 +22,19 @@ ws_output_flush(void)
 }
 
 void
-ws_output_frame(WsReaderFrameKind kind, const WsEntry *entry)
+ws_output_sign_of_life(void)
+{
+    put("", 1);
+    ws_output_flush();
+}
+
+void
+ws_output_frame(WsItemKind kind, const WsEntry *entry)
 {
     g_autoptr(GByteArray) record = g_byte_array_sized_new(256);
     if (entry != NULL)
         ws_record_append(record, entry);
-    put(&(WsReaderFrame){kind, record->len}, sizeof(WsReaderFrame));
+    put(&(WsItemHeader){kind, record->len}, sizeof(WsItemHeader));
     put(record->data, record->len);
 }
 

@@ -92,18 +92,18 @@ send_leaf(Scan *scan, WsInode *inode, const WsDirent *old, GError **error)
         g_hash_table_insert(scan->link_groups, GUINT_TO_POINTER(inode->number), group);
     }
 
-    WsReaderFrameKind kind = WS_READER_ENTRY;
+    WsItemKind kind = WS_ITEM_ENTRY;
     if (S_ISREG(inode->entry->mode))
-        kind = is_unchanged(scan, inode, old) ? WS_READER_UNCHANGED : WS_READER_FILE;
+        kind = is_unchanged(scan, inode, old) ? WS_ITEM_UNCHANGED : WS_ITEM_FILE;
     ws_output_frame(kind, inode->entry);
-    return kind != WS_READER_FILE || ws_output_content(scan->volume->chain, inode, error);
+    return kind != WS_ITEM_FILE || ws_output_content(scan->volume->chain, inode, error);
 }
 
 static void
 send_later_name(Scan *scan, WsInode *inode, LinkGroup *group)
 {
     inode->entry->link_group = g_strdup(group->id);
-    ws_output_frame(WS_READER_ENTRY, inode->entry);
+    ws_output_frame(WS_ITEM_ENTRY, inode->entry);
     if (--group->names_left == 0)
         g_hash_table_remove(scan->link_groups, GUINT_TO_POINTER(inode->number));
 }
@@ -132,7 +132,7 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
     g_autoptr(WsInode) old = load_old(scan, old_dirent);
     g_autoptr(GArray) old_dirents = old == NULL ? NULL : ws_inode_list(scan->parent, old, NULL);
 
-    ws_output_frame(WS_READER_ENTRY, folder->entry);
+    ws_output_frame(WS_ITEM_ENTRY, folder->entry);
     gsize length = scan->path->len;
     scan->depth++;
     for (guint i = 0; i < dirents->len; i++) {
@@ -144,7 +144,7 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
         g_string_truncate(scan->path, length);
     }
     scan->depth--;
-    ws_output_frame(WS_READER_LEAVE, NULL);
+    ws_output_frame(WS_ITEM_LEAVE, NULL);
     return TRUE;
 }
 

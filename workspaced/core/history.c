@@ -170,8 +170,9 @@ ws_history_diff(const WsTask *task, const char *name, const char *from, const ch
     g_autofree char *old = commit_of(&view, from, error);
     g_autofree char *new = old == NULL ? NULL : commit_of(&view, to, error);
     g_auto(GStrv) filters = new == NULL ? NULL : resolve_filters(&view, old, new, paths, error);
-    GPtrArray *changes =
-        filters == NULL ? NULL : ws_diff(task->core->store, old, new, task->cancellable, error);
+    GPtrArray *changes = filters == NULL
+                             ? NULL
+                             : ws_diff(task->core->store, old, new, NULL, task->cancellable, error);
     if (changes != NULL)
         translate(&view, changes, filters);
     return changes;

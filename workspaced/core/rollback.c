@@ -52,8 +52,8 @@ prepare(WsTurn *turn, const char *name, gboolean no_cache, Destination *destinat
     destination->base = ws_layer_file_new();
     destination->commit = ws_commits_get(task, turn->workspace, destination->target, error);
     return destination->commit != NULL &&
-           ws_disk_build(turn->core->store, destination->commit, size, destination->base->path,
-                         task->progress, task->cancellable, error);
+           ws_disk_build(turn->core->store, destination->commit, NULL, size,
+                         destination->base->path, task->progress, task->cancellable, error);
 }
 
 /* The guest gets no signal and no time: nothing of the old state may act on its end. */

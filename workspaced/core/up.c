@@ -79,7 +79,7 @@ ensure_base_layer(WsTurn *turn, GError **error)
         id != NULL)
         return id;
     g_autoptr(WsLayerFile) file = ws_layer_file_new();
-    file->is_kept = ws_disk_build(core->store, commit, size, file->path, task->progress,
+    file->is_kept = ws_disk_build(core->store, commit, NULL, size, file->path, task->progress,
                                   task->cancellable, error) &&
                     ws_layer_add_image(core->catalog, file->id, commit, size, error);
     return file->is_kept ? g_strdup(file->id) : NULL;

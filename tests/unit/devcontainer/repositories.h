@@ -2,7 +2,7 @@
 #pragma once
 #include "tests/unit/scratch.h"
 
-#include "devcontainer/libgit2.h"
+#include "common/libgit2.h"
 #include "devcontainer/source.h"
 
 /* For a group of tests: keeps the user's settings, keys and proxies away, and puts clones in the

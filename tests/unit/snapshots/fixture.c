@@ -76,7 +76,7 @@ void
 build_disk(WsStore *store, const char *commit, guint64 size, const char *path)
 {
     g_autoptr(GError) error = NULL;
-    if (!ws_disk_build(store, commit, size, path, NULL, NULL, &error))
+    if (!ws_disk_build(store, commit, NULL, size, path, NULL, NULL, &error))
         fail_msg("%s", error->message);
     /* Some of its complaints do not change its exit status. */
     const char *said = run("e2fsck", "-fn", path);
@@ -179,7 +179,7 @@ assert_diff(WsStore *store, const char *from, const char *to, const char *expect
 {
     static const char letters[] = "AMD";
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) changes = ws_diff(store, from, to, NULL, &error);
+    g_autoptr(GPtrArray) changes = ws_diff(store, from, to, NULL, NULL, &error);
     assert_no_error(error);
     g_autoptr(GString) lines = g_string_new(NULL);
     for (guint i = 0; i < changes->len; i++) {

@@ -156,8 +156,8 @@ damaged_layers_are_reported(void **state)
         {offsetof(WsQcow2Header, magic), 0, "not a qcow2 file"},
         {offsetof(WsQcow2Header, size), 2 * SMALL_DISK, "another size"},
         {offsetof(WsQcow2Header, l1_table_offset), G_MAXUINT64 << 20, "misplaced"},
-        {3 * WS_QCOW2_CLUSTER_SIZE, 512, "misplaced"},
-        {3 * WS_QCOW2_CLUSTER_SIZE, MIB, "cut short"},
+        {WS_QCOW2_L1_CLUSTER * WS_QCOW2_CLUSTER_SIZE, 512, "misplaced"},
+        {WS_QCOW2_L1_CLUSTER * WS_QCOW2_CLUSTER_SIZE, MIB, "cut short"},
     };
     g_free(build_base(*state));
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

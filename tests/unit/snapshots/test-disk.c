@@ -132,7 +132,7 @@ assert_does_not_fit(WsStore *store, Model *model, const char *reason)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *commit = model_commit(model, store);
-    assert_false(ws_disk_build(store, commit, SMALL_DISK, "disk", NULL, NULL, &error));
+    assert_false(ws_disk_build(store, commit, NULL, SMALL_DISK, "disk", NULL, NULL, &error));
     assert_error(error, WS_ERROR_INVALID, reason);
     assert_false(g_file_test("disk", G_FILE_TEST_EXISTS));
 }

@@ -92,7 +92,7 @@ a_missing_object_is_corruption(void **state)
     g_autoptr(WsEntry) file = look_up(*state, commit, "/file");
     remove_object(file->object, "filez");
 
-    assert_false(ws_disk_build(*state, commit, SMALL_DISK, "disk", NULL, NULL, &error));
+    assert_false(ws_disk_build(*state, commit, NULL, SMALL_DISK, "disk", NULL, NULL, &error));
     assert_error(error, WS_ERROR_CORRUPT, "/file: ");
 }
 

@@ -14,10 +14,10 @@ typedef struct {
     WsEntry entry;
 } Frame;
 
-#define FOLDER(called) ((Frame){WS_READER_ENTRY, {.name = (called), .mode = S_IFDIR}})
+#define FOLDER(called) ((Frame){WS_ITEM_ENTRY, {.name = (called), .mode = S_IFDIR}})
 #define REGULAR(kind, called, ...)                                                                 \
     ((Frame){(kind), {.name = (called), .mode = S_IFREG, __VA_ARGS__}})
-#define LEAVE ((Frame){.kind = WS_READER_LEAVE})
+#define LEAVE ((Frame){.kind = WS_ITEM_LEAVE})
 
 static GError *
 run_reader(WsStore *store, const char *script, gboolean confine, GCancellable *cancellable)
@@ -43,10 +43,10 @@ write_frames(const Frame *frames)
     g_autoptr(GByteArray) output = g_byte_array_new();
     for (; frames->kind != 0; frames++) {
         g_autoptr(GByteArray) record = g_byte_array_new();
-        if (frames->kind != WS_READER_LEAVE)
+        if (frames->kind != WS_ITEM_LEAVE)
             ws_record_append(record, &frames->entry);
-        g_byte_array_append(output, (guint8 *)&(WsReaderFrame){frames->kind, record->len},
-                            sizeof(WsReaderFrame));
+        g_byte_array_append(output, (guint8 *)&(WsItemHeader){frames->kind, record->len},
+                            sizeof(WsItemHeader));
         g_byte_array_append(output, record->data, record->len);
     }
     write_file("frames", output->data, output->len);
@@ -64,16 +64,16 @@ a_stream_that_breaks_the_rules_is_refused(void **state)
         {"ends early", {FOLDER("")}},
         {"after its end", {FOLDER(""), LEAVE, FOLDER("")}},
         {"out of order", {FOLDER(""), FOLDER("")}},
-        {"out of order", {FOLDER(""), REGULAR(WS_READER_FILE, "a"), FOLDER("a")}},
+        {"out of order", {FOLDER(""), REGULAR(WS_ITEM_FILE, "a"), FOLDER("a")}},
         {"malformed", {FOLDER(""), FOLDER("..")}},
         {"unknown frame", {FOLDER(""), REGULAR(99, "a")}},
-        {"without its content", {FOLDER(""), REGULAR(WS_READER_ENTRY, "a")}},
-        {"no such file", {FOLDER(""), REGULAR(WS_READER_UNCHANGED, "a")}},
-        {"ends early", {FOLDER(""), REGULAR(WS_READER_FILE, "a", .size = 1)}},
-        {"more than the disk", {FOLDER(""), REGULAR(WS_READER_FILE, "a", .size = MIB * MIB)}},
+        {"without its content", {FOLDER(""), REGULAR(WS_ITEM_ENTRY, "a")}},
+        {"no such file", {FOLDER(""), REGULAR(WS_ITEM_UNCHANGED, "a")}},
+        {"ends early", {FOLDER(""), REGULAR(WS_ITEM_FILE, "a", .size = 1)}},
+        {"more than the disk", {FOLDER(""), REGULAR(WS_ITEM_FILE, "a", .size = MIB * MIB)}},
         {"disagree",
-         {FOLDER(""), REGULAR(WS_READER_FILE, "a", .link_group = GROUP),
-          REGULAR(WS_READER_ENTRY, "b", .link_group = GROUP, .uid = 1)}},
+         {FOLDER(""), REGULAR(WS_ITEM_FILE, "a", .link_group = GROUP),
+          REGULAR(WS_ITEM_ENTRY, "b", .link_group = GROUP, .uid = 1)}},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         write_frames(cases[i].frames);

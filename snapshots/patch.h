@@ -1,0 +1,8 @@
+/* A change as a unified diff in git's form, which `git apply` and `patch -p1` take. */
+#pragma once
+#include "snapshots/diff.h"
+
+/* The file is named by @change's path. What that form cannot say, such as a new owner or a change
+ * to a folder, is in lines that start with "# ", which both programs skip. */
+G_GNUC_WARN_UNUSED_RESULT
+char *ws_patch_format(WsStore *store, const WsChange *change, GError **error);

@@ -1,0 +1,14 @@
+/* Checking commits against their checksums. An object that several share is read once. */
+#pragma once
+#include "snapshots/store.h"
+
+typedef struct WsVerifier WsVerifier;
+
+WsVerifier *ws_verifier_new(WsStore *store, GCancellable *cancellable);
+void ws_verifier_free(WsVerifier *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsVerifier, ws_verifier_free)
+
+/* WS_ERROR_CORRUPT names the first object of @commit that is damaged or missing, and its path. The
+ * store is not changed. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_verifier_check(WsVerifier *self, const char *commit, GError **error);
