@@ -6,6 +6,7 @@
 #include "common/fd.h"
 #include "common/files.h"
 #include "common/process.h"
+#include "common/sandbox.h"
 #include "snapshots/diff.h"
 
 static WsScratch *scratch;
@@ -73,15 +74,32 @@ locate_block(const char *disk, const char *path, guint block)
 }
 
 void
+assert_sound(const char *disk)
+{
+    /* Some of its complaints do not change its exit status. */
+    const char *said = run("e2fsck", "-fn", disk);
+    if (strstr(said, "? no") != NULL)
+        fail_msg("%s", said);
+}
+
+void
 build_disk(WsStore *store, const char *commit, guint64 size, const char *path)
 {
     g_autoptr(GError) error = NULL;
     if (!ws_disk_build(store, commit, NULL, size, path, NULL, NULL, &error))
         fail_msg("%s", error->message);
-    /* Some of its complaints do not change its exit status. */
-    const char *said = run("e2fsck", "-fn", path);
-    if (strstr(said, "? no") != NULL)
-        fail_msg("%s", said);
+    assert_sound(path);
+}
+
+char *
+commit_edit(WsStore *store, const char *commit, const WsEdit *edit)
+{
+    g_autoptr(GError) error = NULL;
+    unlink("edited");
+    if (!ws_disk_build(store, commit, edit, SMALL_DISK, "edited", NULL, NULL, &error))
+        fail_msg("%s", error->message);
+    assert_sound("edited");
+    return capture(store, STRINGS("edited"));
 }
 
 void
@@ -90,6 +108,12 @@ make_layer(const char *layer, const char *before, const char *after)
     run("qemu-img", "create", "-f", "qcow2", "-o", "cluster_size=16k", "-F", "raw", "-b", after,
         layer);
     run("qemu-img", "rebase", "-F", "raw", "-b", before, layer);
+}
+
+WsRewrite
+rewrite_request(const char *const *layers, guint64 size, const char *path)
+{
+    return (WsRewrite){layers, size, path, READER_PATH, ws_sandbox_check(NULL), NULL};
 }
 
 WsCaptureRequest
@@ -116,6 +140,12 @@ capture_error(WsStore *store, const char *const *layers)
     assert_null(ws_capture(store, &request, NULL, NULL, &error));
     assert_false(g_file_test("repo/refs/heads/captured", G_FILE_TEST_EXISTS));
     return error;
+}
+
+char *
+object_path(const char *checksum, const char *type)
+{
+    return g_strdup_printf("repo/objects/%.2s/%s.%s", checksum, checksum + 2, type);
 }
 
 static WsTree *
@@ -175,12 +205,9 @@ assert_names(WsStore *store, const char *commit, const char *path, const char *e
 }
 
 void
-assert_diff(WsStore *store, const char *from, const char *to, const char *expected)
+assert_changes(const GPtrArray *changes, const char *expected)
 {
     static const char letters[] = "AMD";
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) changes = ws_diff(store, from, to, NULL, NULL, &error);
-    assert_no_error(error);
     g_autoptr(GString) lines = g_string_new(NULL);
     for (guint i = 0; i < changes->len; i++) {
         const WsChange *change = changes->pdata[i];
@@ -188,6 +215,15 @@ assert_diff(WsStore *store, const char *from, const char *to, const char *expect
                                change->is_folder ? "/" : "");
     }
     assert_string_equal(lines->str, expected);
+}
+
+void
+assert_diff(WsStore *store, const char *from, const char *to, const char *expected)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) changes = ws_diff(store, from, to, NULL, NULL, &error);
+    assert_no_error(error);
+    assert_changes(changes, expected);
 }
 
 void

@@ -65,8 +65,20 @@ model_add_symlink(Model *self, const char *path, const char *target)
     return link;
 }
 
-static Item *
-find(const Model *self, const char *path)
+Item *
+model_add_sparse(Model *self, const char *path, guint64 size)
+{
+    Item *file = model_add(self, path, S_IFREG | 0644);
+    file->entry->size = size;
+    ws_entry_add_hole(file->entry, WS_BLOCK_SIZE, size - WS_BLOCK_SIZE);
+    assert_true(ws_content_is_packed(file->entry));
+    g_bytes_unref(file->stored);
+    file->stored = g_bytes_new_take(g_strnfill(2 * WS_BLOCK_SIZE, 'x'), 2 * WS_BLOCK_SIZE);
+    return file;
+}
+
+Item *
+model_find(const Model *self, const char *path)
 {
     for (guint i = 0; i < self->items->len; i++) {
         if (g_str_equal(((Item *)self->items->pdata[i])->path, path))
@@ -79,7 +91,7 @@ find(const Model *self, const char *path)
 void
 model_add_hard_link(Model *self, const char *path, const char *original)
 {
-    const Item *first = find(self, original);
+    const Item *first = model_find(self, original);
     assert_non_null(first);
     if (first->entry->link_group == NULL)
         first->entry->link_group = g_strdup(original);
@@ -90,6 +102,31 @@ model_add_hard_link(Model *self, const char *path, const char *original)
     g_free(item->entry->name);
     item->entry->name = g_path_get_basename(path);
     g_ptr_array_add(self->items, item);
+}
+
+Model *
+model_parse(const char *const *lines)
+{
+    Model *self = model_new();
+    for (; *lines != NULL; lines++) {
+        g_auto(GStrv) parts = g_regex_split_simple("( -> | => |=|/$)", *lines, G_REGEX_RAW, 0);
+        if (g_str_equal(parts[1], "/"))
+            model_add_folder(self, parts[0]);
+        else if (g_str_equal(parts[1], " -> "))
+            model_add_symlink(self, parts[0], parts[2]);
+        else if (g_str_equal(parts[1], " => "))
+            model_add_hard_link(self, parts[0], parts[2]);
+        else
+            model_add_text(self, parts[0], *lines + strlen(parts[0]) + 1);
+    }
+    return self;
+}
+
+char *
+commit_lines(WsStore *store, const char *const *lines)
+{
+    g_autoptr(Model) model = model_parse(lines);
+    return model_commit(model, store);
 }
 
 void
@@ -180,7 +217,7 @@ add_random_item(Model *self, GRand *random, const char *path)
     }
 }
 
-static const Item *
+static Item *
 pick(const Model *self, GRand *random)
 {
     return self->items->pdata[g_rand_int_range(random, 0, (int)self->items->len)];
@@ -194,12 +231,72 @@ model_add_random(Model *self, GRand *random, guint count)
         const Item *other = pick(self, random);
         g_autofree char *name = random_bytes(random, one_in(random, 2) ? WS_MAX_NAME : 8);
         g_autofree char *path = g_strconcat(folder->path, "/", g_strdelimit(name, "/.", '_'), NULL);
-        if (!S_ISDIR(folder->entry->mode) || find(self, path) != NULL)
+        if (!S_ISDIR(folder->entry->mode) || model_find(self, path) != NULL)
             continue;
         if (!S_ISDIR(other->entry->mode) && one_in(random, 6))
             model_add_hard_link(self, path, other->path);
         else
             add_random_item(self, random, path);
+    }
+}
+
+static void
+remove_tree(Model *self, const char *path)
+{
+    g_autofree char *prefix = g_strconcat(path, "/", NULL);
+    for (guint i = self->items->len; i-- > 0;) {
+        const Item *item = self->items->pdata[i];
+        if (g_str_equal(item->path, path) || g_str_has_prefix(item->path, prefix))
+            g_ptr_array_remove_index(self->items, i);
+    }
+}
+
+static void
+change_in_place(Item *item, GRand *random)
+{
+    if (S_ISREG(item->entry->mode) && one_in(random, 2)) {
+        g_clear_pointer(&item->entry->holes, g_array_unref);
+        randomise_content(item, random);
+    } else {
+        g_clear_pointer(&item->entry->xattrs, g_array_unref);
+        item->entry->mode ^= g_rand_int(random) & 07777;
+        randomise_attributes(item->entry, random);
+    }
+}
+
+void
+model_edit_at_random(Model *self, GRand *random, guint count)
+{
+    for (guint i = 0; i < count; i++) {
+        Item *item = pick(self, random);
+        g_autofree char *path = g_strdup(item->path);
+        if (*path == '\0' || one_in(random, 3)) {
+            model_add_random(self, random, 1);
+        } else if (item->entry->link_group == NULL && one_in(random, 2)) {
+            change_in_place(item, random);
+        } else {
+            remove_tree(self, path);
+            if (one_in(random, 2))
+                add_random_item(self, random, path);
+        }
+    }
+}
+
+/* A file whose other names were removed is in no group. */
+static void
+dissolve_lone_groups(Model *self)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < self->items->len; i++) {
+        const char *group = ((Item *)self->items->pdata[i])->entry->link_group;
+        if (group != NULL && !g_hash_table_add(seen, g_strdup(group)))
+            g_hash_table_add(shared, g_strdup(group));
+    }
+    for (guint i = 0; i < self->items->len; i++) {
+        WsEntry *entry = ((Item *)self->items->pdata[i])->entry;
+        if (entry->link_group != NULL && !g_hash_table_contains(shared, entry->link_group))
+            g_clear_pointer(&entry->link_group, g_free);
     }
 }
 
@@ -235,6 +332,7 @@ send_items(Model *self, WsSink *sink)
     g_autoptr(GHashTable) first_paths =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_ptr_array_sort(self->items, compare_items);
+    dissolve_lone_groups(self);
     guint open = 0;
     for (guint i = 0; i < self->items->len; i++) {
         const Item *item = self->items->pdata[i];

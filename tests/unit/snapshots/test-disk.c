@@ -66,6 +66,43 @@ other_tools_read_what_was_built(void **state)
 }
 
 static void
+capabilities_and_whiteouts_survive_the_round_trip(void **state)
+{
+    g_autoptr(Model) model = model_new();
+    WsEntry *program = model_add_text(model, "/ping", "code");
+    program->mode = S_IFREG | 06755;
+    ws_entry_set_xattr(program, "security.capability", SAMPLE_CAPABILITY,
+                       sizeof SAMPLE_CAPABILITY - 1);
+    WsEntry *upper = model_add_folder(model, "/upper");
+    ws_entry_set_xattr(upper, "trusted.overlay.opaque", "y", 1);
+    ws_entry_set_xattr(upper, "system.posix_acl_default", SAMPLE_ACL, sizeof SAMPLE_ACL - 1);
+    /* overlayfs makes its whiteouts hard links to one device. */
+    model_add(model, "/upper/gone", S_IFCHR);
+    model_add_hard_link(model, "/upper/gone-too", "/upper/gone");
+
+    g_autofree char *commit = round_trip(*state, model, SMALL_DISK);
+    assert_commit_holds(*state, commit, model);
+    const char *said = debugfs("disk", "stat ping\nstat upper\nstat upper/gone\n");
+    for (const char *const *part = STRINGS("security.capability (20) = 01 00 00 02 00 20",
+                                           "trusted.overlay.opaque (1) = \"y\"", "number: 00:00");
+         *part != NULL; part++)
+        assert_contains(said, *part);
+}
+
+static void
+every_byte_survives_in_a_name_and_a_link_target(void **state)
+{
+    g_autoptr(Model) model = model_new();
+    for (int byte = 1; byte <= 0xff; byte++) {
+        char target[] = {(char)byte, '\0'};
+        char path[] = {'/', (char)(byte == '/' ? 'x' : byte), byte == '/' ? '2' : '1', '\0'};
+        model_add_symlink(model, path, target);
+    }
+    g_autofree char *commit = round_trip(*state, model, SMALL_DISK);
+    assert_commit_holds(*state, commit, model);
+}
+
+static void
 a_vast_sparse_file_costs_only_its_data(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -183,6 +220,8 @@ main(void)
     const struct CMUnitTest tests[] = {
         store_test(random_trees_survive_the_round_trip),
         store_test(other_tools_read_what_was_built),
+        store_test(capabilities_and_whiteouts_survive_the_round_trip),
+        store_test(every_byte_survives_in_a_name_and_a_link_target),
         store_test(a_vast_sparse_file_costs_only_its_data),
         store_test(a_file_too_large_for_memory_is_streamed),
         store_test(a_large_folder_gets_a_hash_index),

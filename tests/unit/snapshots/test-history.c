@@ -3,11 +3,12 @@
 #include <glib/gstdio.h>
 #include <linux/fs.h>
 
+#include "snapshots/diff.h"
+
 static void
 remove_object(const char *checksum, const char *type)
 {
-    g_autofree char *path =
-        g_strdup_printf("repo/objects/%.2s/%s.%s", checksum, checksum + 2, type);
+    g_autofree char *path = object_path(checksum, type);
     assert_int_equal(g_unlink(path), 0);
 }
 
@@ -160,6 +161,56 @@ diff_does_not_open_an_unchanged_folder(void **state)
     assert_diff(*state, before, after, "A /new\n");
 }
 
+static void
+diff_looks_only_within_the_given_paths(void **state)
+{
+    g_autofree char *before = commit_of(*state, "/a/", "/a/x=1", "/a/y=1", "/ab=1", "/swap=1");
+    g_autofree char *after =
+        commit_of(*state, "/a/", "/a/x=2", "/a/y=2", "/ab=2", "/swap/", "/swap/x=", "/swap/y=");
+    const struct {
+        const char *const *within;
+        const char *expected;
+    } cases[] = {
+        {STRINGS("/a"), "M /a/x\nM /a/y\n"},
+        {STRINGS("/a/x", "/a"), "M /a/x\nM /a/y\n"},
+        {STRINGS("/a", "/a/x"), "M /a/x\nM /a/y\n"},
+        {STRINGS("/ab", "/a/y"), "M /a/y\nM /ab\n"},
+        {STRINGS("/swap/x"), "A /swap/x\n"},
+        {STRINGS("/missing", "/ab/below"), ""},
+        {STRINGS("/"), "M /a/x\nM /a/y\nM /ab\nD /swap\nA /swap/\nA /swap/x\nA /swap/y\n"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GPtrArray) changes = ws_diff(*state, before, after, cases[i].within, NULL, NULL);
+        assert_non_null(changes);
+        assert_changes(changes, cases[i].expected);
+    }
+
+    g_autoptr(WsEntry) outside = look_up(*state, after, "/a");
+    remove_object(outside->object, "dirtree");
+    g_autoptr(GPtrArray) changes = ws_diff(*state, before, after, STRINGS("/ab"), NULL, NULL);
+    assert_non_null(changes);
+    assert_changes(changes, "M /ab\n");
+}
+
+static void
+no_difference_means_not_even_a_folders_time(void **state)
+{
+    g_autoptr(Model) model = model_of("/a/");
+    for (const char *const *path = STRINGS("/a", ""); *path != NULL; path++) {
+        g_autofree char *before = model_commit(model, *state);
+        model_find(model, *path)->entry->mtime_ns++;
+        g_autofree char *after = model_commit(model, *state);
+        assert_diff(*state, before, after, "");
+
+        gboolean is_none = TRUE;
+        assert_true(ws_diff_is_none(*state, before, after, &is_none, NULL));
+        assert_false(is_none);
+        g_autofree char *rebuilt = commit_edit(*state, after, NULL);
+        assert_true(ws_diff_is_none(*state, after, rebuilt, &is_none, NULL));
+        assert_true(is_none);
+    }
+}
+
 int
 main(void)
 {
@@ -171,6 +222,8 @@ main(void)
         store_test(diff_shows_all_that_is_restored),
         store_test(diff_lists_whole_folders_in_order),
         store_test(diff_does_not_open_an_unchanged_folder),
+        store_test(diff_looks_only_within_the_given_paths),
+        store_test(no_difference_means_not_even_a_folders_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
