@@ -12,6 +12,7 @@ typedef struct {
     WsVolume *volume;
     WsVolume *parent;
     guint parent_depth;
+    gboolean is_silent;
 
     GString *path; /* after a failure, where it was */
     guint depth;
@@ -39,6 +40,13 @@ scan_clear(Scan *scan)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scan, scan_clear)
 
+static void
+send_frame(const Scan *scan, WsItemKind kind, const WsEntry *entry)
+{
+    if (!scan->is_silent)
+        ws_output_frame(kind, entry);
+}
+
 /* As each inode and block counts once, the scan ends, and sends no more data than the disk holds.
  */
 static gboolean
@@ -48,10 +56,15 @@ claim(Scan *scan, const WsInode *inode, GError **error)
         return ws_fail(error, WS_ERROR_CORRUPT, "%s",
                        S_ISDIR(inode->entry->mode) ? "the folder has another name, or is in a loop"
                                                    : "the file has more names than it counts");
+    WsVolume *volume = scan->volume;
+    if (volume->checks_use && !ext2fs_test_inode_bitmap2(volume->fs->inode_map, inode->number))
+        return ws_fail(error, WS_ERROR_CORRUPT, "its inode is marked as free");
     for (guint i = 0; i < inode->extents->len; i++) {
         WsExtent extent = g_array_index(inode->extents, WsExtent, i);
         if (!ext2fs_test_block_bitmap_range2(scan->seen_blocks, extent.physical, extent.length))
             return ws_fail(error, WS_ERROR_CORRUPT, "it shares blocks with another file");
+        if (!ws_volume_check_use(volume, extent.physical, extent.length, error))
+            return FALSE;
         ext2fs_mark_block_bitmap_range2(scan->seen_blocks, extent.physical, extent.length);
     }
     return TRUE;
@@ -95,15 +108,16 @@ send_leaf(Scan *scan, WsInode *inode, const WsDirent *old, GError **error)
     WsItemKind kind = WS_ITEM_ENTRY;
     if (S_ISREG(inode->entry->mode))
         kind = is_unchanged(scan, inode, old) ? WS_ITEM_UNCHANGED : WS_ITEM_FILE;
-    ws_output_frame(kind, inode->entry);
-    return kind != WS_ITEM_FILE || ws_output_content(scan->volume->chain, inode, error);
+    send_frame(scan, kind, inode->entry);
+    return kind != WS_ITEM_FILE || scan->is_silent ||
+           ws_output_content(scan->volume->chain, inode, error);
 }
 
 static void
 send_later_name(Scan *scan, WsInode *inode, LinkGroup *group)
 {
     inode->entry->link_group = g_strdup(group->id);
-    ws_output_frame(WS_ITEM_ENTRY, inode->entry);
+    send_frame(scan, WS_ITEM_ENTRY, inode->entry);
     if (--group->names_left == 0)
         g_hash_table_remove(scan->link_groups, GUINT_TO_POINTER(inode->number));
 }
@@ -132,7 +146,7 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
     g_autoptr(WsInode) old = load_old(scan, old_dirent);
     g_autoptr(GArray) old_dirents = old == NULL ? NULL : ws_inode_list(scan->parent, old, NULL);
 
-    ws_output_frame(WS_ITEM_ENTRY, folder->entry);
+    send_frame(scan, WS_ITEM_ENTRY, folder->entry);
     gsize length = scan->path->len;
     scan->depth++;
     for (guint i = 0; i < dirents->len; i++) {
@@ -144,7 +158,7 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
         g_string_truncate(scan->path, length);
     }
     scan->depth--;
-    ws_output_frame(WS_ITEM_LEAVE, NULL);
+    send_frame(scan, WS_ITEM_LEAVE, NULL);
     return TRUE;
 }
 
@@ -166,13 +180,14 @@ visit(Scan *scan, const WsDirent *dirent, const WsDirent *old, GError **error)
                                        : send_leaf(scan, inode, old, error);
 }
 
-gboolean
-ws_scan(WsVolume *volume, WsVolume *parent, guint parent_depth, GError **error)
+static gboolean
+scan_all(WsVolume *volume, WsVolume *parent, guint parent_depth, gboolean is_silent, GError **error)
 {
     g_auto(Scan) scan = {
         .volume = volume,
         .parent = parent,
         .parent_depth = parent_depth,
+        .is_silent = is_silent,
         .path = g_string_new(NULL),
         .link_groups = g_hash_table_new_full(NULL, NULL, NULL, free_link_group),
     };
@@ -190,4 +205,16 @@ ws_scan(WsVolume *volume, WsVolume *parent, guint parent_depth, GError **error)
     }
     return g_hash_table_size(scan.link_groups) == 0 ||
            ws_fail(error, WS_ERROR_CORRUPT, "a file has fewer names than it counts");
+}
+
+gboolean
+ws_scan(WsVolume *volume, WsVolume *parent, guint parent_depth, GError **error)
+{
+    return scan_all(volume, parent, parent_depth, FALSE, error);
+}
+
+gboolean
+ws_scan_check(WsVolume *volume, GError **error)
+{
+    return scan_all(volume, NULL, 0, TRUE, error);
 }

@@ -7,3 +7,7 @@
  * later layer touched those blocks. No timestamp is trusted. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_scan(WsVolume *volume, WsVolume *parent, guint parent_depth, GError **error);
+
+/* Fails where ws_scan() would, but reads no content and writes nothing. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_scan_check(WsVolume *volume, GError **error);

@@ -59,7 +59,9 @@ read_blocks64(io_channel channel, unsigned long long block, int count, void *dat
     g_clear_error(&self->read_error);
     if (block > ws_chain_size(self->chain) / channel->block_size)
         return EXT2_ET_BAD_BLOCK_NUM;
-    return ws_chain_read(self->chain, block * channel->block_size, data, size, &self->read_error)
+    return ws_volume_check_use(self, block, size / WS_BLOCK_SIZE, &self->read_error) &&
+                   ws_chain_read(self->chain, block * channel->block_size, data, size,
+                                 &self->read_error)
                ? 0
                : EXT2_ET_SHORT_READ;
 }
@@ -136,6 +138,16 @@ ws_volume_free(WsVolume *self)
     g_clear_pointer(&self->chain, ws_chain_free);
     g_clear_error(&self->read_error);
     g_free(self);
+}
+
+gboolean
+ws_volume_check_use(WsVolume *self, guint64 block, guint64 count, GError **error)
+{
+    blk64_t found = 0;
+    return !self->checks_use || count == 0 ||
+           ext2fs_find_first_zero_block_bitmap2(self->fs->block_map, block, block + count - 1,
+                                                &found) == ENOENT ||
+           ws_fail(error, WS_ERROR_CORRUPT, "it uses a block that is marked as free");
 }
 
 gboolean

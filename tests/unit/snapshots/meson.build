@@ -6,7 +6,7 @@ snapshots_fixtures = static_library('snapshots-fixtures',
 
 foreach name : [
   'capture', 'damage', 'disk', 'history', 'hostile-reader', 'image', 'lines', 'record', 'reference',
-  'store', 'unpack',
+  'rewrite', 'store', 'unpack',
 ]
   test('snapshots/' + name,
     executable('test-' + name, 'test-' + name + '.c',
