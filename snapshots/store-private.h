@@ -13,10 +13,6 @@ const char *ws_store_path(WsStore *self);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_store_check_ref(const char *ref, GError **error);
 
-/* OSTree renames a ref into place, but does not sync its folder. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_store_sync_ref(WsStore *self, const char *ref, GError **error);
-
 /* The sole right, among this store's threads, to work on @key. Waits for its present holder. */
 typedef struct WsStoreClaim WsStoreClaim;
 G_GNUC_WARN_UNUSED_RESULT

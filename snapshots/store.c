@@ -10,7 +10,7 @@
 struct WsStore {
     char *path;
     OstreeRepo *repo;
-    GMutex refs_lock; /* a listing fails if a ref goes meanwhile */
+    GMutex refs_lock; /* a listing trips on a ref that goes, and on a new one's temporary name */
 
     GMutex lock;
     GCond claim_ended;
@@ -46,6 +46,7 @@ WsStore *
 ws_store_open(const char *path, GError **error)
 {
     g_autoptr(WsStore) self = g_new0(WsStore, 1);
+    g_mutex_init(&self->refs_lock);
     g_mutex_init(&self->lock);
     g_cond_init(&self->claim_ended);
     self->claimed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -116,20 +117,16 @@ path_of_ref(WsStore *self, const char *ref)
 }
 
 gboolean
-ws_store_sync_ref(WsStore *self, const char *ref, GError **error)
-{
-    g_autofree char *path = path_of_ref(self, ref);
-    return ws_sync_file(path, error);
-}
-
-gboolean
 ws_store_set_ref(WsStore *self, const char *ref, const char *commit, GError **error)
 {
     if (!ws_store_check_ref(ref, error) || !ws_store_check_commit(self, commit, error))
         return FALSE;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->refs_lock);
     if (!ostree_repo_set_ref_immediate(self->repo, NULL, ref, commit, NULL, error))
         return ws_adopt(error, WS_ERROR_FAILED);
-    return ws_store_sync_ref(self, ref, error);
+    /* OSTree renames a ref into place, but does not sync its folder. */
+    g_autofree char *path = path_of_ref(self, ref);
+    return ws_sync_file(path, error);
 }
 
 gboolean

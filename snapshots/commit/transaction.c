@@ -206,11 +206,9 @@ ws_transaction_finish(WsTransaction *self, const char *ref, const char *commit, 
 {
     if (!wait_for_room(self, 0, 0, error))
         return FALSE;
-    if (ref != NULL)
-        ostree_repo_transaction_set_ref(self->repo, NULL, ref, commit);
     if (!ostree_repo_commit_transaction(self->repo, NULL, NULL, error)) {
         g_prefix_error(error, "cannot write to the store: ");
         return ws_adopt(error, WS_ERROR_FAILED);
     }
-    return ref == NULL || ws_store_sync_ref(self->store, ref, error);
+    return ref == NULL || ws_store_set_ref(self->store, ref, commit, error);
 }

@@ -1,5 +1,7 @@
 #include "tests/unit/snapshots/model.h"
 
+#include "snapshots/commit/transaction.h"
+
 #define NO_SUCH_COMMIT "0000000000000000000000000000000000000000000000000000000000000000"
 
 static void
@@ -76,6 +78,48 @@ a_full_disk_fails_the_commit(void **state)
     assert_error(error, WS_ERROR_FAILED, "cannot write to the store");
 }
 
+typedef struct {
+    WsStore *store;
+    const char *commit;
+    gint is_done;
+} Setter;
+
+static gpointer
+set_refs(gpointer data)
+{
+    Setter *setter = data;
+    GError *error = NULL;
+    for (int i = 0; i < 120 && error == NULL; i++) {
+        if (i % 6 != 0 && ws_store_set_ref(setter->store, "model", setter->commit, &error))
+            continue;
+        g_autoptr(WsTransaction) transaction =
+            error == NULL ? ws_transaction_begin(setter->store, NULL, &error) : NULL;
+        if (transaction == NULL ||
+            !ws_transaction_finish(transaction, "model", setter->commit, &error))
+            break;
+    }
+    g_atomic_int_set(&setter->is_done, TRUE);
+    return error;
+}
+
+/* OSTree writes a ref under a temporary name beside it. */
+static void
+refs_can_be_listed_while_they_are_set(void **state)
+{
+    g_autofree char *commit = commit_of(*state, "/file=");
+    Setter setter = {*state, commit, FALSE};
+    GThread *thread = g_thread_new("setter", set_refs, &setter);
+    guint wrong_listings = 0;
+    while (!g_atomic_int_get(&setter.is_done)) {
+        g_autoptr(GHashTable) refs = ws_store_list_refs(*state, NULL);
+        wrong_listings += refs == NULL || g_hash_table_size(refs) != 1 ||
+                          g_strcmp0(g_hash_table_lookup(refs, "model"), commit) != 0;
+    }
+    g_autoptr(GError) error = g_thread_join(thread);
+    assert_no_error(error);
+    assert_int_equal(wrong_listings, 0);
+}
+
 int
 main(void)
 {
@@ -86,6 +130,7 @@ main(void)
         store_test(a_ref_needs_its_commit),
         store_test(another_kind_of_repository_is_refused),
         store_test(a_full_disk_fails_the_commit),
+        store_test(refs_can_be_listed_while_they_are_set),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
