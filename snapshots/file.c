@@ -112,6 +112,32 @@ count_in(const char *bytes, gsize size, const char *text)
     return count;
 }
 
+typedef struct {
+    GInputStream *input;
+    const char *text;
+    GCancellable *cancellable;
+    char *window; /* for a chunk, after the end of the one before */
+    guint64 count;
+} Search;
+
+static gboolean
+search_next(Search *search, guint64 size, GError **error)
+{
+    gsize overlap = strlen(search->text) - 1;
+    gsize held = 0;
+    for (guint64 done = 0; done < size; done += CHUNK_SIZE) {
+        gsize count = MIN(size - done, CHUNK_SIZE);
+        if (!ws_check_cancelled(search->cancellable, error) ||
+            !ws_input_read(search->input, search->window + held, count, error))
+            return FALSE;
+        gsize filled = held + count;
+        search->count += count_in(search->window, filled, search->text);
+        held = MIN(filled, overlap);
+        memmove(search->window, search->window + filled - held, held);
+    }
+    return TRUE;
+}
+
 gboolean
 ws_file_count(WsStore *store, const WsEntry *entry, const char *text, guint64 *out_count,
               GCancellable *cancellable, GError **error)
@@ -123,20 +149,16 @@ ws_file_count(WsStore *store, const WsEntry *entry, const char *text, guint64 *o
         return TRUE;
 
     g_autoptr(GInputStream) input = ws_folder_open_file(store, entry, error);
-    guint64 size = ws_content_stored_size(entry);
-    gsize overlap = strlen(text) - 1;
-    g_autofree char *window = g_malloc(overlap + MIN(size, CHUNK_SIZE) + 1);
-    gsize held = 0;
-    for (guint64 done = 0; input != NULL && done < size; done += CHUNK_SIZE) {
-        gsize count = MIN(size - done, CHUNK_SIZE);
-        if (!ws_check_cancelled(cancellable, error) ||
-            !ws_input_read(input, window + held, count, error))
+    g_autofree char *window = g_malloc(strlen(text) + MIN(entry->size, CHUNK_SIZE));
+    Search search = {input, text, cancellable, window, 0};
+    /* In a packed file, bytes that are stored side by side may have a hole between them. */
+    guint gaps = ws_content_is_packed(entry) ? ws_entry_count_holes(entry) : 0;
+    for (guint i = 0; input != NULL && i <= gaps; i++) {
+        guint64 size = gaps > 0 ? ws_content_data_range(entry, i).length : entry->size;
+        if (!search_next(&search, size, error))
             return FALSE;
-        gsize filled = held + count;
-        *out_count += count_in(window, filled, text);
-        held = MIN(filled, overlap);
-        memmove(window, window + filled - held, held);
     }
+    *out_count = search.count;
     return input != NULL;
 }
 
