@@ -52,30 +52,56 @@ ws_edit_empty_folder(const WsEntry *folder)
     return copy;
 }
 
+static GStrv
+split_path(const char *path)
+{
+    g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (GStrv part = parts; *part != NULL; part++) {
+        if (**part != '\0')
+            g_strv_builder_add(names, *part);
+    }
+    return g_strv_builder_end(names);
+}
+
+/* Whether @edit brings all that the source's @folder has. */
+static gboolean
+brings_whole(const WsEdit *edit, const WsEntry *folder)
+{
+    return edit->entry != NULL && folder != NULL && S_ISDIR(folder->mode) &&
+           ws_entry_same_objects(edit->entry, folder) && g_tree_nnodes(edit->children) == 0;
+}
+
 gboolean
 ws_edit_carry(WsEdit *top, WsTree *source, WsTree *destination, const char *path, GError **error)
 {
-    g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
-    g_autoptr(GString) done = g_string_new(NULL);
-    WsEdit *edit = top;
-    for (GStrv name = names; *name != NULL && name[1] != NULL; name++) {
-        g_string_append_printf(done, "/%s", *name);
-        g_autoptr(WsEntry) theirs = NULL;
-        g_autoptr(WsEntry) ours = NULL;
-        if (!ws_tree_find(source, done->str, &theirs, error) ||
-            !ws_tree_find(destination, done->str, &ours, error))
-            return FALSE;
-        if ((theirs != NULL && !S_ISDIR(theirs->mode)) || (ours != NULL && !S_ISDIR(ours->mode)))
-            return ws_fail(error, WS_ERROR_CONFLICT,
-                           "\"%s\" on the way to it is not a folder in both states", *name);
-        edit = ws_edit_child(edit, *name);
-        if (ours == NULL && theirs != NULL && !edit->is_set)
-            ws_edit_set(edit, ws_edit_empty_folder(theirs));
-    }
-
-    WsEntry *entry = NULL;
+    g_autoptr(WsEntry) entry = NULL;
     if (!ws_tree_find(source, path, &entry, error))
         return FALSE;
-    ws_edit_set(names[0] == NULL ? top : ws_edit_child(edit, strrchr(path, '/') + 1), entry);
+
+    g_auto(GStrv) names = split_path(path);
+    g_autoptr(GString) folder = g_string_new("/");
+    WsEdit *edit = top;
+    for (guint i = 0; names[i] != NULL; i++) {
+        g_autoptr(WsEntry) theirs = NULL;
+        g_autoptr(WsEntry) ours = NULL;
+        if (!ws_tree_find(source, folder->str, &theirs, error) ||
+            !ws_tree_find(destination, folder->str, &ours, error))
+            return FALSE;
+        if (brings_whole(edit, theirs))
+            return TRUE;
+        const WsEntry *obstacle = theirs != NULL && !S_ISDIR(theirs->mode) ? theirs : ours;
+        if (obstacle != NULL && !S_ISDIR(obstacle->mode))
+            return ws_fail(error, WS_ERROR_CONFLICT,
+                           "\"%s\" on the way to it is not a folder in both states",
+                           obstacle->name);
+        if (ours == NULL && theirs != NULL && !edit->is_set)
+            ws_edit_set(edit, ws_edit_empty_folder(theirs));
+        edit = ws_edit_child(edit, names[i]);
+        g_string_append_printf(folder, "%s/", names[i]);
+    }
+    ws_edit_set(edit, g_steal_pointer(&entry));
+    g_clear_pointer(&edit->text, g_free);
+    g_tree_remove_all(edit->children);
     return TRUE;
 }

@@ -5,8 +5,8 @@ snapshots_fixtures = static_library('snapshots-fixtures',
 )
 
 foreach name : [
-  'capture', 'damage', 'disk', 'file', 'history', 'hostile-reader', 'image', 'lines', 'record',
-  'reference', 'rewrite', 'store', 'unpack',
+  'capture', 'damage', 'disk', 'edit', 'file', 'history', 'hostile-reader', 'image', 'lines',
+  'record', 'reference', 'rewrite', 'store', 'unpack',
 ]
   test('snapshots/' + name,
     executable('test-' + name, 'test-' + name + '.c',
