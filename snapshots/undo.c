@@ -8,12 +8,16 @@
 #include "snapshots/file.h"
 #include "snapshots/lines.h"
 
+/* A guest can make millions of paths of half a megabyte each. */
+#define MAX_HELD_BYTES (1024 * 1024 * 1024)
+
 typedef struct {
     WsStore *store;
     const WsUndoRequest *request;
     GCancellable *cancellable;
     WsUndo *undo;
     GString *path; /* empty at the top */
+    gsize held_bytes;
 } Merge;
 
 /* What the three commits have at one path. Any may be NULL. */
@@ -104,6 +108,18 @@ set_time(const Merge *merge, WsEntry *entry)
     entry->mtime_ns = merge->request->now_us % G_USEC_PER_SEC * 1000;
 }
 
+/* If the file is as it was, a name goes back to the others that it had, or leaves those it got. */
+static void
+undo_linking(Versions versions, WsEntry *result)
+{
+    const WsEntry *before = versions.before;
+    if (result == NULL || before == NULL || !is_alike(before, result) ||
+        (versions.after != NULL && g_strcmp0(before->link_group, versions.after->link_group) == 0))
+        return;
+    g_free(result->link_group);
+    result->link_group = g_strdup(before->link_group);
+}
+
 /* The earlier entry, as it comes back. */
 static WsEntry *
 bring_back(const Merge *merge, const WsEntry *before)
@@ -135,7 +151,6 @@ merge_text(Merge *merge, Versions versions, WsEntry *result, WsEdit *edit, GErro
     } else {
         result->size = strlen(edit->text);
         result->object[0] = '\0';
-        g_clear_pointer(&result->link_group, g_free);
         set_time(merge, result);
     }
     return TRUE;
@@ -155,6 +170,9 @@ merge_files(Merge *merge, Versions versions, WsEdit *edit, WsEntry **out_result,
                                           : ws_entry_copy(versions.present);
     g_assert(*out_result != NULL);
     merge_attributes(merge, versions, *out_result);
+    /* An object's checksum covers the owner and the mode too. */
+    if (is_back && ws_entry_same_shape(*out_result, versions.before))
+        g_strlcpy((*out_result)->object, versions.before->object, WS_CHECKSUM_SIZE);
     return was_kept || is_as_left || is_back ||
            merge_text(merge, versions, *out_result, edit, error);
 }
@@ -172,11 +190,7 @@ undo_leaf(Merge *merge, Versions versions, WsEdit *edit, WsEntry **out_result, G
     const WsEntry *before = versions.before;
     const WsEntry *present = versions.present;
     if (is_alike(before, versions.after) || is_alike(before, present)) {
-        /* A name that comes back must find the others in its group. */
-        gboolean rejoins =
-            before != NULL && before->link_group != NULL && is_alike(before, present);
-        *out_result = rejoins && !is_untouched(before, versions.after) ? bring_back(merge, before)
-                                                                       : copy_or_null(present);
+        *out_result = copy_or_null(present);
     } else if (is_file(before) && is_file(versions.after) && is_file(present)) {
         return merge_files(merge, versions, edit, out_result, error);
     } else if (is_alike(versions.after, present)) {
@@ -194,6 +208,16 @@ load(Merge *merge, const WsEntry *folder, GError **error)
     return folder == NULL ? ws_entries_new() : ws_folder_load(merge->store, folder, error);
 }
 
+static gboolean
+hold(Merge *merge, Versions versions, GError **error)
+{
+    merge->held_bytes += merge->path->len +
+                         (versions.before != NULL ? 2 * ws_entry_weight(versions.before) : 0) +
+                         (versions.present != NULL ? ws_entry_weight(versions.present) : 0);
+    return merge->held_bytes <= MAX_HELD_BYTES ||
+           ws_fail(error, WS_ERROR_UNSUPPORTED, "the changes are too many to undo; roll back");
+}
+
 /* Keeps *@count at the number of entries that the folder will have. */
 static gboolean
 undo_child(Merge *merge, const char *name, Versions versions, WsEdit *parent, guint *count,
@@ -203,6 +227,8 @@ undo_child(Merge *merge, const char *name, Versions versions, WsEdit *parent, gu
     g_string_append(g_string_append_c(merge->path, '/'), name);
     if (!is_untouched(versions.before, versions.after) &&
         !g_strv_contains(merge->request->kept, merge->path->str)) {
+        if (!hold(merge, versions, error))
+            return FALSE;
         WsEdit *edit = ws_edit_child(parent, name);
         if (!undo_entry(merge, versions, edit, error))
             return FALSE;
@@ -285,12 +311,19 @@ undo_entry(Merge *merge, Versions versions, WsEdit *edit, GError **error)
         !undo_folder(merge, folders, edit, &folder, error) ||
         !undo_leaf(merge, leaves, edit, &leaf, error))
         return FALSE;
+    undo_linking(leaves, leaf);
     if (folder != NULL && leaf != NULL)
         note_conflict(merge);
     note_change(merge, folders.present, folder);
     note_change(merge, leaves.present, leaf);
     ws_edit_set(edit, folder != NULL ? g_steal_pointer(&folder) : g_steal_pointer(&leaf));
     return TRUE;
+}
+
+static int
+compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 WsUndo *
@@ -305,10 +338,11 @@ ws_undo(WsStore *store, const WsUndoRequest *request, GCancellable *cancellable,
     g_autoptr(WsUndo) undo = g_new(WsUndo, 1);
     *undo = (WsUndo){ws_edit_new(), ws_changes_new(), g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GString) path = g_string_new(NULL);
-    Merge merge = {store, request, cancellable, undo, path};
+    Merge merge = {store, request, cancellable, undo, path, 0};
     if (!g_strv_contains(request->kept, "/") &&
         !undo_entry(&merge, (Versions){before, after, present}, undo->edit, error))
         return NULL;
     ws_changes_sort(undo->changes);
+    g_ptr_array_sort(undo->conflicts, compare_paths);
     return g_steal_pointer(&undo);
 }

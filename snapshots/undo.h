@@ -18,13 +18,16 @@ typedef struct {
 typedef struct {
     WsEdit *edit;         /* to lay over the present; of no use if there are conflicts */
     GPtrArray *changes;   /* the WsChange items that it makes, sorted */
-    GPtrArray *conflicts; /* disk paths that were changed again, in a way that does not merge */
+    GPtrArray *conflicts; /* sorted disk paths that were changed again, and do not merge */
 } WsUndo;
 
 void ws_undo_free(WsUndo *undo);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsUndo, ws_undo_free)
 
-/* Times never conflict. A folder that was added stays if something was put in it later. */
+/* Times never conflict. A folder that was added stays if something was put in it later. A result
+ * of more than 1 GiB is WS_ERROR_UNSUPPORTED.
+ *
+ * The new entry of a text that was merged has no object, as its content is only in the edit. */
 G_GNUC_WARN_UNUSED_RESULT
 WsUndo *ws_undo(WsStore *store, const WsUndoRequest *request, GCancellable *cancellable,
                 GError **error);

@@ -11,31 +11,61 @@ typedef struct {
     WsSink *sink;
     GCancellable *cancellable;
     gboolean is_edited;
-    GHashTable *link_groups; /* the ids that were sent */
-    GString *path;           /* after a failure, where it was */
+    GHashTable *link_groups;  /* the ids that were sent */
+    GHashTable *latest_names; /* the edit's entries, by the id that is sent */
+    GString *path;            /* after a failure, where it was */
 } Walk;
 
 static gboolean send(Walk *walk, const WsEntry *entry, const WsEdit *edit, GError **error);
 
-/* Names from different commits may share a group's id. They are one file only if all agrees. */
+/* Names from different commits may share a group's id. They are one file only if all agrees but
+ * for the time. */
 static char *
-tell_group_apart(const WsEntry *entry)
+tell_group_apart(const WsEntry *entry, const char *text)
 {
-    WsEntry nameless = *entry;
-    nameless.name = "";
+    WsEntry bare = *entry;
+    bare.name = "";
+    bare.mtime_s = bare.mtime_ns = 0;
+    const char *content = text != NULL ? text : entry->object;
     g_autoptr(GByteArray) all = g_byte_array_new();
-    ws_record_append(all, &nameless);
-    g_byte_array_append(all, (const guint8 *)entry->object, strlen(entry->object));
+    ws_record_append(all, &bare);
+    g_byte_array_append(all, &(guint8){text != NULL}, 1);
+    g_byte_array_append(all, (const guint8 *)content, strlen(content));
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, all->data, all->len);
+}
+
+static gboolean
+is_later(const WsEntry *a, const WsEntry *b)
+{
+    return a->mtime_s != b->mtime_s ? a->mtime_s > b->mtime_s : a->mtime_ns > b->mtime_ns;
+}
+
+/* A file has one time for all its names: the latest that the edit gives to any. */
+static void
+find_latest_names(GHashTable *latest, const WsEdit *edit)
+{
+    if (edit->entry != NULL && edit->entry->link_group != NULL) {
+        g_autofree char *group = tell_group_apart(edit->entry, edit->text);
+        const WsEntry *other = g_hash_table_lookup(latest, group);
+        if (other == NULL || is_later(edit->entry, other))
+            g_hash_table_insert(latest, g_steal_pointer(&group), edit->entry);
+    }
+    for (GTreeNode *node = g_tree_node_first(edit->children); node; node = g_tree_node_next(node))
+        find_latest_names(latest, g_tree_node_value(node));
 }
 
 static gboolean
 send_leaf(Walk *walk, WsEntry entry, const char *text, GError **error)
 {
     g_autofree char *group =
-        walk->is_edited && entry.link_group != NULL ? tell_group_apart(&entry) : NULL;
+        walk->is_edited && entry.link_group != NULL ? tell_group_apart(&entry, text) : NULL;
+    const WsEntry *latest = group != NULL ? g_hash_table_lookup(walk->latest_names, group) : NULL;
     if (group != NULL)
         entry.link_group = group;
+    if (latest != NULL) {
+        entry.mtime_s = latest->mtime_s;
+        entry.mtime_ns = latest->mtime_ns;
+    }
     gboolean is_first =
         entry.link_group == NULL || g_hash_table_add(walk->link_groups, g_strdup(entry.link_group));
     if (!S_ISREG(entry.mode) || !is_first)
@@ -94,8 +124,11 @@ ws_commit_walk(WsStore *store, const WsEntry *top, const WsEdit *edit, WsSink *s
 {
     g_autoptr(GHashTable) link_groups =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (edit != NULL)
+        find_latest_names(latest, edit);
     g_autoptr(GString) path = g_string_new(NULL);
-    Walk walk = {store, sink, cancellable, edit != NULL, link_groups, path};
+    Walk walk = {store, sink, cancellable, edit != NULL, link_groups, latest, path};
     return send(&walk, top, edit, error) ||
            ws_fail_in(error, "%.1000s", path->len > 0 ? path->str : "/");
 }
