@@ -91,6 +91,29 @@ append_header(GString *out, const char *path, const WsEntry *old, const WsEntry 
         g_string_append_printf(out, "old mode %o\nnew mode %o\n", git_mode(old), git_mode(new));
 }
 
+/* Git's name for @text, cut short. */
+static void
+append_blob_id(GString *out, const WsEntry *entry, const char *text)
+{
+    g_autofree char *header = g_strdup_printf("blob %zu", strlen(text));
+    g_autoptr(GChecksum) id = g_checksum_new(G_CHECKSUM_SHA1);
+    g_checksum_update(id, (const guchar *)header, (gssize)strlen(header) + 1);
+    g_checksum_update(id, (const guchar *)text, -1);
+    g_string_append_len(out, entry != NULL ? g_checksum_get_string(id) : "0000000", 7);
+}
+
+/* Only from this line does `patch` learn that it changes a link, or removes an empty file. */
+static void
+append_index(GString *out, const WsEntry *old, const char *before, const WsEntry *new,
+             const char *after)
+{
+    append_blob_id(g_string_append(out, "index "), old, before);
+    append_blob_id(g_string_append(out, ".."), new, after);
+    if (old != NULL && new != NULL && git_mode(old) == git_mode(new))
+        g_string_append_printf(out, " %o", git_mode(new));
+    g_string_append_c(out, '\n');
+}
+
 /* One of the two may be NULL. Both are files, or both links. */
 static gboolean
 append_file(GString *out, WsStore *store, const char *path, const WsEntry *old, const WsEntry *new,
@@ -117,6 +140,7 @@ append_file(GString *out, WsStore *store, const char *path, const WsEntry *old, 
         g_string_append_printf(out, "Binary files %s and %s differ\n", a, b);
         return TRUE;
     }
+    append_index(out, old, before, new, after);
     if (!g_str_equal(before, after))
         g_string_append_printf(out, "--- %s\n+++ %s\n", a, b);
     return ws_lines_append_diff(out, before, after, error);

@@ -3,6 +3,7 @@
 #include "snapshots/diff.h"
 
 /* The file is named by @change's path. What that form cannot say, such as a new owner or a change
- * to a folder, is in lines that start with "# ", which both programs skip. */
+ * to a folder, is in lines that start with "# ", which both programs skip. A binary file is only
+ * named, as by `git diff`, and `git apply` needs to be told to exclude it. */
 G_GNUC_WARN_UNUSED_RESULT
 char *ws_patch_format(WsStore *store, const WsChange *change, GError **error);
