@@ -10,14 +10,20 @@
 #include "snapshots/sha256.h"
 
 #define CHUNK_SIZE (256 * 1024)
+#define MAX_HEADING_MEMBERS 64
 #define TRAILER_SIZE (WS_CHECKSUM_SIZE - 1)
 
 struct WsPackReader {
     WsStore *store;
     GCancellable *cancellable;
-    GInputStream *plain;
-    GHashTable *commits; /* those that have been read */
+    GBufferedInputStream *compressed;
+    GConverter *zlib;
+    gboolean is_finished; /* zlib has seen its stream end */
+    GHashTable *commits;  /* those that have been read */
     GHashTable *plain_folders;
+    gsize start; /* of what is unread in the buffer */
+    gsize end;
+    guint8 plain[CHUNK_SIZE];
 };
 
 static gboolean
@@ -78,31 +84,74 @@ ws_pack_reader_open(WsStore *store, int fd, GCancellable *cancellable, GError **
     lseek(fd, (off_t)start, SEEK_SET);
     g_autoptr(GInputStream) file =
         ws_input_new(end - start, fill_from_file, GINT_TO_POINTER(fd), NULL);
-    g_autoptr(GInputStream) compressed = g_buffered_input_stream_new_sized(file, CHUNK_SIZE);
-    g_autoptr(GZlibDecompressor) zlib = g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB);
-    g_autoptr(GInputStream) plain = g_converter_input_stream_new(compressed, G_CONVERTER(zlib));
-    WsPackReader *self = g_new(WsPackReader, 1);
-    *self = (WsPackReader){store, cancellable, g_buffered_input_stream_new(plain),
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    WsPackReader *self = g_new0(WsPackReader, 1);
+    self->store = store;
+    self->cancellable = cancellable;
+    self->compressed = G_BUFFERED_INPUT_STREAM(g_buffered_input_stream_new_sized(file, CHUNK_SIZE));
+    self->zlib = G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB));
+    self->commits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->plain_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return self;
 }
 
 void
 ws_pack_reader_free(WsPackReader *self)
 {
-    g_object_unref(self->plain);
+    g_object_unref(self->compressed);
+    g_object_unref(self->zlib);
     g_hash_table_unref(self->commits);
     g_hash_table_unref(self->plain_folders);
     g_free(self);
+}
+
+/* What has not been decompressed yet is empty only at the end of the file. */
+static const void *
+peek_compressed(WsPackReader *self, gsize *out_size, GError **error)
+{
+    if (g_buffered_input_stream_get_available(self->compressed) == 0 &&
+        g_buffered_input_stream_fill(self->compressed, -1, NULL, error) < 0)
+        return ws_adopt_null(error, WS_ERROR_FAILED);
+    return g_buffered_input_stream_peek_buffer(self->compressed, out_size);
+}
+
+/* Leaves the buffer empty only at the end. A GConverterInputStream would hide what follows that. */
+static gboolean
+refill(WsPackReader *self, GError **error)
+{
+    while (self->start == self->end && !self->is_finished) {
+        gsize size = 0;
+        const void *input = peek_compressed(self, &size, error);
+        if (input == NULL || !ws_check_cancelled(self->cancellable, error))
+            return FALSE;
+        gsize used = 0;
+        self->start = self->end = 0;
+        GConverterResult result =
+            g_converter_convert(self->zlib, input, size, self->plain, sizeof self->plain,
+                                G_CONVERTER_NO_FLAGS, &used, &self->end, NULL);
+        if (result == G_CONVERTER_ERROR)
+            return ws_fail(error, WS_ERROR_CORRUPT, "it %s",
+                           size == 0 ? "ends early" : "cannot be decompressed");
+        g_input_stream_skip(G_INPUT_STREAM(self->compressed), used, NULL, NULL);
+        self->is_finished = result == G_CONVERTER_FINISHED;
+    }
+    return TRUE;
 }
 
 static gboolean
 take(gpointer data, guint64 position, guint8 *buffer, gsize size, GError **error)
 {
     WsPackReader *self = data;
-    return ws_check_cancelled(self->cancellable, error) &&
-           ws_input_read(self->plain, buffer, size, error);
+    for (gsize done = 0; done < size;) {
+        if (!refill(self, error))
+            return FALSE;
+        if (self->start == self->end)
+            return ws_fail(error, WS_ERROR_CORRUPT, "it ends early");
+        gsize count = MIN(size - done, self->end - self->start);
+        memcpy(buffer + done, self->plain + self->start, count);
+        self->start += count;
+        done += count;
+    }
+    return ws_check_cancelled(self->cancellable, error);
 }
 
 char *
@@ -114,7 +163,27 @@ ws_pack_read_text(WsPackReader *self, GError **error)
     if (size > WS_PACK_MAX_TEXT)
         return ws_fail_null(error, WS_ERROR_CORRUPT, "a description in it is too long");
     g_autofree char *text = g_malloc0(size + 1);
-    return take(self, 0, (guint8 *)text, size, error) ? g_steal_pointer(&text) : NULL;
+    if (!take(self, 0, (guint8 *)text, size, error))
+        return NULL;
+    if (strlen(text) != size)
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "a description in it is not text");
+    return g_steal_pointer(&text);
+}
+
+/* Parsed JSON takes hundreds of bytes for each value, so they are counted first. */
+static gboolean
+is_small_flat_object(const char *text)
+{
+    guint openings = 0;
+    guint commas = 0;
+    gboolean is_quoted = FALSE;
+    for (const char *at = text; *at != '\0'; at++) {
+        is_quoted ^= *at == '"';
+        openings += !is_quoted && (*at == '{' || *at == '[');
+        commas += !is_quoted && *at == ',';
+        at += at[0] == '\\' && at[1] != '\0';
+    }
+    return text[0] == '{' && openings == 1 && commas < MAX_HEADING_MEMBERS;
 }
 
 static gboolean
@@ -128,14 +197,24 @@ load_base(WsPackReader *self, json_object *heading, WsEntry **out_top, GError **
            (base == NULL || (*out_top = ws_commit_load_top(self->store, base, error)) != NULL);
 }
 
-gboolean
-ws_pack_read_commit(WsPackReader *self, const char *commit, guint64 disk_size, GError **error)
+static WsCommitInfo *
+parse_heading(WsPackReader *self, const char *text, WsEntry **out_base, GError **error)
+{
+    if (!is_small_flat_object(text))
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "the heading of a commit is malformed");
+    g_autoptr(json_object) heading = ws_json_parse(text, strlen(text), error);
+    g_autoptr(WsCommitInfo) info = heading == NULL ? NULL : ws_commit_info_read(heading, error);
+    return info != NULL && load_base(self, heading, out_base, error) ? g_steal_pointer(&info)
+                                                                     : NULL;
+}
+
+static gboolean
+read_commit(WsPackReader *self, const char *commit, guint64 disk_size, GError **error)
 {
     g_autofree char *text = ws_pack_read_text(self, error);
-    g_autoptr(json_object) heading = text == NULL ? NULL : ws_json_parse(text, strlen(text), error);
-    g_autoptr(WsCommitInfo) info = heading == NULL ? NULL : ws_commit_info_read(heading, error);
     g_autoptr(WsEntry) base = NULL;
-    if (info == NULL || !load_base(self, heading, &base, error))
+    g_autoptr(WsCommitInfo) info = text == NULL ? NULL : parse_heading(self, text, &base, error);
+    if (info == NULL)
         return FALSE;
     g_autoptr(WsTransaction) transaction =
         ws_transaction_begin(self->store, self->cancellable, error);
@@ -157,9 +236,22 @@ ws_pack_read_commit(WsPackReader *self, const char *commit, guint64 disk_size, G
 }
 
 gboolean
+ws_pack_read_commit(WsPackReader *self, const char *commit, guint64 disk_size, GError **error)
+{
+    if (read_commit(self, commit, disk_size, error))
+        return TRUE;
+    /* What is invalid came from the file. */
+    if (error != NULL && g_error_matches(*error, WS_ERROR, WS_ERROR_INVALID))
+        (*error)->code = WS_ERROR_CORRUPT;
+    return FALSE;
+}
+
+gboolean
 ws_pack_reader_finish(WsPackReader *self, GError **error)
 {
-    gssize count = g_input_stream_read(self->plain, &(char){0}, 1, self->cancellable, error);
-    return count < 0 ? ws_adopt(error, WS_ERROR_CORRUPT)
-                     : count == 0 || ws_fail(error, WS_ERROR_CORRUPT, "it goes on after its end");
+    gsize left = 0;
+    if (!refill(self, error) || peek_compressed(self, &left, error) == NULL)
+        return FALSE;
+    return (self->start == self->end && left == 0) ||
+           ws_fail(error, WS_ERROR_CORRUPT, "it goes on after its end");
 }

@@ -6,7 +6,7 @@ snapshots_fixtures = static_library('snapshots-fixtures',
 
 foreach name : [
   'capture', 'damage', 'disk', 'edit', 'file', 'history', 'hostile-reader', 'image', 'lines',
-  'patch', 'record', 'reference', 'rewrite', 'store', 'undo', 'unpack',
+  'pack', 'patch', 'record', 'reference', 'rewrite', 'store', 'undo', 'unpack',
 ]
   test('snapshots/' + name,
     executable('test-' + name, 'test-' + name + '.c',
