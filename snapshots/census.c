@@ -19,12 +19,13 @@ struct WsCensus {
     GHashTable *owners; /* by WsObjectName */
     guint owner;        /* these two are of the commit that is being added */
     guint shares_from;
+    gboolean is_partial; /* a commit was not added whole */
 };
 
 WsCensus *
 ws_census_new(WsStore *store, GCancellable *cancellable)
 {
-    return g_memdup2(&(WsCensus){store, cancellable, ws_object_table_new(NULL), 0, 0},
+    return g_memdup2(&(WsCensus){store, cancellable, ws_object_table_new(NULL), 0, 0, FALSE},
                      sizeof(WsCensus));
 }
 
@@ -56,18 +57,26 @@ claim(const WsObjectName *name, const char *entry_name, gpointer data, GError **
            ws_object_visit_parts(self->store, name, claim, self, error);
 }
 
-gboolean
-ws_census_add(WsCensus *self, const char *commit, guint owner, guint shares_from, GError **error)
+static gboolean
+claim_commit(WsCensus *self, const char *commit, GError **error)
 {
     g_autoptr(GError) absence = NULL;
     if (!ws_store_check_commit(self->store, commit, &absence)) {
         return absence->code != WS_ERROR_FAILED ||
                ws_fail(error, WS_ERROR_FAILED, "%s", absence->message);
     }
-    self->owner = owner;
-    self->shares_from = shares_from;
     WsObjectName name = ws_object_name(OSTREE_OBJECT_TYPE_COMMIT, commit);
     return claim(&name, NULL, self, error) || ws_fail_in(error, "commit %s", commit);
+}
+
+gboolean
+ws_census_add(WsCensus *self, const char *commit, guint owner, guint shares_from, GError **error)
+{
+    self->owner = owner;
+    self->shares_from = shares_from;
+    gboolean is_added = claim_commit(self, commit, error);
+    self->is_partial |= !is_added;
+    return is_added;
 }
 
 typedef struct {
@@ -122,10 +131,10 @@ visit_all(WsCensus *self, FoundFunc visit, gpointer data, GError **error)
 }
 
 static guint64
-space_of(const Found *found)
+space_of(int folder, const char *name)
 {
     struct stat status;
-    return fstatat(found->folder, found->file, &status, AT_SYMLINK_NOFOLLOW) == 0
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0
                ? (guint64)status.st_blocks * SECTOR_SIZE
                : 0;
 }
@@ -133,7 +142,7 @@ space_of(const Found *found)
 static gboolean
 measure(const Found *found, gpointer bytes, GError **error)
 {
-    ((guint64 *)bytes)[found->owner] += space_of(found);
+    ((guint64 *)bytes)[found->owner] += space_of(found->folder, found->file);
     return TRUE;
 }
 
@@ -148,7 +157,7 @@ remove_unused(const Found *found, gpointer freed, GError **error)
 {
     if (found->owner != WS_OWNER_NOBODY)
         return TRUE;
-    *(guint64 *)freed += space_of(found);
+    *(guint64 *)freed += space_of(found->folder, found->file);
     return unlinkat(found->folder, found->file, 0) == 0 ||
            ws_fail_errno(error, "cannot remove an object");
 }
@@ -159,14 +168,29 @@ remove_unused_commit(const Found *found, gpointer freed, GError **error)
     return found->name.type != OSTREE_OBJECT_TYPE_COMMIT || remove_unused(found, freed, error);
 }
 
+static guint64
+space_below(const char *path)
+{
+    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    guint64 bytes = space_of(AT_FDCWD, path);
+    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        g_autofree char *child = g_build_filename(path, name, NULL);
+        bytes += space_below(child);
+    }
+    return bytes;
+}
+
 static gboolean
-remove_staged(WsCensus *self, GError **error)
+remove_staged(WsCensus *self, guint64 *freed, GError **error)
 {
     g_autofree char *folder = g_build_filename(ws_store_path(self->store), "tmp", NULL);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_str_has_prefix(name, "staging-") && !ws_remove_tree(path, error))
+        if (!g_str_has_prefix(name, "staging-"))
+            continue;
+        *freed += space_below(path);
+        if (!ws_remove_tree(path, error))
             return FALSE;
     }
     return TRUE;
@@ -175,6 +199,9 @@ remove_staged(WsCensus *self, GError **error)
 gboolean
 ws_census_sweep(WsCensus *self, guint64 *freed, GError **error)
 {
+    if (self->is_partial)
+        return ws_fail(error, WS_ERROR_CORRUPT,
+                       "a commit cannot be read, so it is not known which objects are in use");
     /* The lock keeps out stock `ostree`. Closing the handle releases it. */
     int folder = ostree_repo_get_dfd(ws_store_repo(self->store));
     g_autoptr(OstreeRepo) repo = ostree_repo_open_at(folder, ".", self->cancellable, error);
@@ -183,5 +210,5 @@ ws_census_sweep(WsCensus *self, guint64 *freed, GError **error)
         return ws_adopt(error, WS_ERROR_UNAVAILABLE);
     return visit_all(self, remove_unused_commit, freed, error) &&
            (syncfs(folder) == 0 || ws_fail_errno(error, "cannot sync the store")) &&
-           visit_all(self, remove_unused, freed, error) && remove_staged(self, error);
+           visit_all(self, remove_unused, freed, error) && remove_staged(self, freed, error);
 }

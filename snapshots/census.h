@@ -29,6 +29,6 @@ gboolean ws_census_measure(WsCensus *self, guint64 *bytes, GError **error);
 
 /* Removes the objects that nobody has, and what failed transactions left, and adds their space to
  * *@freed. Nothing may write to the store from before the last commit is added until this returns.
- * If it is cut short, each commit that is left is whole. */
+ * If it is cut short, each commit that is left is whole. It refuses once an addition has failed. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_census_sweep(WsCensus *self, guint64 *freed, GError **error);

@@ -5,8 +5,8 @@ snapshots_fixtures = static_library('snapshots-fixtures',
 )
 
 foreach name : [
-  'capture', 'damage', 'disk', 'edit', 'file', 'history', 'hostile-reader', 'image', 'lines',
-  'pack', 'patch', 'record', 'reference', 'rewrite', 'store', 'undo', 'unpack',
+  'capture', 'census', 'damage', 'disk', 'edit', 'file', 'history', 'hostile-reader', 'image',
+  'lines', 'pack', 'patch', 'record', 'reference', 'rewrite', 'store', 'undo', 'unpack',
 ]
   test('snapshots/' + name,
     executable('test-' + name, 'test-' + name + '.c',
