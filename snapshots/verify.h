@@ -8,7 +8,7 @@ WsVerifier *ws_verifier_new(WsStore *store, GCancellable *cancellable);
 void ws_verifier_free(WsVerifier *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsVerifier, ws_verifier_free)
 
-/* WS_ERROR_CORRUPT names the first object of @commit that is damaged or missing, and its path. The
- * store is not changed. */
+/* WS_ERROR_CORRUPT names the first object of @commit that is damaged or missing, and its path. A
+ * commit that the store lacks is WS_ERROR_NOT_FOUND. The store is not changed. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_verifier_check(WsVerifier *self, const char *commit, GError **error);

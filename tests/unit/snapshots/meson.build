@@ -6,7 +6,7 @@ snapshots_fixtures = static_library('snapshots-fixtures',
 
 foreach name : [
   'capture', 'census', 'damage', 'disk', 'edit', 'file', 'history', 'hostile-reader', 'image',
-  'lines', 'pack', 'patch', 'record', 'reference', 'rewrite', 'store', 'undo', 'unpack',
+  'lines', 'pack', 'patch', 'record', 'reference', 'rewrite', 'store', 'undo', 'unpack', 'verify',
 ]
   test('snapshots/' + name,
     executable('test-' + name, 'test-' + name + '.c',
