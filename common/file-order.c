@@ -1,9 +1,12 @@
 #include "common/file-order.h"
 
+#include <string.h>
+
 #include "common/error.h"
 #include "common/fd.h"
 
 #define TYPE "(ayuuuutxutayaya(ayay)a(tt))"
+#define MAX_SIZE (256 * 1024 * 1024)
 
 gboolean
 ws_file_order_write(int fd, const WsFileOrder *order)
@@ -17,6 +20,13 @@ ws_file_order_write(int fd, const WsFileOrder *order)
            ws_fd_write_all(fd, g_variant_get_data(whole), size);
 }
 
+static gboolean
+check_path(const char *path, GError **error)
+{
+    return (path[0] == '/' && strstr(path, "/../") == NULL && !g_str_has_suffix(path, "/..")) ||
+           ws_fail(error, WS_ERROR_CORRUPT, "\"%s\" is not a path on the disk", path);
+}
+
 gboolean
 ws_file_order_read(int fd, WsFileOrder *out_order, GError **error)
 {
@@ -24,6 +34,8 @@ ws_file_order_read(int fd, WsFileOrder *out_order, GError **error)
     gssize count = ws_fd_read_all(fd, &size, sizeof size);
     if (count == 0)
         return TRUE;
+    if (size > MAX_SIZE)
+        return ws_fail(error, WS_ERROR_CORRUPT, "an item in the list of files is too large");
     g_autofree guint8 *bytes = g_malloc(size);
     if (count != sizeof size || ws_fd_read_all(fd, bytes, size) != size)
         return ws_fail(error, WS_ERROR_CORRUPT, "the list of files is cut short");
@@ -35,7 +47,8 @@ ws_file_order_read(int fd, WsFileOrder *out_order, GError **error)
                   &order->uid, &order->gid, &order->flags, &order->size, &order->mtime_s,
                   &order->mtime_ns, &order->device, &order->link_target, &order->first_name,
                   &order->xattrs, &order->ranges);
-    return TRUE;
+    return check_path(order->path, error) &&
+           (order->first_name[0] == '\0' || check_path(order->first_name, error));
 }
 
 void

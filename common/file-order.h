@@ -30,7 +30,7 @@ typedef struct {
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_file_order_write(int fd, const WsFileOrder *order);
 
-/* At the end of the input, @out_order->path is NULL. */
+/* At the end of the input, @out_order->path is NULL. Clear @out_order even after a failure. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_file_order_read(int fd, WsFileOrder *out_order, GError **error);
 void ws_file_order_clear(WsFileOrder *order);

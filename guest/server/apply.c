@@ -168,10 +168,20 @@ make_hard_link(int disk, const char *first_name)
 }
 
 static gboolean
+make_folder(const char *name)
+{
+    struct stat status;
+    if ((mkdir(name, 0700) < 0 && errno != EEXIST) || lstat(name, &status) < 0)
+        return FALSE;
+    errno = ENOTDIR;
+    return S_ISDIR(status.st_mode);
+}
+
+static gboolean
 put(int disk, int input, const char *name, const WsFileOrder *order)
 {
     if (S_ISDIR(order->mode))
-        return (mkdir(name, 0700) == 0 || errno == EEXIST) && set_attributes(name, order);
+        return make_folder(name) && set_attributes(name, order);
     unlink(NEW_NAME);
     gboolean is_put = (*order->first_name != '\0' ? make_hard_link(disk, order->first_name)
                                                   : make_leaf(input, order)) &&
@@ -189,14 +199,15 @@ carry_out(int disk, int input, const WsFileOrder *order)
     ws_autofd int folder = open_parent(disk, order->path);
     if (folder < 0 || fchdir(folder) < 0)
         return order->mode == 0 && errno == ENOENT;
-    G_GNUC_UNUSED g_auto(Unlocked) parent = unlock(folder, ".");
+    /* The top folder is not its own parent, whose flags would be put back. */
+    G_GNUC_UNUSED g_auto(Unlocked) parent = unlock(g_str_equal(name, ".") ? -1 : folder, ".");
     g_auto(Unlocked) old = unlock(folder, name);
     if (order->mode == 0)
         return remove(name) == 0 || errno == ENOENT;
-    if (S_ISDIR(order->mode))
-        old.flags = 0;
     if (!put(disk, input, name, order))
         return FALSE;
+    if (S_ISDIR(order->mode))
+        old.flags = 0;
     ws_autofd int new = open_flagged(folder, name);
     return new < 0 || set_flags(new, WS_INODE_FLAGS, order->flags);
 }

@@ -18,3 +18,13 @@ foreach name : [
     timeout: 120,
   )
 endforeach
+
+# Its orders come from commits, so it needs the fixtures above.
+test('guest/apply',
+  executable('test-apply', '../guest/test-apply.c',
+    link_with: [snapshots_fixtures, guest_server_lib],
+    dependencies: [snapshots, cmocka, ostree],
+  ),
+  suite: 'unit',
+  timeout: 120,
+)
