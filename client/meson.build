@@ -6,10 +6,12 @@ client_lib = static_library('client',
 client = declare_dependency(link_with: client_lib, dependencies: [common, libsoup])
 
 executable('workspace',
-  'cli/cli.c', 'cli/copier.c', 'cli/cp.c', 'cli/daemon.c', 'cli/doctor.c', 'cli/egress.c',
-  'cli/exec.c', 'cli/forward.c', 'cli/history.c', 'cli/launcher.c', 'cli/main.c', 'cli/meter.c',
-  'cli/print.c', 'cli/pump.c', 'cli/secret.c', 'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c',
-  'cli/tunnel.c', 'cli/up-flags.c', 'cli/up.c', 'cli/workspaces.c',
+  'cli/cli.c', 'cli/copier.c', 'cli/cp.c', 'cli/daemon.c', 'cli/diff.c', 'cli/doctor.c',
+  'cli/egress.c', 'cli/events.c', 'cli/exec.c', 'cli/fold.c', 'cli/fork.c', 'cli/forward.c',
+  'cli/graph.c', 'cli/launcher.c', 'cli/log.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c',
+  'cli/pump.c', 'cli/recover.c', 'cli/secret.c', 'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c',
+  'cli/storage.c', 'cli/transfer.c', 'cli/tunnel.c', 'cli/up-flags.c', 'cli/up.c',
+  'cli/workspaces.c',
   dependencies: [client, devcontainer],
   install: true,
 )

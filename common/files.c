@@ -82,3 +82,18 @@ ws_scratch_free(WsScratch *path)
         ws_remove_tree(path, NULL);
     g_free(path);
 }
+
+guint64
+ws_space_of(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return 0;
+    guint64 total = (guint64)status.st_blocks * S_BLKSIZE;
+    g_autoptr(GDir) listing = S_ISDIR(status.st_mode) ? g_dir_open(path, 0, NULL) : NULL;
+    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        g_autofree char *child = g_build_filename(path, name, NULL);
+        total += ws_space_of(child);
+    }
+    return total;
+}

@@ -12,6 +12,9 @@ gboolean ws_make_folder(const char *path, GError **error);
 /* Removes @path and all below it, following no link. A missing @path is no failure. */
 gboolean ws_remove_tree(const char *path, GError **error);
 
+/* The space that @path and all below it take, following no link; 0 for what cannot be seen. */
+guint64 ws_space_of(const char *path);
+
 /* Syncs the file at @path, then the folder that names it. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_sync_file(const char *path, GError **error);

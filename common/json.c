@@ -241,3 +241,10 @@ ws_json_reader_finish(WsJsonReader *reader, GError **error)
     g_propagate_error(error, g_steal_pointer(&reader->error));
     return FALSE;
 }
+
+json_object *
+ws_json_parse_file(const char *text, gsize size, GError **error)
+{
+    gsize mark = g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    return ws_json_parse(text + mark, size - mark, error);
+}

@@ -9,6 +9,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 /* Parses strict JSON, which may not be a bare null. The message of an error gives the line. */
 json_object *ws_json_parse(const char *text, gsize size, GError **error);
 
+/* The same for the text of a file, which editors on Windows start with a byte order mark. */
+json_object *ws_json_parse_file(const char *text, gsize size, GError **error);
+
 /* Serialises with every control character escaped, so the result is safe on a terminal. */
 char *ws_json_format(json_object *value, gboolean pretty);
 

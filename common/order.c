@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/units.h"
+
+#define MIN_INTERVAL_MS 1000
+#define MAX_INTERVAL_MS (24 * 24 * 60 * 60 * 1000)
 
 void
 ws_order_free(WsOrder *order)
@@ -16,50 +20,99 @@ ws_order_free(WsOrder *order)
     g_strfreev(order->env);
     g_strfreev(order->egress);
     g_strfreev(order->secrets);
+    g_free(order->auto_checkpoint);
     g_free(order);
+}
+
+json_object *
+ws_order_settings_to_json(const WsOrder *order)
+{
+    json_object *object = json_object_new_object();
+    if (order->env != NULL)
+        ws_json_set_strv(object, "env", (const char *const *)order->env);
+    ws_json_set_strv(object, "egress", (const char *const *)order->egress);
+    ws_json_set_strv(object, "secrets", (const char *const *)order->secrets);
+    ws_json_set_int(object, "cpus", order->cpus);
+    ws_json_set_int(object, "memory", (gint64)order->memory);
+    ws_json_set_int(object, "disk", (gint64)order->disk);
+    if (order->auto_checkpoint != NULL)
+        ws_json_set_string(object, "auto_checkpoint", order->auto_checkpoint);
+    return object;
 }
 
 json_object *
 ws_order_to_json(const WsOrder *order)
 {
-    json_object *object = json_object_new_object();
+    json_object *object = ws_order_settings_to_json(order);
     ws_json_set_string(object, "source", order->source);
     ws_json_set_string(object, "ref", order->ref);
     ws_json_set_string(object, "folder_name", order->folder_name);
     ws_json_set_string(object, "config_path", order->config_path);
     ws_json_set_string(object, "config_text", order->config_text);
     ws_json_set_string(object, "image", order->image);
-    if (order->env != NULL)
-        ws_json_set_strv(object, "env", (const char *const *)order->env);
-    ws_json_set_strv(object, "egress", (const char *const *)order->egress);
-    ws_json_set_strv(object, "secrets", (const char *const *)order->secrets);
     ws_json_set_bool(object, "run_initialize", order->run_initialize);
-    ws_json_set_int(object, "cpus", order->cpus);
-    ws_json_set_int(object, "memory", (gint64)order->memory);
-    ws_json_set_int(object, "disk", (gint64)order->disk);
     return object;
+}
+
+WsOrder *
+ws_order_read_settings(WsJsonReader *reader)
+{
+    WsOrder *order = g_new(WsOrder, 1);
+    *order = (WsOrder){
+        .env = ws_json_read_strv(reader, "env"),
+        .egress = ws_json_read_strv(reader, "egress"),
+        .secrets = ws_json_read_strv(reader, "secrets"),
+        .cpus = ws_json_read_int(reader, "cpus", 0, G_MAXINT, 0),
+        .memory = ws_json_read_int(reader, "memory", 0, G_MAXINT64, 0),
+        .disk = ws_json_read_int(reader, "disk", 0, G_MAXINT64, 0),
+        .auto_checkpoint = ws_json_read_string(reader, "auto_checkpoint"),
+    };
+    return order;
 }
 
 WsOrder *
 ws_order_read(WsJsonReader *reader)
 {
-    WsOrder *order = g_new(WsOrder, 1);
-    *order = (WsOrder){
-        .source = ws_json_read_string(reader, "source"),
-        .ref = ws_json_read_string(reader, "ref"),
-        .folder_name = ws_json_read_string(reader, "folder_name"),
-        .config_path = ws_json_read_string(reader, "config_path"),
-        .config_text = ws_json_read_string(reader, "config_text"),
-        .image = ws_json_read_string(reader, "image"),
-        .env = ws_json_read_strv(reader, "env"),
-        .egress = ws_json_read_strv(reader, "egress"),
-        .secrets = ws_json_read_strv(reader, "secrets"),
-        .run_initialize = ws_json_read_bool(reader, "run_initialize", FALSE),
-        .cpus = ws_json_read_int(reader, "cpus", 0, G_MAXINT, 0),
-        .memory = ws_json_read_int(reader, "memory", 0, G_MAXINT64, 0),
-        .disk = ws_json_read_int(reader, "disk", 0, G_MAXINT64, 0),
-    };
+    WsOrder *order = ws_order_read_settings(reader);
+    order->source = ws_json_read_string(reader, "source");
+    order->ref = ws_json_read_string(reader, "ref");
+    order->folder_name = ws_json_read_string(reader, "folder_name");
+    order->config_path = ws_json_read_string(reader, "config_path");
+    order->config_text = ws_json_read_string(reader, "config_text");
+    order->image = ws_json_read_string(reader, "image");
+    order->run_initialize = ws_json_read_bool(reader, "run_initialize", FALSE);
     return order;
+}
+
+WsOrder *
+ws_order_copy(const WsOrder *order)
+{
+    g_autoptr(json_object) object = ws_order_to_json(order);
+    g_auto(WsJsonReader) reader = ws_json_reader(object);
+    return ws_order_read(&reader);
+}
+
+static gboolean
+add_trigger(const char *word, WsAutoCheckpoint *policy)
+{
+    if (g_str_equal(word, "exec") && !policy->follows_commands)
+        return policy->follows_commands = TRUE;
+    return policy->interval_ms == 0 && ws_duration_parse(word, &policy->interval_ms, NULL) &&
+           policy->interval_ms >= MIN_INTERVAL_MS && policy->interval_ms <= MAX_INTERVAL_MS;
+}
+
+gboolean
+ws_auto_checkpoint_parse(const char *text, WsAutoCheckpoint *out_policy, GError **error)
+{
+    *out_policy = (WsAutoCheckpoint){0};
+    g_auto(GStrv) words = g_strsplit(text, ",", -1);
+    GStrv word = words;
+    while (*word != NULL && add_trigger(g_strstrip(*word), out_policy))
+        word++;
+    return g_str_equal(text, "off") || (*word == NULL && word != words) ||
+           ws_fail(error, WS_ERROR_INVALID,
+                   "\"%s\" is not off, exec, a duration from 1s to 24d, or both as in exec,5m",
+                   text);
 }
 
 gboolean

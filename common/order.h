@@ -19,6 +19,7 @@ typedef struct {
     guint cpus;
     guint64 memory;
     guint64 disk;
+    char *auto_checkpoint;
 } WsOrder;
 
 void ws_order_free(WsOrder *order);
@@ -28,6 +29,21 @@ json_object *ws_order_to_json(const WsOrder *order);
 
 /* Mistakes are left in @reader. */
 WsOrder *ws_order_read(WsJsonReader *reader);
+
+/* The same for the settings alone: all that does not name the source, its config or its image. */
+json_object *ws_order_settings_to_json(const WsOrder *order);
+WsOrder *ws_order_read_settings(WsJsonReader *reader);
+
+WsOrder *ws_order_copy(const WsOrder *order);
+
+typedef struct {
+    gboolean follows_commands;
+    guint64 interval_ms; /* 0 for no timer */
+} WsAutoCheckpoint;
+
+/* "off", or "exec" and a duration, or either, with a comma between. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_auto_checkpoint_parse(const char *text, WsAutoCheckpoint *out_policy, GError **error);
 
 /* A workspace's name is also its host name, and its user name for SSH. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -25,6 +25,7 @@ typedef enum {
     WS_INSTALLED_READER,
     WS_INSTALLED_GATEWAY,
     WS_INSTALLED_GUEST, /* the folder of the guest system */
+    WS_INSTALLED_AUDIT_RULES,
 } WsInstalled;
 
 /* Only for the programs in bin/. */

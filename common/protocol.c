@@ -129,6 +129,7 @@ ws_session_spec_clear(WsSessionSpec *spec)
     g_strfreev(spec->env);
     g_free(spec->user);
     g_free(spec->folder);
+    g_free(spec->fork);
     *spec = (WsSessionSpec){0};
 }
 

@@ -79,6 +79,10 @@ typedef struct {
     guint16 columns;
     guint16 rows;
     guint64 timeout_ms; /* 0 for none */
+    /* For the daemon, and not sent to the guest: the checkpoint in a throwaway fork of which it is
+     * to run, or NULL; and whether that may be a poisoned one. */
+    char *fork;
+    gboolean is_forced;
 } WsSessionSpec;
 
 enum {

@@ -145,18 +145,39 @@ ws_note_parse(GBytes *text, WsNote *out_note, GError **error)
     return TRUE;
 }
 
-char *
-ws_session_request_format(const WsSessionSpec *spec)
+json_object *
+ws_session_command_to_json(const WsSessionSpec *spec)
 {
-    g_autoptr(json_object) object = json_object_new_object();
-    ws_json_set_string(object, "kind", session_kinds[spec->kind].name);
+    json_object *object = json_object_new_object();
     ws_json_set_strv(object, "argv", (const char *const *)spec->argv);
     ws_json_set_strv(object, "env", (const char *const *)spec->env);
     ws_json_set_string(object, "user", spec->user);
     ws_json_set_string(object, "cwd", spec->folder);
+    ws_json_set_int(object, "timeout_ms", (gint64)spec->timeout_ms);
+    return object;
+}
+
+void
+ws_session_command_read(WsJsonReader *reader, WsSessionSpec *out_spec)
+{
+    out_spec->argv = ws_json_read_strv(reader, "argv");
+    out_spec->env = ws_json_read_strv(reader, "env");
+    out_spec->user = ws_json_read_string(reader, "user");
+    out_spec->folder = ws_json_read_string(reader, "cwd");
+    out_spec->timeout_ms = ws_json_read_int(reader, "timeout_ms", 0, WS_MAX_TIMEOUT_MS, 0);
+}
+
+char *
+ws_session_request_format(const WsSessionSpec *spec)
+{
+    g_autoptr(json_object) object = ws_session_command_to_json(spec);
+    ws_json_set_string(object, "kind", session_kinds[spec->kind].name);
     ws_json_set_bool(object, "tty", spec->has_terminal);
     set_size(object, spec->columns, spec->rows);
-    ws_json_set_int(object, "timeout_ms", (gint64)spec->timeout_ms);
+    if (spec->fork != NULL) {
+        ws_json_set_string(object, "fork", spec->fork);
+        ws_json_set_bool(object, "force", spec->is_forced);
+    }
     return ws_json_format(object, FALSE);
 }
 
@@ -183,13 +204,11 @@ ws_session_request_parse(GBytes *text, WsSessionSpec *out_spec, GError **error)
         return FALSE;
     g_auto(WsJsonReader) reader = ws_json_reader(object);
     g_autofree char *kind = ws_json_read_string(&reader, "kind");
-    out_spec->argv = ws_json_read_strv(&reader, "argv");
-    out_spec->env = ws_json_read_strv(&reader, "env");
-    out_spec->user = ws_json_read_string(&reader, "user");
-    out_spec->folder = ws_json_read_string(&reader, "cwd");
+    ws_session_command_read(&reader, out_spec);
     out_spec->has_terminal = ws_json_read_bool(&reader, "tty", FALSE);
     read_size(&reader, &out_spec->columns, &out_spec->rows);
-    out_spec->timeout_ms = ws_json_read_int(&reader, "timeout_ms", 0, WS_MAX_TIMEOUT_MS, 0);
+    out_spec->fork = ws_json_read_string(&reader, "fork");
+    out_spec->is_forced = ws_json_read_bool(&reader, "force", FALSE);
     ws_json_refuse_unread(&reader);
     return ws_json_reader_finish(&reader, error) && ws_environment_check(out_spec->env, error) &&
            set_kind(out_spec, kind != NULL ? kind : "program", error);

@@ -38,6 +38,10 @@ char *ws_session_request_format(const WsSessionSpec *spec);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_session_request_parse(GBytes *text, WsSessionSpec *out_spec, GError **error);
 
+/* The part of that which says what to run: argv, env, user, cwd and timeout_ms. */
+json_object *ws_session_command_to_json(const WsSessionSpec *spec);
+void ws_session_command_read(WsJsonReader *reader, WsSessionSpec *out_spec);
+
 /* {"code": ..., "message": ...}, which is how all of the API gives an error. */
 json_object *ws_error_to_json(const GError *error);
 GError *ws_error_from_json(json_object *object);

@@ -30,3 +30,11 @@ GHashTable *ws_store_list_refs(WsStore *self, GError **error);
 
 /* Removes the ref @prefix and all under "@prefix/". That there is none is no failure. */
 gboolean ws_store_remove_refs(WsStore *self, const char *prefix, GError **error);
+
+/* The sole right, among this store's threads, to work on @key. Waits for its present holder. */
+typedef struct WsStoreClaim WsStoreClaim;
+G_GNUC_WARN_UNUSED_RESULT
+WsStoreClaim *ws_store_claim(WsStore *self, const char *key, GCancellable *cancellable,
+                             GError **error);
+void ws_store_claim_free(WsStoreClaim *claim);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsStoreClaim, ws_store_claim_free)

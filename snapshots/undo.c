@@ -195,6 +195,11 @@ undo_leaf(Merge *merge, Versions versions, WsEdit *edit, WsEntry **out_result, G
         return merge_files(merge, versions, edit, out_result, error);
     } else if (is_alike(versions.after, present)) {
         *out_result = bring_back(merge, before);
+    } else if (before == NULL && is_file(versions.after) && is_file(present) &&
+               present->size > versions.after->size) {
+        /* Such as a log: what later commands added to it stays. */
+        *out_result = ws_entry_copy(present);
+        return merge_text(merge, versions, *out_result, edit, error);
     } else {
         note_conflict(merge);
         *out_result = copy_or_null(present);

@@ -3,9 +3,11 @@
 #include <libssh/callbacks.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/order.h"
 #include "ssh-gateway/shell.h"
 
 #define MAX_REFUSED_KEYS 20
@@ -41,6 +43,26 @@ is_known_key(WsClient *client, ssh_key key)
     return result != NULL;
 }
 
+/* Whether the workspace exists is told when a shell is asked for. */
+static void
+note_login(const WsLogin *login, ssh_key key)
+{
+    unsigned char *hash = NULL;
+    size_t size = 0;
+    if (!ws_name_check(login->workspace, NULL) ||
+        ssh_get_publickey_hash(key, SSH_PUBLICKEY_HASH_SHA256, &hash, &size) != SSH_OK)
+        return;
+    char *fingerprint = ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, size);
+    g_autofree char *peer = g_strndup(login->ends, strcspn(login->ends, " "));
+    g_autofree char *path = g_strconcat("/v1/workspaces/", login->workspace, "/logins", NULL);
+    g_autoptr(json_object) body = json_object_new_object();
+    ws_json_set_string(body, "key", fingerprint);
+    ws_json_set_string(body, "peer", peer);
+    json_object_put(ws_client_call(login->client, "POST", path, body, NULL, NULL));
+    ssh_string_free_char(fingerprint);
+    ssh_clean_pubkey_hash(&hash);
+}
+
 /* A client first asks whether a key would do, and then signs with it, or with another. */
 static int
 on_key(ssh_session session, const char *user, ssh_key key, char signature, void *data)
@@ -58,6 +80,7 @@ on_key(ssh_session session, const char *user, ssh_key key, char signature, void 
         if (self->login.workspace == NULL)
             self->login.workspace = g_strdup(user);
         alarm(0);
+        note_login(&self->login, key);
     }
     return SSH_AUTH_SUCCESS;
 }

@@ -13,6 +13,7 @@
 #include "common/places.h"
 #include "common/text.h"
 #include "workspaced/api/api.h"
+#include "workspaced/history/prune.h"
 #include "workspaced/runtime/microvm/microvm.h"
 
 typedef struct {
@@ -95,6 +96,7 @@ open_core(gpointer data)
         ws_core_open(ws_microvm_new(settings->accelerator), &settings->egress, &error);
     if (daemon->api.core == NULL)
         give_up(daemon, error);
+    ws_prune_regularly(daemon->api.core, &settings->retention);
     ws_post_to_main(begin_serving, daemon);
 }
 

@@ -29,24 +29,41 @@ runtime_lib = static_library('runtime',
 )
 
 core_lib = static_library('core',
-  'core/catalog.c', 'core/checkpoints.c', 'core/commits.c', 'core/core.c', 'core/egress-log.c',
-  'core/history.c', 'core/hooks.c', 'core/keys.c', 'core/layers.c', 'core/machine.c',
-  'core/network.c', 'core/operations.c', 'core/orders.c', 'core/paths.c', 'core/queue.c',
-  'core/records.c', 'core/rollback.c', 'core/seal.c', 'core/secrets.c', 'core/state.c',
-  'core/turn.c', 'core/up.c', 'core/workspace.c',
+  'core/activity.c', 'core/auto-checkpoints.c', 'core/catalog.c', 'core/checkpoints.c',
+  'core/commits.c', 'core/compaction.c', 'core/core.c', 'core/egress-log.c', 'core/events.c',
+  'core/garbage.c', 'core/holds.c', 'core/hooks.c', 'core/keys.c', 'core/label.c', 'core/layers.c',
+  'core/lineage.c', 'core/machine.c', 'core/network.c', 'core/operations.c', 'core/orders.c',
+  'core/paths.c', 'core/pins.c', 'core/queue.c', 'core/quiet.c', 'core/records.c', 'core/refs.c',
+  'core/schema.c', 'core/scrub.c', 'core/seal.c', 'core/secrets.c', 'core/state.c', 'core/trace.c',
+  'core/trial.c', 'core/turn.c', 'core/up.c', 'core/workspace.c',
   link_with: [egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
+history_lib = static_library('history',
+  'history/audit/audit.c', 'history/audit/blame.c', 'history/audit/judge.c',
+  'history/audit/packages.c', 'history/audit/rules.c', 'history/audit/survey.c', 'history/bisect.c',
+  'history/carry.c', 'history/changes.c', 'history/checkpoint.c', 'history/export.c',
+  'history/fork.c', 'history/fsck.c', 'history/import.c', 'history/inventory.c', 'history/log.c',
+  'history/move.c', 'history/prune.c', 'history/purge.c', 'history/reading.c', 'history/restore.c',
+  'history/retention.c', 'history/revert.c', 'history/rollback.c', 'history/usage.c',
+  'history/view.c',
+  link_with: core_lib,
+  dependencies: [devcontainer, snapshots, openssl, sqlite],
+)
+
+install_data('history/audit/audit-rules.json', install_dir: get_option('datadir') / 'workspaced')
+
 core = declare_dependency(
-  link_with: [core_lib, runtime_lib, settings_lib, egress_lib, daemon_base_lib],
+  link_with: [history_lib, core_lib, runtime_lib, settings_lib, egress_lib, daemon_base_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
 executable('workspaced',
-  'api/api.c', 'api/reply.c', 'api/request.c', 'api/routes-daemon.c', 'api/routes-history.c',
-  'api/routes-network.c', 'api/routes-workspaces.c', 'api/session.c', 'api/uploads.c', 'main.c',
-  'ssh-listener.c',
+  'api/api.c', 'api/describe.c', 'api/reply.c', 'api/request.c', 'api/routes-daemon.c',
+  'api/routes-events.c', 'api/routes-history.c', 'api/routes-network.c', 'api/routes-recovery.c',
+  'api/routes-search.c', 'api/routes-storage.c', 'api/routes-workspaces.c', 'api/session.c',
+  'api/uploads.c', 'main.c', 'ssh-listener.c',
   dependencies: [core, libsoup],
   install: true,
 )

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "common/units.h"
 
 static const char *const accelerator_names[] = {
     [WS_ACCELERATOR_AUTO] = "auto", [WS_ACCELERATOR_KVM] = "kvm", [WS_ACCELERATOR_TCG] = "tcg"};
@@ -71,15 +72,38 @@ read_pool(WsSettings *settings, WsJsonReader *section, GError **error)
     return TRUE;
 }
 
+static gboolean
+read_age(WsJsonReader *section, const char *key, const char *fallback, guint64 *out_ms,
+         GError **error)
+{
+    g_autofree char *text = ws_json_read_string(section, key);
+    *out_ms = G_MAXUINT64;
+    if (g_strcmp0(text, "forever") == 0 ||
+        ws_duration_parse(text != NULL ? text : fallback, out_ms, NULL))
+        return TRUE;
+    return ws_fail(error, WS_ERROR_INVALID, "\"%s\" must be a duration such as %s, or forever", key,
+                   fallback);
+}
+
+static gboolean
+read_history(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    WsRetention *retention = &settings->retention;
+    return read_age(section, "keep_all", "2d", &retention->all_ms, error) &&
+           read_age(section, "keep_hourly", "14d", &retention->hourly_ms, error) &&
+           read_age(section, "keep_daily", "90d", &retention->daily_ms, error);
+}
+
 static const struct {
     const char *key;
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
-} sections[] = {{"ssh", read_ssh}, {"egress", read_egress}, {"pool", read_pool}};
+} sections[] = {
+    {"ssh", read_ssh}, {"egress", read_egress}, {"history", read_history}, {"pool", read_pool}};
 
 static gboolean
 read_settings(WsSettings *settings, const char *text, gsize size, GError **error)
 {
-    g_autoptr(json_object) object = ws_json_parse(text, size, error);
+    g_autoptr(json_object) object = ws_json_parse_file(text, size, error);
     if (object == NULL)
         return FALSE;
     g_auto(WsJsonReader) reader = ws_json_reader(object);
@@ -107,9 +131,7 @@ ws_settings_load(const char *path, GError **error)
     gsize size = text != NULL ? strlen(text) : 0;
     if (text == NULL && !g_file_get_contents(path, &text, &size, error))
         return NULL;
-    /* Editors on Windows start a file with a byte order mark. */
-    gsize mark = g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
-    if (!read_settings(settings, text + mark, size - mark, error)) {
+    if (!read_settings(settings, text, size, error)) {
         g_prefix_error(error, "%s: ", path);
         return NULL;
     }

@@ -12,10 +12,19 @@ typedef enum {
 
 const char *ws_accelerator_name(WsAccelerator accelerator);
 
+/* The ages up to which all automatic checkpoints are kept, one of each hour, and one of each day.
+ */
+typedef struct {
+    guint64 all_ms;
+    guint64 hourly_ms;
+    guint64 daily_ms;
+} WsRetention;
+
 typedef struct {
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
     WsEgressSettings egress;
+    WsRetention retention;
     GPtrArray *warnings; /* of strings: settings that cannot take effect */
 } WsSettings;
 

@@ -1,6 +1,7 @@
 #include "workspaced/threads.h"
 
 #include "common/error.h"
+#include "common/fd.h"
 
 typedef struct {
     WsWork work;
@@ -116,4 +117,15 @@ gboolean
 ws_is_set(gpointer flag)
 {
     return *(const gboolean *)flag;
+}
+
+gboolean
+ws_pause(guint duration_ms, GCancellable *cancellable, GError **error)
+{
+    WsMonitor monitor = {0};
+    ws_monitor_await(&monitor, ws_is_set, &(gboolean){FALSE}, ws_deadline_in(duration_ms),
+                     cancellable, NULL);
+    ws_monitor_clear(&monitor);
+    return !g_cancellable_is_cancelled(cancellable) ||
+           ws_fail(error, WS_ERROR_CANCELLED, "it was cancelled");
 }

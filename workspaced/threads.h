@@ -38,3 +38,6 @@ gboolean ws_monitor_await(WsMonitor *monitor, gboolean (*is_ready)(gpointer data
 
 /* An @is_ready for a gboolean at @flag. */
 gboolean ws_is_set(gpointer flag);
+
+/* Waits for @duration_ms, unless it is cancelled. */
+gboolean ws_pause(guint duration_ms, GCancellable *cancellable, GError **error);

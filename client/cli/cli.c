@@ -192,3 +192,24 @@ ws_anchor_checkpoint(const char *name)
     g_autoptr(GDateTime) time = strchr(name, ':') != NULL ? ws_time_parse(name, now) : NULL;
     return time != NULL ? g_date_time_format_iso8601(time) : g_strdup(name);
 }
+
+char *
+ws_split_off_checkpoint(char *argument)
+{
+    char *at = strchr(argument, '@');
+    if (at == NULL)
+        return g_strdup("now");
+    *at = '\0';
+    return ws_anchor_checkpoint(at + 1);
+}
+
+GOptionEntry *
+ws_options_join(const GOptionEntry *first, const GOptionEntry *second)
+{
+    GArray *both = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; first != NULL && first->long_name != NULL; first++)
+        g_array_append_vals(both, first, 1);
+    for (; second->long_name != NULL; second++)
+        g_array_append_vals(both, second, 1);
+    return (GOptionEntry *)g_array_free(both, FALSE);
+}

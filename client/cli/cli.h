@@ -74,3 +74,14 @@ gboolean ws_resolve_env_flags(GStrv env, GError **error);
 
 /* The checkpoint @name for the daemon, whose time zone may not be the caller's. */
 char *ws_anchor_checkpoint(const char *name);
+
+/* Cuts "@CP" off @argument, and gives CP as ws_anchor_checkpoint() does; "now" if there is none. */
+char *ws_split_off_checkpoint(char *argument);
+
+/* The options of @first, which may be NULL, and then those of @second. */
+GOptionEntry *ws_options_join(const GOptionEntry *first, const GOptionEntry *second);
+
+#define WS_FORCE_OPTION(flag)                                                                      \
+    {                                                                                              \
+        "force", 0, 0, G_OPTION_ARG_NONE, flag, "Use a checkpoint that is poisoned", NULL          \
+    }

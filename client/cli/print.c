@@ -40,11 +40,17 @@ append_value(GString *out, json_object *value)
 }
 
 char *
-ws_print_field(json_object *object, const char *key)
+ws_print_value(json_object *value)
 {
     GString *out = g_string_new(NULL);
-    append_value(out, json_object_object_get(object, key));
+    append_value(out, value);
     return g_string_free(out, FALSE);
+}
+
+char *
+ws_print_field(json_object *object, const char *key)
+{
+    return ws_print_value(json_object_object_get(object, key));
 }
 
 char *
@@ -61,6 +67,12 @@ ws_print_member(json_object *object, const char *key)
 {
     g_autofree char *text = ws_print_field(object, key);
     puts(text);
+}
+
+void
+ws_print_name(json_object *workspace)
+{
+    ws_print_member(workspace, "name");
 }
 
 WsTable *

@@ -10,11 +10,14 @@ void ws_print_notice(const char *prefix, const char *text);
 /* The member @key of @object as one safe line: lists are joined, and null is "". */
 char *ws_print_field(json_object *object, const char *key);
 
+char *ws_print_value(json_object *value);
+
 /* The same for a time, in the caller's zone. */
 char *ws_print_local_time(json_object *object, const char *key);
 
 /* That member, as a line on stdout. */
 void ws_print_member(json_object *object, const char *key);
+void ws_print_name(json_object *workspace);
 
 /* Collects rows, and prints them in aligned columns. */
 typedef struct WsTable WsTable;

@@ -11,8 +11,7 @@ static const struct {
 } unsupported[] = {
     {"repo", NULL},
 
-    {"isolation", "vm"}, {"auto-checkpoint", "off"}, {"idle", NULL}, {"ttl", NULL},
-    {"label", NULL},     {"copy-in", NULL},
+    {"isolation", "vm"}, {"idle", NULL}, {"ttl", NULL}, {"label", NULL}, {"copy-in", NULL},
 };
 
 void
@@ -34,19 +33,16 @@ refuse(const char *flag, const char *value, gpointer unused, GError **error)
     return ws_fail(error, WS_ERROR_UNSUPPORTED, "%s %s is not supported yet", flag, value);
 }
 
-static gboolean
-parse_with(WsCli *cli, const GOptionEntry *supported, gsize count, GError **error)
+static GOptionEntry *
+add_unsupported(const GOptionEntry *supported)
 {
-    g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
-    g_array_append_vals(options, supported, count);
-    for (gsize i = 0; i < G_N_ELEMENTS(unsupported); i++) {
-        GOptionEntry entry = {.long_name = unsupported[i].name,
-                              .flags = G_OPTION_FLAG_FILENAME,
-                              .arg = G_OPTION_ARG_CALLBACK,
-                              .arg_data = refuse};
-        g_array_append_val(options, entry);
-    }
-    return ws_cli_parse(cli, (const GOptionEntry *)options->data, 0, 1, WS_REST_NONE, error);
+    GOptionEntry entries[G_N_ELEMENTS(unsupported) + 1] = {0};
+    for (gsize i = 0; i < G_N_ELEMENTS(unsupported); i++)
+        entries[i] = (GOptionEntry){.long_name = unsupported[i].name,
+                                    .flags = G_OPTION_FLAG_FILENAME,
+                                    .arg = G_OPTION_ARG_CALLBACK,
+                                    .arg_data = refuse};
+    return ws_options_join(supported, entries);
 }
 
 /* The daemon has another current folder. */
@@ -76,12 +72,51 @@ parse_cpus(const char *text, guint *out_cpus, GError **error)
 }
 
 gboolean
-ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
+ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, WsOrder *order,
+                        GError **error)
 {
-    WsOrder *order = out_flags->order = g_new0(WsOrder, 1);
     g_autofree char *cpus = NULL;
     g_autofree char *memory = NULL;
     g_autofree char *disk = NULL;
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    gboolean is_new = use == WS_SETTINGS_OF_UP;
+    GOptionEntry settings[] = {
+        {"cpus", 0, 0, text, &cpus, is_new ? "Default: 2" : "The VM's processors", "N"},
+        {"memory", 0, 0, text, &memory, is_new ? "Default: 2G" : "The VM's memory", "SIZE"},
+        {"auto-checkpoint", 0, 0, text, &order->auto_checkpoint,
+         "off, or exec and/or a duration; a new workspace has exec,5m", "WHEN"},
+        /* For `update`, the list ends here. */
+        {use == WS_SETTINGS_OF_UPDATE ? NULL : "disk", 0, 0, text, &disk,
+         is_new ? "Default: 32G, of which only what is used takes space"
+                : "Another size, which costs a copy",
+         "SIZE"},
+        {"env", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &order->env,
+         "Set a variable, or pass one of yours on", "NAME[=VALUE]"},
+        {"egress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->egress,
+         "Allow connections to these hosts", "RULE"},
+        {"secret", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->secrets, "Grant this secret",
+         "SECRET"},
+        {0},
+    };
+    g_autofree GOptionEntry *supported = ws_options_join(own, settings);
+    g_autofree GOptionEntry *options = add_unsupported(supported);
+    return ws_cli_parse(cli, options, !is_new, use == WS_SETTINGS_OF_FORK ? 2 : 1, WS_REST_NONE,
+                        error) &&
+           (cpus == NULL || parse_cpus(cpus, &order->cpus, error)) &&
+           (memory == NULL || ws_size_parse(memory, &order->memory, error) ||
+            ws_blame_flag("--memory", error)) &&
+           (disk == NULL || ws_size_parse(disk, &order->disk, error) ||
+            ws_blame_flag("--disk", error)) &&
+           (order->auto_checkpoint == NULL ||
+            ws_auto_checkpoint_parse(order->auto_checkpoint, &(WsAutoCheckpoint){0}, error) ||
+            ws_blame_flag("--auto-checkpoint", error)) &&
+           ws_resolve_env_flags(order->env, error);
+}
+
+gboolean
+ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
+{
+    WsOrder *order = out_flags->order = g_new0(WsOrder, 1);
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry options[] = {
         {"name", 0, 0, text, &out_flags->name, "Default: the source's name", "NAME"},
@@ -91,25 +126,12 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
          "A registry name, oci:DIR or docker-archive:FILE; needs no SOURCE", "REF"},
         {"pull", 0, 0, G_OPTION_ARG_NONE, &out_flags->pull,
          "Ask the registry even if the image is in the store", NULL},
-        {"env", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &order->env,
-         "Set a variable, or pass one of yours on", "NAME[=VALUE]"},
-        {"egress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->egress,
-         "Allow connections to these hosts", "RULE"},
-        {"secret", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->secrets, "Grant this secret",
-         "SECRET"},
-        {"cpus", 0, 0, text, &cpus, "Default: 2", "N"},
-        {"memory", 0, 0, text, &memory, "Default: 2G", "SIZE"},
-        {"disk", 0, 0, text, &disk, "Default: 32G, of which only what is used takes space", "SIZE"},
         {"run-initialize", 0, 0, G_OPTION_ARG_NONE, &order->run_initialize,
          "Let the config's initializeCommand run on this host, as you", NULL},
+        {0},
     };
-    if (!parse_with(cli, options, G_N_ELEMENTS(options), error))
+    if (!ws_settings_flags_parse(cli, options, WS_SETTINGS_OF_UP, order, error))
         return FALSE;
     anchor_image_path(order);
-    return (cpus == NULL || parse_cpus(cpus, &order->cpus, error)) &&
-           (memory == NULL || ws_size_parse(memory, &order->memory, error) ||
-            ws_blame_flag("--memory", error)) &&
-           (disk == NULL || ws_size_parse(disk, &order->disk, error) ||
-            ws_blame_flag("--disk", error)) &&
-           ws_resolve_env_flags(order->env, error);
+    return TRUE;
 }

@@ -174,12 +174,6 @@ resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, j
     return ws_cli_call_on(cli, "POST", name, "/up", body, error);
 }
 
-static void
-print_name(json_object *workspace)
-{
-    ws_print_member(workspace, "name");
-}
-
 gboolean
 ws_command_up(WsCli *cli, GError **error)
 {
@@ -191,9 +185,9 @@ ws_command_up(WsCli *cli, GError **error)
     g_autoptr(GError) absence = NULL;
     g_autoptr(json_object) status = ws_cli_call_on(cli, "GET", name, "", NULL, &absence);
     if (status != NULL)
-        return ws_cli_print(cli, resume(cli, name, &flags, source, status, error), print_name);
+        return ws_cli_print(cli, resume(cli, name, &flags, source, status, error), ws_print_name);
     if (cli->client != NULL && g_error_matches(absence, WS_ERROR, WS_ERROR_NOT_FOUND))
-        return ws_cli_print(cli, create(cli, name, &flags, source, error), print_name);
+        return ws_cli_print(cli, create(cli, name, &flags, source, error), ws_print_name);
     g_propagate_error(error, g_steal_pointer(&absence));
     return FALSE;
 }

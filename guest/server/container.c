@@ -33,8 +33,7 @@ struct WsContainer {
 static gboolean
 set_up(const WsContainerSpec *spec, GError **error)
 {
-    if (sethostname(spec->hostname, strlen(spec->hostname)) < 0)
-        return ws_fail_errno(error, "cannot set the host name");
+
     if (!ws_rootfs_enter(spec, error))
         return FALSE;
 
@@ -104,6 +103,9 @@ WsContainer *
 ws_container_start(const WsContainerSpec *spec, WsChildren *children, void (*ended)(gpointer data),
                    gpointer data, GError **error)
 {
+    /* The container inherits it. */
+    if (sethostname(spec->hostname, strlen(spec->hostname)) < 0)
+        return ws_fail_errno_null(error, "cannot set the host name");
     int pipe_fds[2];
     if (pipe2(pipe_fds, O_CLOEXEC) < 0)
         return ws_fail_errno_null(error, "cannot make a pipe");

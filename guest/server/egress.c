@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <glib-unix.h>
 #include <netinet/tcp.h>
+#include <sys/utsname.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -25,7 +26,10 @@ on_query(int fd, GIOCondition condition, gpointer data)
     struct sockaddr_in peer;
     socklen_t peer_size = sizeof peer;
     ssize_t size = recvfrom(fd, query, sizeof query, 0, (struct sockaddr *)&peer, &peer_size);
-    g_autoptr(GByteArray) reply = size > 0 ? ws_names_answer(egress->names, query, size) : NULL;
+    struct utsname system = {0};
+    uname(&system);
+    g_autoptr(GByteArray) reply =
+        size > 0 ? ws_names_answer(egress->names, system.nodename, query, size) : NULL;
     if (reply != NULL)
         sendto(fd, reply->data, reply->len, 0, (struct sockaddr *)&peer, peer_size);
     return G_SOURCE_CONTINUE;

@@ -7,6 +7,8 @@
 #define FIRST_ADDRESS 0xc6120100U
 #define ADDRESS_COUNT (0x20000U - 0x100U)
 
+#define OWN_ADDRESS 0x7f000101U
+
 #define HEADER_SIZE 12
 #define MAX_NAME 253
 #define MAX_LABEL 63
@@ -83,7 +85,7 @@ read_name(const guint8 *query, gsize size, GString *name)
 }
 
 GByteArray *
-ws_names_answer(WsNames *names, const guint8 *query, gsize size)
+ws_names_answer(WsNames *names, const char *own_name, const guint8 *query, gsize size)
 {
     gboolean is_one_question =
         size > HEADER_SIZE && (query[2] & 0xf8) == 0 && query[4] == 0 && query[5] == 1;
@@ -106,7 +108,8 @@ ws_names_answer(WsNames *names, const guint8 *query, gsize size)
         /* It points back at the question's name, and lives for 60 seconds. */
         static const guint8 record[] = {0xc0, HEADER_SIZE, 0, TYPE_A, 0, CLASS_INTERNET,
                                         0,    0,           0, 60,     0, 4};
-        guint32 address = GUINT32_TO_BE(address_of(names, name->str));
+        guint32 address = GUINT32_TO_BE(
+            g_str_equal(name->str, own_name) ? OWN_ADDRESS : address_of(names, name->str));
         g_byte_array_append(reply, record, sizeof record);
         g_byte_array_append(reply, (const guint8 *)&address, sizeof address);
     }

@@ -9,8 +9,9 @@ WsNames *ws_names_new(void);
 void ws_names_free(WsNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsNames, ws_names_free)
 
-/* The reply to a DNS @query, or NULL if it deserves none. */
-GByteArray *ws_names_answer(WsNames *names, const guint8 *query, gsize size);
+/* The reply to a DNS @query, or NULL if it deserves none. @own_name leads to loopback: /etc/hosts
+ * of a fork has the name of its origin. */
+GByteArray *ws_names_answer(WsNames *names, const char *own_name, const guint8 *query, gsize size);
 
 /* The name that was given @address (in host byte order), or NULL. */
 const char *ws_names_lookup(const WsNames *names, guint32 address);

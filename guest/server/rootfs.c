@@ -98,6 +98,22 @@ prepare_new(const WsContainerSpec *spec, GError **error)
            replace_file("/etc/resolv.conf", "nameserver " WS_GUEST_NAMESERVER "\n", error);
 }
 
+/* A fork starts with the very disk of its origin, so its own name is mounted over the file. */
+static void
+cover_hostname(const char *name)
+{
+    static const char own[] = "/dev/.hostname";
+    g_autofree char *wanted = g_strconcat(name, "\n", NULL);
+    struct stat status;
+    g_autofree char *found = NULL;
+    if (lstat("/etc/hostname", &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size <= HOST_NAME_MAX + 1 &&
+        g_file_get_contents("/etc/hostname", &found, NULL, NULL) && !g_str_equal(found, wanted) &&
+        replace_file(own, wanted, NULL))
+        mount(own, "/etc/hostname", NULL, MS_BIND, NULL);
+    unlink(own);
+}
+
 gboolean
 ws_rootfs_enter(const WsContainerSpec *spec, GError **error)
 {
@@ -105,10 +121,13 @@ ws_rootfs_enter(const WsContainerSpec *spec, GError **error)
         return ws_fail_errno(error, "cannot make the source's folder");
     ws_autofd int source = detach(SOURCE);
     ws_autofd int devices = detach("/dev");
-    return change_root(error) && attach(devices, "/dev", error) &&
-           mount_kernel_filesystem("proc", "/proc", error) &&
-           mount_kernel_filesystem("sysfs", "/sys", error) &&
-           mount_kernel_filesystem("cgroup2", "/sys/fs/cgroup", error) &&
-           attach_source(source, spec->source_targets, error) &&
-           (!spec->is_new || prepare_new(spec, error));
+    gboolean is_entered = change_root(error) && attach(devices, "/dev", error) &&
+                          mount_kernel_filesystem("proc", "/proc", error) &&
+                          mount_kernel_filesystem("sysfs", "/sys", error) &&
+                          mount_kernel_filesystem("cgroup2", "/sys/fs/cgroup", error) &&
+                          attach_source(source, spec->source_targets, error) &&
+                          (!spec->is_new || prepare_new(spec, error));
+    if (is_entered)
+        cover_hostname(spec->hostname);
+    return is_entered;
 }

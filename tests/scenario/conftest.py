@@ -90,13 +90,22 @@ def shared(host, image):
     return host.up("shared", "--image", image)
 
 
-@pytest.fixture
-def name(host):
-    """A free name. A workspace that gets it is deleted afterwards."""
+def free_name(host):
     name = f"ws{next(numbers)}"
     yield name
     host.run("delete", name, "--yes", status=None)
     assert name not in host.names()
+
+
+@pytest.fixture
+def name(host):
+    """A free name. A workspace that gets it is deleted afterwards."""
+    yield from free_name(host)
+
+
+@pytest.fixture
+def fork_name(host):
+    yield from free_name(host)
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """Drives the real binaries, as a user does."""
 
+import contextlib
 import json
 import os
 import select
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 from pathlib import Path
@@ -13,6 +15,10 @@ ROOT = Path(__file__).resolve().parents[2]
 TIMEOUT = 180
 SMALL = ["--cpus", "1", "--memory", "256M", "--disk", "512M"]
 SANITIZER_SETTINGS = ["ASAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE"]
+
+FINGERPRINT = """cd /; find etc home root usr workspaces | sort | while read -r path; do
+    [ -L "$path" ] || stat -c '%n %a %u:%g %h %F %y' "$path"; done
+    find etc home root workspaces -type f | sort | xargs sha256sum; readlink usr/bin/ls"""
 
 
 def wait_for(condition, what, timeout=60):
@@ -112,6 +118,11 @@ class Host:
         """The process group of each VM, by the name of its folder."""
         files = self.home.glob("run/*/group")
         return {file.parent.name: int.from_bytes(file.read_bytes(), "little") for file in files}
+
+    @contextlib.contextmanager
+    def catalog(self):
+        with contextlib.closing(sqlite3.connect(self.home / "catalog.db")) as catalog, catalog:
+            yield catalog
 
     def ostree(self, *arguments):
         return run(["ostree", f"--repo={self.home}/repo", *arguments])

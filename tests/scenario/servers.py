@@ -143,7 +143,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def serve_echo(self):
         """Gives the credentials back in every way that a careless server might."""
-        given = self.headers["Authorization"]
+        given = self.headers.get("Authorization", "")
         plain = base64.b64decode(given[6:]).decode() if given.startswith("Basic") else given
         self.reply(None, X_Echo=given, X_Plain=plain)
         for byte in json.dumps([given, plain, base64.b64encode(b"x" + plain.encode()).decode()]):

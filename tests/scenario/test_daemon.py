@@ -24,7 +24,9 @@ def request(host, method, path, body=None, headers=None):
 
 
 def test_every_command_has_help_and_is_in_the_manual(host, stage):
-    manual = "".join((stage / "docs" / page).read_text() for page in ("commands.md", "network.md"))
+    manual = "".join(
+        (stage / "docs" / page).read_text() for page in ("commands.md", "history.md", "network.md")
+    )
     commands = re.findall(r"^  ([a-z-]+)  ", host.run("--help").out, re.MULTILINE)
     assert {"up", "exec", "rollback", "doctor"} <= set(commands)
     for command in commands:

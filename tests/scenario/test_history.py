@@ -4,17 +4,17 @@ import base64
 import os
 import pty
 import re
-import sqlite3
 
 import pytest
-from harness import is_alive, kill, read_until, wait_for
+from harness import FINGERPRINT, is_alive, kill, read_until, wait_for
 
 # Small files that share a layer's cluster with a change are read along with it.
 CLUSTER = 16384
 
-FINGERPRINT = """cd /; find etc home root usr workspaces | sort | while read -r path; do
-    [ -L "$path" ] || stat -c '%n %a %u:%g %h %F %y' "$path"; done
-    find etc home root workspaces -type f | sort | xargs sha256sum; readlink usr/bin/ls"""
+
+@pytest.fixture
+def workspace(host, image, name):
+    return host.up(name, "--image", image, "--auto-checkpoint", "off")
 
 
 def test_a_checkpoint_is_a_commit_that_stock_ostree_reads(host, workspace):
@@ -90,6 +90,19 @@ def test_a_guest_cannot_hide_a_change(workspace):
     assert workspace.run("show", "now", "disk:/beside-the-root").out == "outside\n"
 
 
+def test_a_write_straight_to_the_block_device_is_seen(tools):
+    tools.sh("echo honest-content > /tmp/file")
+    before = tools.checkpoint()
+    forge = """if True:
+        import fcntl, os, struct
+        FIBMAP = 1
+        (block,) = struct.unpack("i", fcntl.ioctl(open("/tmp/file"), FIBMAP, bytes(4)))
+        os.pwrite(os.open("/dev/vdb", os.O_WRONLY), b"forged", block * 4096)"""
+    tools.run("exec", "--", "python3", "-Bc", forge)
+    assert tools.diff(before, "latest") == {"/tmp/file": "modified"}
+    assert tools.run("show", "latest", "/tmp/file").out == "forged-content\n"
+
+
 def test_names_from_a_guest_cannot_steer_the_terminal(host, workspace):
     workspace.sh(r"""printf '\033[2J' > "/root/$(printf 'a\033[31m\nb\377')" """)
     number = workspace.checkpoint()
@@ -162,7 +175,7 @@ def test_no_cache_needs_no_layer(host, workspace):
     number = workspace.checkpoint()
     workspace.run("stop")
     workspace.log()
-    with sqlite3.connect(host.home / "catalog.db") as catalog:
+    with host.catalog() as catalog:
         (layer,) = catalog.execute(
             "SELECT layer FROM checkpoints WHERE workspace = ? AND number = ?",
             (workspace.json("status")["id"], number),

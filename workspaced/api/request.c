@@ -128,3 +128,18 @@ ws_request_parameter(const WsRequest *request, const char *key)
     g_auto(GStrv) values = ws_request_parameters(request, key);
     return g_strdup(values[0]);
 }
+
+gboolean
+ws_request_flag(const WsRequest *request, const char *key)
+{
+    g_autofree char *value = ws_request_parameter(request, key);
+    return g_strcmp0(value, "true") == 0;
+}
+
+WsView *
+ws_request_open_view(WsRequest *request, GError **error)
+{
+    return ws_request_check_body(request, error)
+               ? ws_view_open(&request->task, request->name, error)
+               : NULL;
+}

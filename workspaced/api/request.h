@@ -2,6 +2,7 @@
 #pragma once
 #include "workspaced/api/api.h"
 #include "workspaced/api/reply.h"
+#include "workspaced/history/view.h"
 
 typedef struct {
     WsApi *api;
@@ -27,3 +28,9 @@ gboolean ws_request_check_body(WsRequest *request, GError **error);
 /* All values of the query parameter @key, in bytes; and the first of them, or NULL. */
 GStrv ws_request_parameters(const WsRequest *request, const char *key);
 char *ws_request_parameter(const WsRequest *request, const char *key);
+
+/* Whether that is "true". */
+gboolean ws_request_flag(const WsRequest *request, const char *key);
+
+/* After reading the body: checks it, and opens the history of the workspace in the path. */
+WsView *ws_request_open_view(WsRequest *request, GError **error);

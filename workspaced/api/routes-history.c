@@ -1,16 +1,23 @@
-#include "workspaced/api/routes.h"
-#include "workspaced/core/history.h"
+#include <string.h>
 
+#include "snapshots/patch.h"
+#include "workspaced/api/describe.h"
+#include "workspaced/api/routes.h"
+#include "workspaced/history/checkpoint.h"
+#include "workspaced/history/log.h"
+#include "workspaced/history/reading.h"
+
+#define MAX_CHANGES_IN_LOG 20
+#define MAX_PATCH_SIZE (256 * 1024 * 1024)
 #define CHUNK_SIZE (256 * 1024)
 
 static json_object *
-describe_checkpoint(const WsCheckpoint *checkpoint, gint64 head)
+describe_checkpoint(const WsLogItem *item, const WsRecord *record)
 {
+    const WsCheckpoint *checkpoint = item->checkpoint;
     json_object *object = json_object_new_object();
     ws_json_set_int(object, "id", checkpoint->number);
-    json_object_object_add(object, "parent",
-                           checkpoint->parent != 0 ? json_object_new_int64(checkpoint->parent)
-                                                   : NULL);
+    ws_json_set_number(object, "parent", checkpoint->parent);
     ws_json_set_string(object, "commit", checkpoint->commit);
     ws_json_set_string(object, "commit_state",
                        checkpoint->commit != NULL         ? "done"
@@ -21,22 +28,34 @@ describe_checkpoint(const WsCheckpoint *checkpoint, gint64 head)
     ws_json_set_time(object, "time", checkpoint->time_us / G_USEC_PER_SEC);
     ws_json_set_string(object, "message", checkpoint->message);
     ws_json_set_strv(object, "tags", (const char *const *)checkpoint->tags);
-    ws_json_set_bool(object, "latest", checkpoint->number == head);
-    /* No operation marks a checkpoint yet. */
-    ws_json_set_bool(object, "poisoned", FALSE);
+    ws_json_set_string(object, "cause", ws_cause_name(checkpoint->cause));
+    ws_json_set_bool(object, "automatic", ws_cause_is_automatic(checkpoint->cause));
+    ws_json_set_string(object, "command", checkpoint->command);
+    ws_json_set_bool(object, "latest", checkpoint->number == record->head);
+    ws_json_set_bool(object, "poisoned", checkpoint->is_poisoned);
+    ws_json_set_bool(object, "cached", checkpoint->layer != NULL);
+    ws_json_set_strv(object, "forks", (const char *const *)item->forks->pdata);
+    ws_json_set_string(object, "forked_from",
+                       checkpoint->number == record->origin_number ? record->origin_name : NULL);
+    if (item->changes != NULL) {
+        json_object_object_add(object, "changes",
+                               ws_describe_changes(item->changes, MAX_CHANGES_IN_LOG));
+        ws_json_set_int(object, "change_count", item->changes->len);
+    }
     return object;
 }
 
 json_object *
 ws_route_log(WsRequest *request, GError **error)
 {
-    g_autofree char *wait = ws_request_parameter(request, "wait");
-    gint64 head = 0;
-    g_autoptr(GPtrArray) checkpoints =
-        ws_history_log(&request->task, request->name, g_strcmp0(wait, "true") == 0, &head, error);
-    json_object *array = checkpoints != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; checkpoints != NULL && i < checkpoints->len; i++)
-        json_object_array_add(array, describe_checkpoint(checkpoints->pdata[i], head));
+    g_auto(GStrv) paths = ws_request_parameters(request, "path");
+    g_autofree char *text = ws_request_parameter(request, "contains");
+    WsLogQuery query = {ws_request_flag(request, "wait"), (const char *const *)paths, text};
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    g_autoptr(GPtrArray) items = view == NULL ? NULL : ws_history_log(view, &query, error);
+    json_object *array = items != NULL ? json_object_new_array() : NULL;
+    for (guint i = 0; items != NULL && i < items->len; i++)
+        json_object_array_add(array, describe_checkpoint(items->pdata[i], view->record));
     return array;
 }
 
@@ -54,39 +73,40 @@ ws_route_checkpoint(WsRequest *request, GError **error)
     return object;
 }
 
+static gboolean
+add_patches(const WsView *view, const GPtrArray *changes, json_object *array, GError **error)
+{
+    gsize total = 0;
+    for (guint i = 0; i < changes->len; i++) {
+        g_autofree char *patch = ws_patch_format(view->store, changes->pdata[i], error);
+        if (patch == NULL || g_cancellable_set_error_if_cancelled(view->task->cancellable, error))
+            return FALSE;
+        total += strlen(patch);
+        if (total > MAX_PATCH_SIZE)
+            return ws_fail(error, WS_ERROR_UNSUPPORTED,
+                           "the patch is larger than 256 MiB; name some paths after --");
+        ws_json_set_string(json_object_array_get_idx(array, i), "patch", patch);
+    }
+    return TRUE;
+}
+
 json_object *
 ws_route_diff(WsRequest *request, GError **error)
 {
-    static const char *const kinds[] = {[WS_CHANGE_ADDED] = "added",
-                                        [WS_CHANGE_MODIFIED] = "modified",
-                                        [WS_CHANGE_DELETED] = "deleted"};
     g_autofree char *from = ws_request_parameter(request, "from");
     g_autofree char *to = ws_request_parameter(request, "to");
     g_auto(GStrv) paths = ws_request_parameters(request, "path");
-    g_autoptr(GPtrArray) changes =
-        ws_history_diff(&request->task, request->name, from, to != NULL ? to : WS_NOW,
-                        (const char *const *)paths, error);
-    json_object *array = changes != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; changes != NULL && i < changes->len; i++) {
-        const WsChange *change = changes->pdata[i];
-        json_object *object = json_object_new_object();
-        ws_json_set_string(object, "change", kinds[change->kind]);
-        ws_json_set_string(object, "path", change->path);
-        ws_json_set_bool(object, "folder", change->is_folder);
-        json_object_array_add(array, object);
-    }
-    return array;
-}
-
-static const char *
-type_name(guint32 mode)
-{
-    return S_ISREG(mode)    ? "file"
-           : S_ISDIR(mode)  ? "folder"
-           : S_ISLNK(mode)  ? "link"
-           : S_ISFIFO(mode) ? "fifo"
-           : S_ISSOCK(mode) ? "socket"
-                            : "device";
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    g_autoptr(GPtrArray) changes = view == NULL
+                                       ? NULL
+                                       : ws_history_diff(view, from, to != NULL ? to : WS_NOW,
+                                                         (const char *const *)paths, error);
+    if (changes == NULL)
+        return NULL;
+    g_autoptr(json_object) array = ws_describe_changes(changes, G_MAXUINT);
+    return !ws_request_flag(request, "patch") || add_patches(view, changes, array, error)
+               ? g_steal_pointer(&array)
+               : NULL;
 }
 
 static json_object *
@@ -97,7 +117,7 @@ describe_entries(const GPtrArray *entries)
         const WsEntry *entry = entries->pdata[i];
         json_object *object = json_object_new_object();
         ws_json_set_string(object, "name", entry->name);
-        ws_json_set_string(object, "type", type_name(entry->mode));
+        ws_json_set_string(object, "type", ws_entry_type_name(entry));
         ws_json_set_int(object, "mode", entry->mode & 07777);
         ws_json_set_int(object, "uid", entry->uid);
         ws_json_set_int(object, "gid", entry->gid);
@@ -129,27 +149,11 @@ ws_route_show(WsRequest *request, GError **error)
     if (checkpoint == NULL || path == NULL || request->task.progress != NULL)
         return ws_fail_null(error, WS_ERROR_INVALID,
                             "this route needs \"checkpoint\" and \"path\", and sends no events");
-    g_autoptr(WsShown) shown =
-        ws_history_show(&request->task, request->name, checkpoint, path, error);
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    g_autoptr(WsShown) shown = view == NULL ? NULL : ws_history_show(view, checkpoint, path, error);
     if (shown != NULL && shown->children != NULL)
         return describe_entries(shown->children);
     if (shown != NULL)
         send_content(g_steal_pointer(&request->reply), shown);
     return NULL;
-}
-
-json_object *
-ws_route_rollback(WsRequest *request, GError **error)
-{
-    ws_json_require(&request->body, "checkpoint");
-    g_autofree char *checkpoint = ws_json_read_string(&request->body, "checkpoint");
-    gboolean no_cache = ws_json_read_bool(&request->body, "no_cache", FALSE);
-    WsRollback rollback;
-    if (!ws_request_check_body(request, error) ||
-        !ws_history_rollback(&request->task, request->name, checkpoint, no_cache, &rollback, error))
-        return NULL;
-    json_object *object = json_object_new_object();
-    ws_json_set_int(object, "id", rollback.target);
-    ws_json_set_int(object, "left_behind", rollback.left_behind);
-    return object;
 }

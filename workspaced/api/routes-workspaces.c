@@ -38,6 +38,14 @@ describe(const WsApi *api, const WsRecord *record)
     ws_json_set_int(object, "cpus", record->order->cpus);
     ws_json_set_int(object, "memory", (gint64)record->order->memory);
     ws_json_set_int(object, "disk", (gint64)record->order->disk);
+    ws_json_set_string(object, "auto_checkpoint",
+                       record->order->auto_checkpoint != NULL ? record->order->auto_checkpoint
+                                                              : "off");
+    g_autofree char *origin =
+        record->origin_name == NULL
+            ? NULL
+            : g_strdup_printf("%s@%" G_GINT64_FORMAT, record->origin_name, record->origin_number);
+    ws_json_set_string(object, "forked_from", origin);
     ws_json_set_time(object, "created", record->created);
     return object;
 }
@@ -101,6 +109,27 @@ json_object *
 ws_route_stop(WsRequest *request, GError **error)
 {
     return ws_request_check_body(request, error) && ws_stop(&request->task, request->name, error)
+               ? ws_route_status(request, error)
+               : NULL;
+}
+
+static gboolean
+has_any(GStrv list)
+{
+    return list != NULL && *list != NULL;
+}
+
+json_object *
+ws_route_update(WsRequest *request, GError **error)
+{
+    g_autoptr(WsOrder) changes = ws_order_read_settings(&request->body);
+    if (!ws_request_check_body(request, error))
+        return NULL;
+    if (changes->disk != 0 || has_any(changes->env) || has_any(changes->egress) ||
+        has_any(changes->secrets))
+        return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
+                            "only cpus, memory and auto_checkpoint can be updated");
+    return ws_update(&request->task, request->name, changes, error)
                ? ws_route_status(request, error)
                : NULL;
 }

@@ -20,13 +20,34 @@ WS_ROUTE(ws_route_delete);
 WS_ROUTE(ws_route_up);
 WS_ROUTE(ws_route_start);
 WS_ROUTE(ws_route_stop);
+WS_ROUTE(ws_route_update);
 
 /* routes-history.c */
 WS_ROUTE(ws_route_log);
 WS_ROUTE(ws_route_checkpoint);
 WS_ROUTE(ws_route_diff);
 WS_ROUTE(ws_route_show);
+
+/* routes-events.c */
+WS_ROUTE(ws_route_events);
+WS_ROUTE(ws_route_login);
+
+/* routes-search.c */
+WS_ROUTE(ws_route_audit);
+WS_ROUTE(ws_route_bisect);
+
+/* routes-recovery.c */
 WS_ROUTE(ws_route_rollback);
+WS_ROUTE(ws_route_revert);
+WS_ROUTE(ws_route_restore);
+WS_ROUTE(ws_route_fork);
+
+/* routes-storage.c */
+WS_ROUTE(ws_route_export);
+WS_ROUTE(ws_route_import);
+WS_ROUTE(ws_route_usage);
+WS_ROUTE(ws_route_prune);
+WS_ROUTE(ws_route_fsck);
 
 /* routes-network.c */
 WS_ROUTE(ws_route_egress_list);

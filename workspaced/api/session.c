@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 #include "common/session-wire.h"
-#include "workspaced/core/operations.h"
+#include "workspaced/history/fork.h"
 
 /* The guest enforces a timeout, but cannot be relied on to. */
 #define TIMEOUT_GRACE_MS 5000
@@ -27,11 +27,11 @@ typedef struct {
     /* The worker's, while there is one. */
     gboolean has_worker;
     WsSessionSpec spec;
-    WsGuest *guest;
-    WsGate *gate;
+    WsAdmission admission;
     guint64 mark; /* the gate's, when the command started */
     char *warning;
     GError *error;
+    char *last_words; /* wait until a throwaway fork is gone */
 } Session;
 
 static void
@@ -42,9 +42,10 @@ free_if_done(Session *session)
     g_object_unref(session->task.cancellable);
     g_free(session->name);
     ws_session_spec_clear(&session->spec);
-    g_clear_pointer(&session->guest, ws_guest_unref);
-    g_clear_pointer(&session->gate, ws_gate_unref);
+    g_clear_pointer(&session->admission.guest, ws_guest_unref);
+    g_clear_pointer(&session->admission.gate, ws_gate_unref);
     g_free(session->warning);
+    g_free(session->last_words);
     g_clear_error(&session->error);
     g_free(session);
 }
@@ -67,23 +68,66 @@ send_note(Session *session, const WsNote *note)
 static void
 tell_of_blocked(Session *session)
 {
-    g_auto(GStrv) lines = ws_gate_blocked_since(session->gate, session->mark);
+    g_auto(GStrv) lines = ws_gate_blocked_since(session->admission.gate, session->mark);
     for (GStrv line = lines; *line != NULL; line++)
         send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = *line});
+}
+
+static void
+say_last_words(gpointer data)
+{
+    Session *session = data;
+    if (session->last_words != NULL && is_connected(session))
+        soup_websocket_connection_send_text(session->connection, session->last_words);
+    g_clear_pointer(&session->last_words, g_free);
+}
+
+static void
+on_fork_gone(gpointer data)
+{
+    Session *session = data;
+    session->has_worker = FALSE;
+    say_last_words(session);
+    free_if_done(session);
+}
+
+static void
+end_fork(gpointer data)
+{
+    Session *session = data;
+    g_clear_pointer(&session->admission.trial, ws_trial_free);
+    ws_post_to_main(on_fork_gone, session);
+}
+
+/* A checkpoint is due before the client hears of the end, so that its next request finds it. */
+static void
+release(Session *session, const WsExit *ending)
+{
+    ws_trace_end(g_steal_pointer(&session->admission.trace), ending);
+    session->has_worker = session->admission.trial != NULL;
+    if (session->has_worker)
+        ws_run_on_worker(end_fork, session);
+    else
+        say_last_words(session);
 }
 
 /* The client closes the connection: libsoup would drop what a slow one has not read in time. */
 static void
 finish(Session *session, const WsNote *last)
 {
+    if (session->phase == OVER)
+        return;
     if (last != NULL && session->phase == RUNNING && session->spec.kind == WS_SESSION_PROGRAM)
         tell_of_blocked(session);
-    if (last != NULL && session->phase != OVER)
-        send_note(session, last);
+    session->last_words = last != NULL ? ws_note_format(last) : NULL;
     session->phase = OVER;
     g_cancellable_cancel(session->task.cancellable);
     g_clear_pointer(&session->stream, ws_stream_close);
     g_clear_handle_id(&session->timer, g_source_remove);
+    if (session->has_worker)
+        say_last_words(session);
+    else
+        release(session, last != NULL && last->type == WS_NOTE_EXIT ? &last->ending : NULL);
 }
 
 static void
@@ -171,16 +215,18 @@ start(gpointer data)
     session->has_worker = FALSE;
     if (session->phase == WAKING && session->warning != NULL)
         send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = session->warning});
-    if (session->phase == WAKING && session->guest != NULL)
-        session->stream = ws_guest_open(session->guest, WS_MESSAGE_SESSION,
+    if (session->phase == WAKING && session->admission.guest != NULL)
+        session->stream = ws_guest_open(session->admission.guest, WS_MESSAGE_SESSION,
                                         ws_session_spec_encode(&session->spec), &session->error);
     if (session->stream != NULL) {
         session->phase = RUNNING;
-        session->mark = ws_gate_mark(session->gate);
+        session->mark = ws_gate_mark(session->admission.gate);
         ws_stream_set_handlers(session->stream, &handlers, session);
         on_guest_credit(ws_stream_credit(session->stream), session);
         restart_timer(session);
-    } else if (session->error != NULL) {
+    } else if (session->phase == OVER) {
+        release(session, NULL);
+    } else {
         fail(session, g_steal_pointer(&session->error));
     }
     free_if_done(session);
@@ -200,8 +246,10 @@ admit(gpointer data)
     Session *session = data;
     WsTask task = {session->task.core, &(WsProgress){keep_warning, session},
                    session->task.cancellable};
-    session->guest =
-        ws_admit_session(&task, session->name, &session->spec, &session->gate, &session->error);
+    gboolean is_admitted =
+        (session->spec.fork != NULL ? ws_admit_session_in_fork : ws_admit_session)(
+            &task, session->name, &session->spec, &session->admission, &session->error);
+    g_assert(is_admitted || session->error != NULL);
     ws_post_to_main(start, session);
 }
 

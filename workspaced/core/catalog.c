@@ -10,79 +10,6 @@ struct WsCatalog {
     GRecMutex lock;
 };
 
-static const char *const catalog_migrations[] = {
-    "CREATE TABLE layers ("
-    "  id TEXT PRIMARY KEY,"
-    "  parent TEXT REFERENCES layers,"
-    "  commit_id TEXT,"
-    "  image_disk_size INTEGER"
-    ") STRICT;"
-    "CREATE INDEX layers_by_parent ON layers (parent);"
-    "CREATE TABLE workspaces ("
-    "  id TEXT PRIMARY KEY,"
-    "  name TEXT NOT NULL UNIQUE,"
-    "  created INTEGER NOT NULL,"
-    "  request TEXT NOT NULL,"
-    "  plan TEXT NOT NULL,"
-    "  image TEXT,"
-    "  source_alias TEXT,"
-    "  state TEXT NOT NULL,"
-    "  failure TEXT,"
-    "  next_hook TEXT,"
-    "  is_set_up INTEGER NOT NULL,"
-    "  accelerator TEXT,"
-    "  top_layer TEXT REFERENCES layers,"
-    "  head INTEGER NOT NULL"
-    ") STRICT;"
-    "CREATE TABLE checkpoints ("
-    "  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
-    "  number INTEGER NOT NULL,"
-    "  parent INTEGER NOT NULL,"
-    "  layer TEXT REFERENCES layers,"
-    "  time INTEGER NOT NULL,"
-    "  message TEXT NOT NULL,"
-    "  next_hook TEXT,"
-    "  is_set_up INTEGER NOT NULL,"
-    "  commit_id TEXT,"
-    "  commit_error TEXT,"
-    "  bytes_read INTEGER,"
-    "  PRIMARY KEY (workspace, number)"
-    ") STRICT;"
-    "CREATE INDEX checkpoints_by_layer ON checkpoints (layer);"
-    "CREATE TABLE tags ("
-    "  workspace TEXT NOT NULL,"
-    "  tag TEXT NOT NULL,"
-    "  number INTEGER NOT NULL,"
-    "  PRIMARY KEY (workspace, tag),"
-    "  FOREIGN KEY (workspace, number) REFERENCES checkpoints ON DELETE CASCADE"
-    ") STRICT;"
-    "CREATE TABLE egress_rules ("
-    "  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
-    "  rule TEXT NOT NULL,"
-    "  PRIMARY KEY (workspace, rule)"
-    ") STRICT;"
-    "CREATE TABLE secrets ("
-    "  name TEXT PRIMARY KEY,"
-    "  hosts TEXT NOT NULL,"
-    "  file TEXT NOT NULL"
-    ") STRICT;"
-    "CREATE TABLE grants ("
-    "  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
-    "  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE,"
-    "  placeholder TEXT NOT NULL,"
-    "  PRIMARY KEY (workspace, secret)"
-    ") STRICT;"
-    "CREATE TABLE authorities ("
-    "  workspace TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,"
-    "  pem TEXT NOT NULL"
-    ") STRICT;"
-    "CREATE TABLE ssh_keys ("
-    "  key TEXT PRIMARY KEY,"
-    "  created INTEGER NOT NULL"
-    ") STRICT;",
-    NULL,
-};
-
 static gboolean
 fail_sqlite(WsCatalog *catalog, GError **error)
 {
@@ -158,6 +85,30 @@ ws_catalog_select_texts(WsCatalog *catalog, const char *sql, const WsValue *valu
     return ws_catalog_select(catalog, sql, values, read_text, g_free, error);
 }
 
+static gpointer
+read_columns(sqlite3_stmt *row, GError **error)
+{
+    int count = sqlite3_column_count(row);
+    GStrv texts = g_new0(char *, count + 1);
+    for (int i = 0; i < count; i++) {
+        const char *text = (const char *)sqlite3_column_text(row, i);
+        texts[i] = g_strdup(text != NULL ? text : "");
+    }
+    return texts;
+}
+
+GPtrArray *
+ws_catalog_select_rows(WsCatalog *catalog, const char *sql, const WsValue *values, GError **error)
+{
+    return ws_catalog_select(catalog, sql, values, read_columns, (GDestroyNotify)g_strfreev, error);
+}
+
+gboolean
+ws_catalog_wipe_log(WsCatalog *catalog, GError **error)
+{
+    return ws_catalog_run(catalog, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, error);
+}
+
 gboolean
 ws_catalog_run(WsCatalog *catalog, const char *sql, const WsValue *values, GError **error)
 {
@@ -222,7 +173,8 @@ ws_database_open(const char *path, const char *const *migrations, gboolean is_sy
     if ((sqlite3_open(path, &catalog->db) == SQLITE_OK || fail_sqlite(catalog, error)) &&
         run_script(
             catalog,
-            "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON",
+            "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;"
+            "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY",
             error) &&
         run_script(catalog, is_synced ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL",
                    error) &&
@@ -230,12 +182,6 @@ ws_database_open(const char *path, const char *const *migrations, gboolean is_sy
         return g_steal_pointer(&catalog);
     g_prefix_error(error, "%s: ", path);
     return NULL;
-}
-
-WsCatalog *
-ws_catalog_open(const char *path, GError **error)
-{
-    return ws_database_open(path, catalog_migrations, TRUE, error);
 }
 
 void

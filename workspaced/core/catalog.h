@@ -46,6 +46,14 @@ GPtrArray *ws_catalog_select(WsCatalog *catalog, const char *sql, const WsValue 
 GPtrArray *ws_catalog_select_texts(WsCatalog *catalog, const char *sql, const WsValue *values,
                                    GError **error);
 
+/* Each row as a GStrv. In both, NULL is "". */
+GPtrArray *ws_catalog_select_rows(WsCatalog *catalog, const char *sql, const WsValue *values,
+                                  GError **error);
+
+/* Empties the write-ahead log, where deleted rows would linger. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_catalog_wipe_log(WsCatalog *catalog, GError **error);
+
 /* A broken UNIQUE constraint is WS_ERROR_CONFLICT. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_catalog_run(WsCatalog *catalog, const char *sql, const WsValue *values, GError **error);

@@ -1,13 +1,23 @@
 #include "workspaced/core/checkpoints.h"
 
 #include "common/error.h"
-#include "common/units.h"
+
+#define COLUMNS                                                                                    \
+    "number, parent, born_in, layer, time, cause, message, command, next_hook, is_set_up, "        \
+    "commit_id, commit_error, bytes_read, is_poisoned, absorbed"
+#define SELECT_WHERE(condition)                                                                    \
+    "SELECT " COLUMNS ", group_concat(tag, ' ')"                                                   \
+    " FROM checkpoints LEFT JOIN tags USING (workspace, number)"                                   \
+    " WHERE workspace = ?" condition " GROUP BY number ORDER BY number"
+#define THIS_ONE " WHERE workspace = ?1 AND number = ?2"
 
 void
 ws_checkpoint_free(WsCheckpoint *checkpoint)
 {
+    g_free(checkpoint->born_in);
     g_free(checkpoint->layer);
     g_free(checkpoint->message);
+    g_free(checkpoint->command);
     g_free(checkpoint->commit);
     g_free(checkpoint->commit_error);
     g_strfreev(checkpoint->tags);
@@ -15,43 +25,113 @@ ws_checkpoint_free(WsCheckpoint *checkpoint)
 }
 
 gboolean
-ws_checkpoint_add(WsCatalog *catalog, WsRecord *record, const char *layer, const char *message,
+ws_checkpoint_insert(WsCatalog *catalog, const char *workspace_id, const WsCheckpoint *checkpoint,
+                     GError **error)
+{
+    if (!ws_catalog_run(
+            catalog,
+            "INSERT INTO checkpoints (workspace, " COLUMNS ")"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            WS_VALUES(WS_TEXT(workspace_id), WS_INT(checkpoint->number), WS_INT(checkpoint->parent),
+                      WS_TEXT(checkpoint->born_in), WS_TEXT(checkpoint->layer),
+                      WS_INT(checkpoint->time_us), WS_TEXT(ws_cause_name(checkpoint->cause)),
+                      WS_TEXT(checkpoint->message), WS_TEXT(checkpoint->command),
+                      WS_LIFECYCLE_VALUES(checkpoint->lifecycle), WS_TEXT(checkpoint->commit),
+                      WS_TEXT(checkpoint->commit_error), WS_INT(checkpoint->bytes_read),
+                      WS_INT(checkpoint->is_poisoned), WS_INT(checkpoint->absorbed)),
+            error))
+        return FALSE;
+    for (GStrv tag = checkpoint->tags; tag != NULL && *tag != NULL; tag++) {
+        if (!ws_checkpoint_tag(catalog, workspace_id, checkpoint->number, *tag, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean
+ws_checkpoint_add(WsCatalog *catalog, WsRecord *record, const char *layer, const WsLabel *label,
                   GError **error)
 {
-    g_autoptr(GPtrArray) added = ws_catalog_select_texts(
-        catalog,
-        "INSERT INTO checkpoints"
-        " (workspace, number, parent, layer, time, message, next_hook, is_set_up)"
-        " SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3, ?4, ?5, ?6, ?7"
-        "  FROM checkpoints WHERE workspace = ?1 RETURNING number",
-        WS_VALUES(WS_TEXT(record->id), WS_INT(record->head), WS_TEXT(layer),
-                  WS_INT(g_get_real_time()), WS_TEXT(message),
-                  WS_LIFECYCLE_VALUES(record->lifecycle)),
-        error);
-    if (added != NULL)
-        record->head = g_ascii_strtoll(added->pdata[0], NULL, 10);
-    return added != NULL;
+    WsCheckpoint checkpoint = {
+        .number = record->last_number + 1,
+        .parent = record->head,
+        .born_in = record->id,
+        .layer = (char *)layer,
+        .time_us = g_get_real_time(),
+        .cause = label->cause,
+        .message = (char *)label->message,
+        .command = (char *)label->command,
+        .lifecycle = record->lifecycle,
+    };
+    if (!ws_checkpoint_insert(catalog, record->id, &checkpoint, error))
+        return FALSE;
+    record->head = record->last_number = checkpoint.number;
+    return TRUE;
 }
 
 gboolean
-ws_checkpoint_tag_head(WsCatalog *catalog, const WsRecord *record, const char *tag, GError **error)
+ws_checkpoint_tag(WsCatalog *catalog, const char *workspace_id, gint64 number, const char *tag,
+                  GError **error)
 {
-    return ws_catalog_run(catalog, "REPLACE INTO tags (workspace, tag, number) VALUES (?, ?, ?)",
-                          WS_VALUES(WS_TEXT(record->id), WS_TEXT(tag), WS_INT(record->head)),
-                          error);
+    return ws_catalog_run(catalog, "REPLACE INTO tags (workspace, number, tag) VALUES (?, ?, ?)",
+                          WS_VALUES(WS_TEXT(workspace_id), WS_INT(number), WS_TEXT(tag)), error);
 }
 
 gboolean
-ws_checkpoint_save_commit(WsCatalog *catalog, const char *workspace_id,
-                          const WsCheckpoint *checkpoint, GError **error)
+ws_checkpoint_take_over(WsCatalog *catalog, const WsRecord *record, const char *layer,
+                        const char *message, GError **error)
+{
+    return ws_catalog_run(
+        catalog,
+        "UPDATE checkpoints SET cause = ?3, layer = ?4, message = coalesce(?5, message),"
+        " time = ?6, commit_id = NULL, commit_error = NULL" THIS_ONE,
+        WS_VALUES(WS_TEXT(record->id), WS_INT(record->head),
+                  WS_TEXT(ws_cause_name(WS_CAUSE_MANUAL)), WS_TEXT(layer), WS_TEXT(message),
+                  WS_INT(g_get_real_time())),
+        error);
+}
+
+/* If its time has changed meanwhile, it has been taken over. */
+gboolean
+ws_checkpoint_save_commit(WsCatalog *catalog, const WsCheckpoint *checkpoint, GError **error)
 {
     return ws_catalog_run(catalog,
-                          "UPDATE checkpoints SET commit_id = ?, commit_error = ?, bytes_read = ?"
-                          " WHERE workspace = ? AND number = ?",
+                          "UPDATE checkpoints SET commit_id = ?, commit_error = ?, bytes_read = "
+                          "coalesce(bytes_read, 0) + ?"
+                          " WHERE born_in = ? AND number = ? AND time = ? AND commit_id IS NULL",
                           WS_VALUES(WS_TEXT(checkpoint->commit), WS_TEXT(checkpoint->commit_error),
-                                    WS_INT(checkpoint->bytes_read), WS_TEXT(workspace_id),
-                                    WS_INT(checkpoint->number)),
+                                    WS_INT(checkpoint->bytes_read), WS_TEXT(checkpoint->born_in),
+                                    WS_INT(checkpoint->number), WS_INT(checkpoint->time_us)),
                           error);
+}
+
+gboolean
+ws_checkpoint_set_layer(WsCatalog *catalog, const char *workspace_id, gint64 number,
+                        const char *layer, GError **error)
+{
+    return ws_catalog_run(catalog, "UPDATE checkpoints SET layer = ?3" THIS_ONE,
+                          WS_VALUES(WS_TEXT(workspace_id), WS_INT(number), WS_TEXT(layer)), error);
+}
+
+gboolean
+ws_checkpoint_mark_poisoned(WsCatalog *catalog, const char *workspace_id, gint64 number,
+                            GError **error)
+{
+    return ws_catalog_run(catalog, "UPDATE checkpoints SET is_poisoned = TRUE" THIS_ONE,
+                          WS_VALUES(WS_TEXT(workspace_id), WS_INT(number)), error);
+}
+
+gboolean
+ws_checkpoint_remove(WsCatalog *catalog, const char *workspace_id, gint64 number, GError **error)
+{
+    const WsValue *key = WS_VALUES(WS_TEXT(workspace_id), WS_INT(number));
+    return ws_catalog_run(catalog,
+                          "UPDATE checkpoints AS child SET parent = gone.parent, absorbed = "
+                          "child.absorbed + gone.absorbed + 1"
+                          " FROM (SELECT parent, absorbed FROM checkpoints" THIS_ONE ") AS gone"
+                          " WHERE child.workspace = ?1 AND child.parent = ?2",
+                          key, error) &&
+           ws_catalog_run(catalog, "DELETE FROM checkpoints" THIS_ONE, key, error);
 }
 
 static gpointer
@@ -61,102 +141,82 @@ read_checkpoint(sqlite3_stmt *row, GError **error)
     *checkpoint = (WsCheckpoint){
         .number = sqlite3_column_int64(row, 0),
         .parent = sqlite3_column_int64(row, 1),
-        .layer = ws_row_text(row, 2),
-        .time_us = sqlite3_column_int64(row, 3),
-        .message = ws_row_text(row, 4),
-        .lifecycle = ws_row_lifecycle(row, 5),
-        .commit = ws_row_text(row, 7),
-        .commit_error = ws_row_text(row, 8),
-        .bytes_read = sqlite3_column_int64(row, 9),
-        .tags = ws_row_words(row, 10),
+        .born_in = ws_row_text(row, 2),
+        .layer = ws_row_text(row, 3),
+        .time_us = sqlite3_column_int64(row, 4),
+        .cause = ws_cause_from_name((const char *)sqlite3_column_text(row, 5)),
+        .message = ws_row_text(row, 6),
+        .command = ws_row_text(row, 7),
+        .lifecycle = ws_row_lifecycle(row, 8),
+        .commit = ws_row_text(row, 10),
+        .commit_error = ws_row_text(row, 11),
+        .bytes_read = sqlite3_column_int64(row, 12),
+        .is_poisoned = sqlite3_column_int(row, 13),
+        .absorbed = sqlite3_column_int64(row, 14),
+        .tags = ws_row_words(row, 15),
     };
     return checkpoint;
+}
+
+static GPtrArray *
+select_checkpoints(WsCatalog *catalog, const char *sql, const WsValue *values, GError **error)
+{
+    return ws_catalog_select(catalog, sql, values, read_checkpoint,
+                             (GDestroyNotify)ws_checkpoint_free, error);
+}
+
+WsCheckpoint *
+ws_checkpoint_load(WsCatalog *catalog, const char *workspace_id, gint64 number, WsPins *pins,
+                   GError **error)
+{
+    g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
+    g_autoptr(GPtrArray) found =
+        transaction == NULL
+            ? NULL
+            : select_checkpoints(catalog, SELECT_WHERE(" AND number = ?"),
+                                 WS_VALUES(WS_TEXT(workspace_id), WS_INT(number)), error);
+    if (found == NULL)
+        return NULL;
+    if (found->len == 0)
+        return ws_fail_null(error, WS_ERROR_NOT_FOUND,
+                            "checkpoint %" G_GINT64_FORMAT " has just been pruned", number);
+    const WsCheckpoint *checkpoint = found->pdata[0];
+    gboolean is_pinned = pins == NULL || (ws_pins_add(pins, checkpoint->layer, error) &&
+                                          ws_pins_add(pins, checkpoint->commit, error));
+    return is_pinned && ws_catalog_commit(transaction, error) ? g_ptr_array_steal_index(found, 0)
+                                                              : NULL;
 }
 
 GPtrArray *
 ws_checkpoint_list(WsCatalog *catalog, const char *workspace_id, GError **error)
 {
-    return ws_catalog_select(
+    return select_checkpoints(catalog, SELECT_WHERE(""), WS_VALUES(WS_TEXT(workspace_id)), error);
+}
+
+GPtrArray *
+ws_checkpoint_list_uncommitted(WsCatalog *catalog, const char *workspace_id, GError **error)
+{
+    return select_checkpoints(catalog, SELECT_WHERE(" AND commit_id IS NULL"),
+                              WS_VALUES(WS_TEXT(workspace_id)), error);
+}
+
+GStrv
+ws_checkpoint_find_relatives(WsCatalog *catalog, const char *workspace_id,
+                             const GPtrArray *checkpoints, GError **error)
+{
+    g_autoptr(GString) numbers = g_string_new("[0");
+    for (guint i = 0; i < checkpoints->len; i++)
+        g_string_append_printf(numbers, ",%" G_GINT64_FORMAT,
+                               ((const WsCheckpoint *)checkpoints->pdata[i])->number);
+    g_string_append_c(numbers, ']');
+    GPtrArray *names = ws_catalog_select_texts(
         catalog,
-        "SELECT number, parent, layer, time, message, next_hook, is_set_up, commit_id,"
-        "  commit_error, bytes_read, group_concat(tag, ' ')"
-        " FROM checkpoints LEFT JOIN tags USING (workspace, number)"
-        " WHERE workspace = ? GROUP BY number ORDER BY number",
-        WS_VALUES(WS_TEXT(workspace_id)), read_checkpoint, (GDestroyNotify)ws_checkpoint_free,
-        error);
-}
-
-WsCheckpoint *
-ws_checkpoints_get(const GPtrArray *checkpoints, gint64 number)
-{
-    for (guint i = 0; i < checkpoints->len; i++) {
-        WsCheckpoint *checkpoint = checkpoints->pdata[i];
-        if (checkpoint->number == number)
-            return checkpoint;
-    }
-    return NULL;
-}
-
-WsCheckpoint *
-ws_checkpoints_get_tagged(const GPtrArray *checkpoints, const char *tag)
-{
-    for (guint i = 0; i < checkpoints->len; i++) {
-        WsCheckpoint *checkpoint = checkpoints->pdata[i];
-        if (g_strv_contains((const char *const *)checkpoint->tags, tag))
-            return checkpoint;
-    }
-    return NULL;
-}
-
-/* Times are shown in whole seconds, so the time that is shown for a checkpoint names it. */
-static WsCheckpoint *
-get_at(const GPtrArray *checkpoints, GDateTime *time)
-{
-    WsCheckpoint *found = NULL;
-    for (guint i = 0; time != NULL && i < checkpoints->len; i++) {
-        WsCheckpoint *checkpoint = checkpoints->pdata[i];
-        if (checkpoint->time_us / G_USEC_PER_SEC <= g_date_time_to_unix(time))
-            found = checkpoint;
-    }
-    return found;
-}
-
-WsCheckpoint *
-ws_checkpoints_resolve(const GPtrArray *checkpoints, const char *name, gint64 head, GDateTime *now,
-                       GError **error)
-{
-    WsCheckpoint *found = NULL;
-    if (g_str_equal(name, "latest")) {
-        found = ws_checkpoints_get(checkpoints, head);
-    } else if (g_regex_match_simple("^\\d+\\z", name, G_REGEX_RAW, 0)) {
-        found = ws_checkpoints_get(checkpoints, g_ascii_strtoll(name, NULL, 10));
-    } else if (g_ascii_isdigit(name[0])) {
-        g_autoptr(GDateTime) time = ws_time_parse(name, now);
-        found = get_at(checkpoints, time);
-    } else {
-        found = ws_checkpoints_get_tagged(checkpoints, name);
-    }
-    if (found == NULL)
-        ws_error_set(error, WS_ERROR_NOT_FOUND,
-                     "there is no checkpoint \"%s\"; `workspace log NAME` shows all", name);
-    return found;
-}
-
-gboolean
-ws_checkpoints_check_tag(const GPtrArray *checkpoints, const char *tag, GError **error)
-{
-    static const char *const reserved[] = {WS_TAG_BASE, WS_TAG_CREATED, "latest", "now", NULL};
-    if (!g_regex_match_simple("^[A-Za-z][A-Za-z0-9._-]{0,63}\\z", tag, G_REGEX_RAW, 0))
-        return ws_fail(error, WS_ERROR_INVALID,
-                       "\"%s\" is not a valid tag: start with a letter, and use up to 64 letters, "
-                       "digits, ., - and _",
-                       tag);
-    if (g_strv_contains(reserved, tag))
-        return ws_fail(error, WS_ERROR_INVALID, "\"%s\" is reserved; choose another tag", tag);
-    const WsCheckpoint *holder = ws_checkpoints_get_tagged(checkpoints, tag);
-    if (holder != NULL)
-        return ws_fail(error, WS_ERROR_CONFLICT,
-                       "checkpoint %" G_GINT64_FORMAT " has the tag \"%s\" already; choose another",
-                       holder->number, tag);
-    return TRUE;
+        "WITH chosen AS (SELECT value FROM json_each(?2))"
+        " SELECT name FROM workspaces WHERE id <> ?1 AND ("
+        "  (origin_id = ?1 AND origin_number IN chosen) OR id IN ("
+        "   SELECT theirs.workspace FROM checkpoints AS ours"
+        "    JOIN checkpoints AS theirs USING (born_in, number)"
+        "    WHERE ours.workspace = ?1 AND number IN chosen)) ORDER BY name",
+        WS_VALUES(WS_TEXT(workspace_id), WS_TEXT(numbers->str)), error);
+    return names != NULL ? (GStrv)g_ptr_array_free(names, FALSE) : NULL;
 }

@@ -16,8 +16,8 @@ open_storage(WsCore *core, GError **error)
     return (core->catalog = ws_catalog_open(catalog, error)) != NULL &&
            (core->store = ws_store_open(repo, error)) != NULL &&
            ws_remove_tree(core->scratch_folder, error) &&
-           ws_make_folder(core->scratch_folder, error) && ws_layers_collect(core->catalog, error) &&
-           ws_layers_sweep(core->catalog, error);
+           ws_make_folder(core->scratch_folder, error) &&
+           ws_layers_collect(core->catalog, NULL, error) && ws_layers_sweep(core->catalog, error);
 }
 
 static gboolean

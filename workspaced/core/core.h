@@ -3,6 +3,7 @@
 #pragma once
 #include "snapshots/store.h"
 #include "workspaced/core/catalog.h"
+#include "workspaced/core/holds.h"
 #include "workspaced/core/queue.h"
 #include "workspaced/egress/gate.h"
 #include "workspaced/runtime/runtime.h"
@@ -15,6 +16,8 @@ typedef struct {
     WsCatalog *egress_log;
     char *scratch_folder;
     WsQueue disk_builds;
+    WsHolds holds;
+    WsQueue collections;
 
     WsMonitor recovery;
     guint recoveries_left; /* under that monitor */

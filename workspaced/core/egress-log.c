@@ -1,5 +1,18 @@
 #include "workspaced/core/egress-log.h"
 
+#define EVENTS_KEPT G_STRINGIFY(WS_EVENTS_KEPT)
+#define NEW_TARGET WS_TARGET_OF("new")
+#define SAME_KIND "workspace = new.workspace AND type = new.type AND is_denied = new.is_denied"
+#define NOTE_SECRETS(before)                                                                       \
+    "  INSERT INTO events (workspace, type, time, subject, detail)"                                \
+    "    SELECT new.workspace, 'secret', new.time, new.secrets, " NEW_TARGET                       \
+    "    WHERE new.secrets <> '' AND new.secrets IS NOT " before ";"
+#define NOTE_CONTACT                                                                               \
+    "  INSERT INTO contacts SELECT new.workspace, " NEW_TARGET ", coalesce(new.secrets, ''),"      \
+    "    (SELECT coalesce(max(number), 0) + 1 FROM contacts WHERE workspace = new.workspace),"     \
+    "    new.time + 1000 * max(new.duration_ms, 0) WHERE new.is_allowed"                           \
+    "    ON CONFLICT DO UPDATE SET time = max(time, excluded.time);"
+
 /* `number` counts within a workspace and a verdict, which makes dropping the oldest cheap. */
 static const char *const migrations[] = {
     "CREATE TABLE connections ("
@@ -20,6 +33,53 @@ static const char *const migrations[] = {
     "  DELETE FROM connections WHERE workspace = new.workspace AND is_allowed = new.is_allowed"
     "    AND number <= new.number - " G_STRINGIFY(WS_EGRESS_LOG_KEPT) ";"
                                                                       "END;",
+
+    "CREATE TABLE events ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  workspace TEXT NOT NULL,"
+    "  type TEXT NOT NULL,"
+    "  is_denied INTEGER NOT NULL DEFAULT 0,"
+    "  number INTEGER NOT NULL DEFAULT 0,"
+    "  time INTEGER NOT NULL,"
+    "  subject TEXT NOT NULL,"
+    "  detail TEXT,"
+    "  checkpoint INTEGER NOT NULL DEFAULT 0,"
+    "  status INTEGER NOT NULL DEFAULT -1,"
+    "  duration_ms INTEGER NOT NULL DEFAULT -1"
+    ") STRICT;"
+    "CREATE INDEX events_by_number ON events (workspace, type, is_denied, number);"
+    "CREATE INDEX events_by_workspace ON events (workspace);"
+    "CREATE TRIGGER drop_oldest_event AFTER INSERT ON events BEGIN"
+    "  UPDATE events SET number = 1 + (SELECT max(number) FROM events WHERE " SAME_KIND ")"
+    "    WHERE id = new.id;"
+    "  DELETE FROM events WHERE " SAME_KIND
+    "    AND number <= (SELECT number FROM events WHERE id = new.id) - " EVENTS_KEPT ";"
+    "END;"
+    "CREATE TABLE contacts ("
+    "  workspace TEXT NOT NULL,"
+    "  target TEXT NOT NULL,"
+    "  secrets TEXT NOT NULL,"
+    "  number INTEGER NOT NULL,"
+    "  time INTEGER NOT NULL,"
+    "  PRIMARY KEY (workspace, target, secrets)"
+    ") STRICT;"
+    "CREATE INDEX contacts_by_number ON contacts (workspace, number);"
+    "CREATE TRIGGER drop_oldest_contact AFTER INSERT ON contacts BEGIN"
+    "  DELETE FROM contacts WHERE workspace = new.workspace AND secrets = ''"
+    "    AND number <= new.number - " EVENTS_KEPT ";"
+    "END;"
+    "CREATE TRIGGER note_connection AFTER INSERT ON connections BEGIN"
+    "  INSERT INTO events (workspace, type, is_denied, time, subject, detail)"
+    "    VALUES (new.workspace, 'egress', NOT new.is_allowed, new.time, " NEW_TARGET ","
+    "      coalesce(new.rule, new.reason));" NOTE_SECRETS("NULL") NOTE_CONTACT
+    "END;"
+    "CREATE TRIGGER note_outcome AFTER UPDATE ON connections BEGIN" NOTE_SECRETS("old.secrets")
+        NOTE_CONTACT "END;"
+                     /* The connections so far pass through the triggers. */
+                     "CREATE TEMP TABLE earlier AS SELECT * FROM connections;"
+                     "DELETE FROM connections;"
+                     "INSERT INTO connections SELECT * FROM earlier ORDER BY id;"
+                     "DROP TABLE earlier;",
     NULL,
 };
 
@@ -28,7 +88,15 @@ static const char *const migrations[] = {
 WsCatalog *
 ws_egress_log_open(const char *path, GError **error)
 {
-    return ws_database_open(path, migrations, FALSE, error);
+    /* A connection that an earlier daemon left open ended with it, which was no later than now. */
+    g_autoptr(WsCatalog) log = ws_database_open(path, migrations, FALSE, error);
+    return log != NULL &&
+                   ws_catalog_run(log,
+                                  "UPDATE connections SET duration_ms = max(? - time, 0) / 1000,"
+                                  " failure = 'the daemon ended' WHERE duration_ms < 0",
+                                  WS_VALUES(WS_INT(g_get_real_time())), error)
+               ? g_steal_pointer(&log)
+               : NULL;
 }
 
 /* A connection that was denied after it had carried something stays among the allowed. */
@@ -101,6 +169,8 @@ ws_egress_log_read(WsCatalog *log, const char *workspace_id, guint count, GError
 gboolean
 ws_egress_log_forget(WsCatalog *log, const char *workspace_id, GError **error)
 {
-    return ws_catalog_run(log, "DELETE FROM connections WHERE workspace = ?",
-                          WS_VALUES(WS_TEXT(workspace_id)), error);
+    const WsValue *id = WS_VALUES(WS_TEXT(workspace_id));
+    return ws_catalog_run(log, "DELETE FROM connections WHERE workspace = ?", id, error) &&
+           ws_catalog_run(log, "DELETE FROM events WHERE workspace = ?", id, error) &&
+           ws_catalog_run(log, "DELETE FROM contacts WHERE workspace = ?", id, error);
 }

@@ -4,13 +4,14 @@
 #include "common/text.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
+#include "workspaced/core/trace.h"
 
 #define MAX_AT_ONCE 64
 #define TAIL_SIZE 2048
 #define TAIL_LINES 5
 
 typedef struct {
-    const WsTurn *turn;
+    const WsHookSite *site;
     const WsCommand *command;
     char *title;
     GString *tail;
@@ -34,7 +35,7 @@ on_output(const char *bytes, gsize size, gpointer data)
     ws_text_append_tail(run->tail, bytes, size, TAIL_SIZE);
     g_autoptr(GString) text = g_string_new(NULL);
     ws_text_append_tail(text, bytes, size, size);
-    ws_progress_report(run->turn->task->progress,
+    ws_progress_report(run->site->task->progress,
                        &(WsProgressEvent){.kind = WS_PROGRESS_OUTPUT, .text = text->str});
 }
 
@@ -42,12 +43,18 @@ static void
 run_command(gpointer data, gpointer unused)
 {
     Run *run = data;
-    const WsTurn *turn = run->turn;
-    g_auto(WsSessionSpec) spec = {.argv = g_strdupv(run->command->argv)};
-    ws_session_spec_complete(&spec, turn->record, turn->workspace->gate);
+    const WsHookSite *site = run->site;
+    g_auto(WsSessionSpec) spec = {.argv = g_strdupv(run->command->argv),
+                                  .timeout_ms = site->timeout_ms};
+    ws_session_spec_complete(&spec, site->record, site->gate);
+    WsTrace *trace = site->workspace == NULL
+                         ? NULL
+                         : ws_trace_begin_hook(site->workspace, site->record, site->guest, &spec);
     WsExit ending = {0};
-    if (!ws_call_run(turn->workspace->machine->guest, &spec, -1, on_output, run, &ending,
-                     turn->task->cancellable, &run->error)) {
+    gboolean has_ended = ws_call_run(site->guest, &spec, -1, on_output, run, &ending,
+                                     site->task->cancellable, &run->error);
+    ws_trace_end(trace, has_ended ? &ending : NULL);
+    if (!has_ended) {
         g_prefix_error(&run->error, "%s did not finish: ", run->title);
     } else if (ending.status != 0) {
         g_autofree char *lines = ws_text_last_lines(run->tail->str, TAIL_LINES);
@@ -58,18 +65,18 @@ run_command(gpointer data, gpointer unused)
 
 /* All commands of a step run to their end, even if one fails. */
 static gboolean
-run_step(const WsTurn *turn, WsHook hook, const GPtrArray *step, GError **error)
+run_step(const WsHookSite *site, WsHook hook, const GPtrArray *step, GError **error)
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(run_free);
     GThreadPool *threads = g_thread_pool_new(run_command, NULL, MAX_AT_ONCE, FALSE, NULL);
     for (guint i = 0; i < step->len; i++) {
         const WsCommand *command = step->pdata[i];
         Run *run = g_new(Run, 1);
-        *run = (Run){turn, command, NULL, g_string_new(NULL), NULL};
+        *run = (Run){site, command, NULL, g_string_new(NULL), NULL};
         run->title = command->label != NULL
                          ? g_strdup_printf("%s \"%s\"", ws_hook_name(hook), command->label)
                          : g_strdup(ws_hook_name(hook));
-        ws_progress_step(turn->task->progress, "Running %s", run->title);
+        ws_progress_step(site->task->progress, "Running %s", run->title);
         g_ptr_array_add(runs, run);
         g_thread_pool_push(threads, run, NULL);
     }
@@ -99,16 +106,28 @@ choose_network(WsTurn *turn, WsHook hook, GError **error)
     return ws_network_set_setting_up(turn->workspace, is_set_up, error);
 }
 
+gboolean
+ws_hooks_run_at(const WsHookSite *site, WsHook hook, GError **error)
+{
+    const GPtrArray *steps = site->record->plan->hooks[hook];
+    for (guint i = 0; i < steps->len; i++) {
+        if (!run_step(site, hook, steps->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean
 run_hook(WsTurn *turn, WsHook hook, GError **error)
 {
-    const GPtrArray *steps = turn->record->plan->hooks[hook];
-    for (guint i = 0; i < steps->len; i++) {
-        if (!choose_network(turn, hook, error) || !run_step(turn, hook, steps->pdata[i], error))
-            return FALSE;
-    }
+    WsWorkspace *workspace = turn->workspace;
+    WsHookSite site = {turn->task,      turn->record, workspace->machine->guest,
+                       workspace->gate, workspace,    0};
+    gboolean is_empty = turn->record->plan->hooks[hook]->len == 0;
+    if (!is_empty && !(choose_network(turn, hook, error) && ws_hooks_run_at(&site, hook, error)))
+        return FALSE;
     turn->record->lifecycle.next_hook = hook + 1;
-    return steps->len == 0 || ws_turn_save(turn, error);
+    return is_empty || ws_turn_save(turn, error);
 }
 
 gboolean

@@ -7,5 +7,19 @@
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_hooks_run(WsTurn *turn, WsHook last, GError **error);
 
+/* Where commands run. */
+typedef struct {
+    const WsTask *task;
+    const WsRecord *record;
+    WsGuest *guest;
+    WsGate *gate;           /* may be NULL */
+    WsWorkspace *workspace; /* NULL for a throwaway fork */
+    guint64 timeout_ms;
+} WsHookSite;
+
+/* Only runs the commands of @hook. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_hooks_run_at(const WsHookSite *site, WsHook hook, GError **error);
+
 /* Whether the plan has any command that runs in the workspace. */
 gboolean ws_hooks_exist(const WsPlan *plan);

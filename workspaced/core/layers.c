@@ -76,73 +76,150 @@ ws_layer_add_image(WsCatalog *catalog, const char *id, const char *commit, guint
                           WS_VALUES(WS_TEXT(id), WS_TEXT(commit), WS_INT(size)), error);
 }
 
-static gpointer
-read_link(sqlite3_stmt *row, GError **error)
+gboolean
+ws_layer_replace(WsCatalog *catalog, const char *old, const char *id, const char *parent,
+                 GError **error)
 {
-    GStrv link = g_new0(char *, 3);
-    link[0] = ws_row_text(row, 0);
-    link[1] = ws_row_text(row, 1);
-    return link;
+    const WsValue *both = WS_VALUES(WS_TEXT(id), WS_TEXT(old));
+    g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
+    return transaction != NULL &&
+           ws_catalog_run(catalog,
+                          "INSERT INTO layers (id, parent, commit_id) SELECT ?, ?, commit_id FROM "
+                          "layers WHERE id = ?",
+                          WS_VALUES(WS_TEXT(id), WS_TEXT(parent), WS_TEXT(old)), error) &&
+           ws_catalog_run(catalog, "UPDATE layers SET parent = ? WHERE parent = ?", both, error) &&
+           ws_catalog_run(catalog, "UPDATE checkpoints SET layer = ? WHERE layer = ?", both,
+                          error) &&
+           ws_catalog_commit(transaction, error);
 }
 
-WsChain *
-ws_chain_load(WsCatalog *catalog, const char *top, GError **error)
+gboolean
+ws_layer_rebase(WsCatalog *catalog, const char *top, const char *id, GError **error)
 {
-    g_autoptr(GPtrArray) links = ws_catalog_select(
-        catalog,
-        "WITH RECURSIVE chain (id, parent, commit_id, height) AS ("
-        "  SELECT id, parent, commit_id, 0 FROM layers WHERE id = ?"
-        "  UNION ALL SELECT layers.id, layers.parent, layers.commit_id, height + 1"
-        "    FROM layers JOIN chain ON layers.id = chain.parent)"
-        " SELECT id, commit_id FROM chain ORDER BY height DESC",
-        WS_VALUES(WS_TEXT(top)), read_link, (GDestroyNotify)g_strfreev, error);
-    if (links == NULL)
-        return NULL;
-    if (links->len == 0)
-        return ws_fail_null(error, WS_ERROR_NOT_FOUND, "the workspace has no disk");
+    g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
+    return transaction != NULL && ws_layer_add(catalog, id, NULL, error) &&
+           ws_catalog_run(catalog, "UPDATE layers SET parent = ? WHERE id = ?",
+                          WS_VALUES(WS_TEXT(id), WS_TEXT(top)), error) &&
+           ws_catalog_commit(transaction, error);
+}
 
-    WsChain *chain = g_new0(WsChain, 1);
-    chain->paths = g_ptr_array_new_null_terminated(links->len, g_free, TRUE);
+GPtrArray *
+ws_layers_list_commits(WsCatalog *catalog, GError **error)
+{
+    return ws_catalog_select_texts(
+        catalog, "SELECT DISTINCT commit_id FROM layers WHERE commit_id IS NOT NULL", NULL, error);
+}
+
+gboolean
+ws_layers_forget_commit(WsCatalog *catalog, const char *commit, GError **error)
+{
+    return ws_catalog_run(
+        catalog, "UPDATE layers SET commit_id = NULL, image_disk_size = NULL WHERE commit_id = ?",
+        WS_VALUES(WS_TEXT(commit)), error);
+}
+
+static void
+use_free(gpointer data)
+{
+    WsLayerUse *use = data;
+    g_free(use->id);
+    g_free(use->user);
+    g_free(use);
+}
+
+static gpointer
+read_use(sqlite3_stmt *row, GError **error)
+{
+    WsLayerUse use = {ws_row_text(row, 0), sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
+                      sqlite3_column_int(row, 3), ws_row_text(row, 4)};
+    return g_memdup2(&use, sizeof use);
+}
+
+GPtrArray *
+ws_layers_list_uses(WsCatalog *catalog, GError **error)
+{
+    return ws_catalog_select(
+        catalog,
+        "WITH RECURSIVE used (id, user) AS ("
+        "  SELECT top_layer, id FROM workspaces UNION SELECT layer, workspace FROM checkpoints"
+        "  UNION SELECT parent, user FROM layers JOIN used USING (id))"
+        " SELECT id, image_disk_size IS NOT NULL,"
+        "  commit_id IN (SELECT image ->> 'commit' FROM workspaces), count(user), min(user)"
+        " FROM layers LEFT JOIN used USING (id) GROUP BY id",
+        NULL, read_use, use_free, error);
+}
+
+static gboolean
+fill_chain(WsChain *chain, WsCatalog *catalog, const char *top, GError **error)
+{
+    g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
+    g_autoptr(GPtrArray) links =
+        transaction == NULL
+            ? NULL
+            : ws_catalog_select_rows(
+                  catalog,
+                  "WITH RECURSIVE chain (id, parent, commit_id, height) AS ("
+                  "  SELECT id, parent, commit_id, 0 FROM layers WHERE id = ?"
+                  "  UNION ALL SELECT layers.id, layers.parent, layers.commit_id, height + 1"
+                  "    FROM layers JOIN chain ON layers.id = chain.parent)"
+                  " SELECT id, commit_id FROM chain ORDER BY height DESC",
+                  WS_VALUES(WS_TEXT(top)), error);
+    if (links == NULL)
+        return FALSE;
+    if (links->len == 0)
+        return ws_fail(error, WS_ERROR_NOT_FOUND, "the workspace has no disk");
+
     for (guint i = 0; i < links->len; i++) {
         GStrv link = links->pdata[i];
+        if (!ws_pins_add(chain->pins, link[0], error))
+            return FALSE;
+        g_ptr_array_add(chain->ids, g_strdup(link[0]));
         g_ptr_array_add(chain->paths, ws_layer_path(link[0]));
-        if (link[1] != NULL) {
+        if (*link[1] != '\0') {
             g_free(chain->known_commit);
             chain->known_commit = g_strdup(link[1]);
             chain->known_depth = i + 1;
         }
     }
-    return chain;
+    return ws_catalog_commit(transaction, error);
+}
+
+WsChain *
+ws_chain_load(WsCatalog *catalog, const char *top, GError **error)
+{
+    g_autoptr(WsChain) chain = g_new0(WsChain, 1);
+    chain->pins = ws_pins_new(catalog);
+    chain->ids = g_ptr_array_new_with_free_func(g_free);
+    chain->paths = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    return fill_chain(chain, catalog, top, error) ? g_steal_pointer(&chain) : NULL;
 }
 
 void
 ws_chain_free(WsChain *chain)
 {
+    ws_pins_free(chain->pins);
+    g_ptr_array_unref(chain->ids);
     g_ptr_array_unref(chain->paths);
     g_free(chain->known_commit);
     g_free(chain);
 }
 
-static gboolean
-remove_file(const char *id, GError **error)
-{
-    g_autofree char *path = ws_layer_path(id);
-    return ws_remove_tree(path, error);
-}
-
 gboolean
-ws_layers_collect(WsCatalog *catalog, GError **error)
+ws_layers_collect(WsCatalog *catalog, guint64 *freed, GError **error)
 {
     g_autoptr(GPtrArray) ids = ws_catalog_select_texts(
         catalog,
         "WITH RECURSIVE used (id) AS ("
         "  SELECT top_layer FROM workspaces UNION SELECT layer FROM checkpoints"
-        "  UNION SELECT parent FROM layers JOIN used USING (id))"
+        "  UNION SELECT id FROM pins UNION SELECT parent FROM layers JOIN used USING (id))"
         " DELETE FROM layers WHERE image_disk_size IS NULL"
         "  AND id NOT IN (SELECT id FROM used WHERE id IS NOT NULL) RETURNING id",
         NULL, error);
     for (guint i = 0; ids != NULL && i < ids->len; i++) {
-        if (!remove_file(ids->pdata[i], error))
+        g_autofree char *path = ws_layer_path(ids->pdata[i]);
+        if (freed != NULL)
+            *freed += ws_space_of(path);
+        if (!ws_remove_tree(path, error))
             return FALSE;
     }
     return ids != NULL;

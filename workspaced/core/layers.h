@@ -1,7 +1,7 @@
 /* The layers of all disks: a file each, and a row that says what it rests on. The file comes first
  * and goes last, so a crash can leave only a file too many. */
 #pragma once
-#include "workspaced/core/catalog.h"
+#include "workspaced/core/pins.h"
 
 /* A file that is removed when this is freed, unless it has been kept. */
 typedef struct {
@@ -36,8 +36,38 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_layer_add_image(WsCatalog *catalog, const char *id, const char *commit, guint64 size,
                             GError **error);
 
+/* Puts the new layer @id, which rests on @parent, in the place of @old for all that rests on that.
+ */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_layer_replace(WsCatalog *catalog, const char *old, const char *id, const char *parent,
+                          GError **error);
+
+/* Rests @top alone on the new base @id. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_layer_rebase(WsCatalog *catalog, const char *top, const char *id, GError **error);
+
+/* The commits that layers are known to hold. An image's layer that forgets its own is one no more.
+ */
+GPtrArray *ws_layers_list_commits(WsCatalog *catalog, GError **error);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_layers_forget_commit(WsCatalog *catalog, const char *commit, GError **error);
+
 typedef struct {
-    GPtrArray *paths;   /* bottom first, NULL-terminated */
+    char *id;
+    gboolean is_image;
+    gboolean is_image_used; /* some workspace has that image */
+    guint user_count;       /* of the workspaces whose disk or checkpoints rest on it */
+    char *user;             /* the id of one of them, or NULL */
+} WsLayerUse;
+
+/* A WsLayerUse for each layer. */
+GPtrArray *ws_layers_list_uses(WsCatalog *catalog, GError **error);
+
+/* Its layers are pinned while it lives. */
+typedef struct {
+    WsPins *pins;
+    GPtrArray *ids;     /* bottom first */
+    GPtrArray *paths;   /* the same, NULL-terminated */
     char *known_commit; /* of the highest layer that has one, or NULL */
     guint known_depth;  /* how many layers that is */
 } WsChain;
@@ -46,9 +76,16 @@ WsChain *ws_chain_load(WsCatalog *catalog, const char *top, GError **error);
 void ws_chain_free(WsChain *chain);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsChain, ws_chain_free)
 
-/* Removes the layers on which no workspace and no checkpoint rests, except those of images. */
+static inline const char *
+ws_chain_top(const WsChain *chain)
+{
+    return chain->ids->pdata[chain->ids->len - 1];
+}
+
+/* Removes the layers on which no workspace, checkpoint or pin rests, except those of images, and
+ * adds their space to *@freed unless that is NULL. */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_layers_collect(WsCatalog *catalog, GError **error);
+gboolean ws_layers_collect(WsCatalog *catalog, guint64 *freed, GError **error);
 
 /* Removes the files that have no row. Only while nothing else runs. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -2,17 +2,18 @@
 
 #include "common/error.h"
 #include "common/files.h"
+#include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/paths.h"
+#include "workspaced/core/quiet.h"
 
-#define FREEZE_TIMEOUT_MS (30 * 1000)
 #define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-WsMachineSpec
-ws_machine_spec(const WsRecord *record, const WsChain *chain)
+static WsMachineSpec
+spec_of(const WsRecord *record, const char *id, const WsChain *chain)
 {
     return (WsMachineSpec){
-        .id = record->id,
+        .id = id,
         .cpus = record->order->cpus,
         .memory_mib = record->order->memory >> 20,
         .disk_size = record->order->disk,
@@ -33,6 +34,12 @@ accept_connection(gpointer gate, WsStream *stream, GVariant *request)
     ws_gate_accept(gate, stream, request);
 }
 
+void
+ws_machine_open_network(WsMachine *machine, WsGate *gate)
+{
+    ws_guest_accept_connections(machine->guest, accept_connection, gate);
+}
+
 static void
 keep(WsTurn *turn, WsMachine *machine)
 {
@@ -42,19 +49,19 @@ keep(WsTurn *turn, WsMachine *machine)
         g_message("%s", error->message);
         ws_progress_warn(turn->task->progress, error->message);
     }
-    ws_guest_accept_connections(machine->guest, accept_connection, turn->workspace->gate);
+    ws_machine_open_network(machine, turn->workspace->gate);
     turn->workspace->machine = machine;
+    ws_auto_checkpoint_set_timer(turn);
     ws_guest_when_lost(machine->guest, on_guest_lost, ws_workspace_ref(turn->workspace));
     if (turn->record->head != 0)
         ws_workspace_set_open_guest(turn->workspace, machine->guest);
 }
 
 static gboolean
-start_container(WsTurn *turn, WsMachine *machine, GError **error)
+start_container(const WsTask *task, const WsRecord *record, WsMachine *machine, GError **error)
 {
-    const WsRecord *record = turn->record;
     WsPathMap map = ws_path_map(record);
-    g_autofree char *authority = ws_network_certificate(turn->core->catalog, record, error);
+    g_autofree char *authority = ws_network_certificate(task->core->catalog, record, error);
     if (authority == NULL)
         return FALSE;
     WsContainerSpec spec = {
@@ -67,10 +74,41 @@ start_container(WsTurn *turn, WsMachine *machine, GError **error)
         .is_new = record->head == 0,
     };
     if (ws_call(machine->guest, WS_MESSAGE_START, ws_container_spec_encode(&spec),
-                WS_DISK_TIMEOUT_MS, turn->task->cancellable, error))
+                WS_DISK_TIMEOUT_MS, task->cancellable, error))
         return TRUE;
     machine->explain(machine, error);
     return FALSE;
+}
+
+WsMachine *
+ws_machine_start(const WsTask *task, const WsRecord *record, const char *id, const WsChain *chain,
+                 GError **error)
+{
+    WsRuntime *runtime = task->core->runtime;
+    WsMachineSpec spec = spec_of(record, id, chain);
+    g_autoptr(WsMachine) machine =
+        runtime->start(runtime, &spec, task->progress, task->cancellable, error);
+    return machine != NULL && start_container(task, record, machine, error)
+               ? g_steal_pointer(&machine)
+               : NULL;
+}
+
+WsLayerFile *
+ws_machine_replay(const WsTask *task, const WsRecord *record, WsChain *chain, GError **error)
+{
+    WsRuntime *runtime = task->core->runtime;
+    g_autoptr(WsLayerFile) file = ws_layer_file_create(record->order->disk, error);
+    if (file == NULL)
+        return NULL;
+    g_ptr_array_add(chain->paths, g_strdup(file->path));
+    WsMachineSpec spec = spec_of(record, file->id, chain);
+    g_autoptr(WsMachine) machine = runtime->start(runtime, &spec, NULL, task->cancellable, error);
+    if (machine != NULL &&
+        ws_call(machine->guest, WS_MESSAGE_REPLAY, g_variant_new_uint64(spec.disk_size),
+                WS_DISK_TIMEOUT_MS, task->cancellable, error))
+        return g_steal_pointer(&file);
+    g_prefix_error(error, "cannot replay the disk's journal: ");
+    return NULL;
 }
 
 gboolean
@@ -85,12 +123,13 @@ ws_machine_boot(WsTurn *turn, GError **error)
         return FALSE;
 
     ws_progress_step(task->progress, "Starting the VM");
-    WsMachineSpec spec = ws_machine_spec(record, chain);
-    g_autoptr(WsMachine) machine =
-        runtime->start(runtime, &spec, task->progress, task->cancellable, error);
-    if (machine == NULL || !start_container(turn, machine, error))
+    gboolean was_quiet = ws_quiet_check(turn);
+    g_autoptr(WsMachine) machine = ws_machine_start(task, record, record->id, chain, error);
+    if (machine == NULL)
         return FALSE;
 
+    if (was_quiet)
+        ws_quiet_allow_mount(record, machine);
     g_free(record->accelerator);
     record->accelerator = g_strdup(capabilities.accelerator);
     record->lifecycle.next_hook = MIN(record->lifecycle.next_hook, WS_HOOK_POST_START);
@@ -107,7 +146,7 @@ ws_machine_adopt(WsTurn *turn, GError **error)
     g_autoptr(WsChain) chain = ws_chain_load(turn->core->catalog, turn->record->top_layer, error);
     if (chain == NULL)
         return FALSE;
-    WsMachineSpec spec = ws_machine_spec(turn->record, chain);
+    WsMachineSpec spec = spec_of(turn->record, turn->record->id, chain);
     WsMachine *machine = runtime->adopt(runtime, &spec, error);
     if (machine != NULL)
         keep(turn, machine);
@@ -115,15 +154,14 @@ ws_machine_adopt(WsTurn *turn, GError **error)
 }
 
 WsCall *
-ws_machine_freeze(WsTurn *turn)
+ws_machine_freeze(WsTurn *turn, guint hold_ms)
 {
     WsMachine *machine = turn->workspace->machine;
     if (machine == NULL)
         return NULL;
     g_autoptr(GError) error = NULL;
-    WsCall *call =
-        ws_call_hold(machine->guest, WS_MESSAGE_FREEZE, g_variant_new_uint32(FREEZE_TIMEOUT_MS),
-                     FREEZE_TIMEOUT_MS, NULL, &error);
+    WsCall *call = ws_call_hold(machine->guest, WS_MESSAGE_FREEZE, g_variant_new_uint32(hold_ms),
+                                WS_FREEZE_MS, NULL, &error);
     if (call == NULL) {
         g_autofree char *warning = g_strdup_printf(
             "the guest did not hold its disk still (%s), so writes that it had not synced are "
@@ -132,6 +170,17 @@ ws_machine_freeze(WsTurn *turn)
         ws_progress_warn(turn->task->progress, warning);
     }
     return call;
+}
+
+gboolean
+ws_machine_relink(WsTurn *turn, GError **error)
+{
+    WsMachine *machine = turn->workspace->machine;
+    if (machine == NULL)
+        return TRUE;
+    g_autoptr(WsChain) chain = ws_chain_load(turn->core->catalog, turn->record->top_layer, error);
+    return chain != NULL &&
+           machine->relink(machine, (const char *const *)chain->paths->pdata, error);
 }
 
 gboolean
@@ -147,6 +196,7 @@ ws_machine_shut_down(WsTurn *turn, GError **error)
         ws_progress_warn(turn->task->progress, failure->message);
     }
     ws_machine_drop(turn);
+    ws_quiet_allow_unmount(turn->record);
     g_autofree char *top = ws_layer_path(turn->record->top_layer);
     return ws_turn_apply(turn, WS_EVENT_HALTED, error) && ws_sync_file(top, error);
 }
@@ -156,6 +206,7 @@ ws_machine_drop(WsTurn *turn)
 {
     ws_workspace_set_open_guest(turn->workspace, NULL);
     g_clear_pointer(&turn->workspace->machine, ws_machine_stop);
+    ws_auto_checkpoint_set_timer(turn);
 }
 
 void
@@ -176,7 +227,7 @@ ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *ga
     g_auto(GStrv) asked = spec->env;
     g_autoptr(GStrvBuilder) env = g_strv_builder_new();
     g_strv_builder_addv(env, (const char **)planned);
-    g_auto(GStrv) placeholders = ws_gate_environment(gate);
+    g_auto(GStrv) placeholders = gate != NULL ? ws_gate_environment(gate) : g_new0(char *, 1);
     g_strv_builder_addv(env, (const char **)placeholders);
     if (asked != NULL)
         g_strv_builder_addv(env, (const char **)asked);

@@ -7,8 +7,18 @@
 /* How long a guest may take to mount, sync or unmount its disk. */
 #define WS_DISK_TIMEOUT_MS (120 * 1000)
 
-/* Borrows from its arguments. */
-WsMachineSpec ws_machine_spec(const WsRecord *record, const WsChain *chain);
+/* How long a guest may take to freeze its disk, and then holds it for a seal. */
+#define WS_FREEZE_MS (30 * 1000)
+
+/* A machine on @chain with the container of @record running in it, and no network. */
+WsMachine *ws_machine_start(const WsTask *task, const WsRecord *record, const char *id,
+                            const WsChain *chain, GError **error);
+void ws_machine_open_network(WsMachine *machine, WsGate *gate);
+
+/* Mounts the disk in a machine of its own, whose writes go to a new layer that is added to the
+ * paths of @chain. The host's kernel never sees a filesystem that a guest wrote. */
+WsLayerFile *ws_machine_replay(const WsTask *task, const WsRecord *record, WsChain *chain,
+                               GError **error);
 
 /* Starts a machine and the container in it. A workspace that was stopped is then running; a new
  * one is still being created, and takes no sessions yet. */
@@ -18,9 +28,14 @@ gboolean ws_machine_boot(WsTurn *turn, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_machine_adopt(WsTurn *turn, GError **error);
 
-/* Asks the guest to hold its disk still until the result is freed. NULL if it does not, or there
- * is no machine. Nothing relies on the answer: the disk itself tells whether it is clean. */
-WsCall *ws_machine_freeze(WsTurn *turn);
+/* Asks the guest to hold its disk still until the result is freed, or for @hold_ms. NULL if it does
+ * not, or there is no machine. Nothing relies on the answer: the disk itself tells whether it is
+ * clean. */
+WsCall *ws_machine_freeze(WsTurn *turn, guint hold_ms);
+
+/* After a seal: moves the machine, if there is one, to the chain that the catalog has. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_machine_relink(WsTurn *turn, GError **error);
 
 /* Lets the container's processes end and the disk be unmounted, then ends the machine. */
 G_GNUC_WARN_UNUSED_RESULT
@@ -30,5 +45,5 @@ gboolean ws_machine_shut_down(WsTurn *turn, GError **error);
 void ws_machine_drop(WsTurn *turn);
 
 /* Fills in what the caller left out of @spec: the remote user, folder and environment, with the
- * placeholders of @gate. */
+ * placeholders of @gate unless that is NULL. */
 void ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *gate);

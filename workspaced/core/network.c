@@ -208,3 +208,44 @@ ws_network_revoke(const WsTask *task, const char *name, const char *const *rules
 {
     return change_rules(task, name, rules, remove_rules, error);
 }
+
+gboolean
+ws_network_store_order(WsCore *core, const char *workspace_id, const WsOrder *order, GError **error)
+{
+    g_auto(GStrv) rules = ws_network_check_rules(core, (const char *const *)order->egress, error);
+    if (rules == NULL ||
+        !ws_network_store_rules(core->catalog, workspace_id, (const char *const *)rules, error))
+        return FALSE;
+    for (GStrv secret = order->secrets; secret != NULL && *secret != NULL; secret++) {
+        if (!ws_secrets_store_grant(core->catalog, workspace_id, *secret, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
+is_stated(GStrv list)
+{
+    return list != NULL && *list != NULL;
+}
+
+gboolean
+ws_network_inherit(WsCore *core, const WsRecord *fork, const WsOrder *order, GError **error)
+{
+    g_autofree char *secrets = is_stated(order->secrets) ? g_strjoinv(" ", order->secrets) : NULL;
+    return ws_catalog_run(
+               core->catalog,
+               "INSERT INTO authorities SELECT ?, pem FROM authorities WHERE workspace = ?",
+               WS_VALUES(WS_TEXT(fork->id), WS_TEXT(fork->origin_id)), error) &&
+           (is_stated(order->egress) ||
+            ws_catalog_run(core->catalog,
+                           "INSERT INTO egress_rules SELECT ?, rule FROM egress_rules WHERE "
+                           "workspace = ? ORDER BY rowid",
+                           WS_VALUES(WS_TEXT(fork->id), WS_TEXT(fork->origin_id)), error)) &&
+           ws_catalog_run(
+               core->catalog,
+               "INSERT INTO grants SELECT ?, secret, placeholder FROM grants WHERE workspace = ?"
+               " AND coalesce(instr(' ' || ? || ' ', ' ' || secret || ' '), TRUE)",
+               WS_VALUES(WS_TEXT(fork->id), WS_TEXT(fork->origin_id), WS_TEXT(secrets)), error) &&
+           ws_network_store_order(core, fork->id, order, error);
+}

@@ -12,6 +12,17 @@ gboolean ws_network_store_rules(WsCatalog *catalog, const char *workspace_id,
                                 const char *const *rules, GError **error);
 GPtrArray *ws_network_load_rules(WsCatalog *catalog, const char *workspace_id, GError **error);
 
+/* Stores the rules and the grants that @order states. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_network_store_order(WsCore *core, const char *workspace_id, const WsOrder *order,
+                                GError **error);
+
+/* Gives a new @fork the CA of its origin, which its disk trusts; and its rules and its grants, each
+ * unless @order states some. Placeholders stay the same, since files may hold them. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_network_inherit(WsCore *core, const WsRecord *fork, const WsOrder *order,
+                            GError **error);
+
 /* Brings the gate in line with the catalog. After a failure, the gate allows nothing. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_network_refresh(WsWorkspace *workspace, GError **error);

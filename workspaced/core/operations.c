@@ -1,8 +1,10 @@
 #include "workspaced/core/operations.h"
 
 #include "common/error.h"
+#include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
+#include "workspaced/core/orders.h"
 
 static gboolean
 wake(WsTurn *turn, GError **error)
@@ -50,7 +52,32 @@ gboolean
 ws_stop(const WsTask *task, const char *name, GError **error)
 {
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
-    return turn != NULL && ws_machine_shut_down(turn, error);
+    if (turn == NULL)
+        return FALSE;
+    WsAutoCheckpoint policy = ws_auto_checkpoint_of(turn->record);
+    if (turn->workspace->machine != NULL && (policy.follows_commands || policy.interval_ms > 0))
+        ws_activity_ask(turn->workspace->activity, WS_CAUSE_STOP, NULL);
+    gboolean is_stopped = ws_machine_shut_down(turn, error);
+    ws_auto_checkpoint_make_due(turn);
+    return is_stopped;
+}
+
+gboolean
+ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError **error)
+{
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_FIRM, error);
+    WsOrder *order = turn == NULL ? NULL : ws_order_amend(turn->record->order, changes, error);
+    if (order == NULL)
+        return FALSE;
+    g_autoptr(WsOrder) before = turn->record->order;
+    turn->record->order = order;
+    if (!ws_turn_save(turn, error))
+        return FALSE;
+    ws_auto_checkpoint_set_timer(turn);
+    if (turn->workspace->machine != NULL &&
+        (order->cpus != before->cpus || order->memory != before->memory))
+        ws_progress_warn(task->progress, "the VM gets its new size when it is next started");
+    return TRUE;
 }
 
 typedef struct {
@@ -62,8 +89,12 @@ static void
 stop_one(gpointer record, gpointer data)
 {
     const Stopping *stopping = data;
+    const char *name = ((const WsRecord *)record)->name;
+    g_autoptr(WsWorkspace) workspace = ws_workspace_find(stopping->task->core, name, NULL, NULL);
+    if (workspace != NULL)
+        ws_trials_end(workspace);
     g_autoptr(GError) error = NULL;
-    if (!ws_stop(stopping->task, ((const WsRecord *)record)->name, &error) &&
+    if (!ws_stop(stopping->task, name, &error) &&
         !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
         g_async_queue_push(stopping->errors, g_steal_pointer(&error));
 }
@@ -118,24 +149,28 @@ ws_list(const WsTask *task, GError **error)
                                                  : NULL;
 }
 
-WsGuest *
-ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec, WsGate **out_gate,
-                 GError **error)
+gboolean
+ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
+                 WsAdmission *out_admission, GError **error)
 {
     g_autoptr(WsWorkspace) workspace = ws_workspace_find(task->core, name, NULL, error);
     if (workspace == NULL)
-        return NULL;
+        return FALSE;
     g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
     if (guest == NULL) {
-        g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_YIELDING, error);
+        g_autoptr(WsTurn) turn = ws_turn_begin_on(task, workspace, WS_PLACE_YIELDING, error);
         if (turn == NULL || !ws_wake(turn, error))
-            return NULL;
+            return FALSE;
         guest = ws_guest_ref(turn->workspace->machine->guest);
     }
-    g_autoptr(WsRecord) record = ws_record_find(task->core->catalog, name, error);
+    /* What this command writes must not get into the checkpoint of the one before. */
+    if (spec->kind != WS_SESSION_CONNECT)
+        ws_auto_checkpoint_await(task, workspace, WS_STAGE_SEALED);
+    g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace->id, error);
     if (record == NULL)
-        return NULL;
+        return FALSE;
     ws_session_spec_complete(spec, record, workspace->gate);
-    *out_gate = ws_gate_ref(workspace->gate);
-    return g_steal_pointer(&guest);
+    *out_admission = (WsAdmission){ws_guest_ref(guest), ws_gate_ref(workspace->gate),
+                                   ws_trace_begin(workspace, record, guest, spec), NULL};
+    return TRUE;
 }

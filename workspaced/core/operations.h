@@ -1,5 +1,7 @@
 /* The operations on a workspace's life. */
 #pragma once
+#include "workspaced/core/trace.h"
+#include "workspaced/core/trial.h"
 #include "workspaced/core/turn.h"
 
 typedef struct {
@@ -34,10 +36,22 @@ gboolean ws_delete(const WsTask *task, const char *name, GError **error);
 WsRecord *ws_status(const WsTask *task, const char *name, GError **error);
 GPtrArray *ws_list(const WsTask *task, GError **error);
 
-/* Wakes the workspace if it is stopped, completes @spec, and gives the guest to open it on, and a
- * reference to the gate. */
-WsGuest *ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
-                          WsGate **out_gate, GError **error);
+/* Changes the sizes of the VM and the automatic checkpoints, as far as @changes states them. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError **error);
+
+/* What a session runs on. The caller owns each. */
+typedef struct {
+    WsGuest *guest;
+    WsGate *gate;
+    WsTrace *trace; /* may be NULL */
+    WsTrial *trial; /* NULL unless it runs in a throwaway fork */
+} WsAdmission;
+
+/* Wakes the workspace if it is stopped, and completes @spec. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
+                          WsAdmission *out_admission, GError **error);
 
 /* Within a turn: boots a stopped workspace and runs postStartCommand. That may take any time, so
  * the turn yields from then on; its failure is only a warning. */

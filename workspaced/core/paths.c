@@ -128,3 +128,14 @@ ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboolean f
     }
     return place_on_disk(map, done->str);
 }
+
+gboolean
+ws_path_holds_source(const WsPathMap *map, const char *place)
+{
+    for (const char *const *target = map->source_targets; *target != NULL; target++) {
+        g_autofree char *mount_point = g_strconcat(WS_DISK_ROOTFS, *target, NULL);
+        if (!g_str_equal(place, "/") && ws_path_is_within(mount_point, place))
+            return TRUE;
+    }
+    return FALSE;
+}

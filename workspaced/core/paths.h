@@ -23,3 +23,6 @@ char *ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboo
 
 /* Whether @path is @folder or lies below it. Both are normalised. */
 gboolean ws_path_is_within(const char *path, const char *folder);
+
+/* Whether the source is mounted somewhere below the disk path @place. */
+gboolean ws_path_holds_source(const WsPathMap *map, const char *place);

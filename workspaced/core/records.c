@@ -6,7 +6,21 @@
 
 #define COLUMNS                                                                                    \
     "id, name, created, request, plan, image, source_alias, state, failure, next_hook, "           \
-    "is_set_up, accelerator, top_layer, head"
+    "is_set_up, accelerator, top_layer, head, last_number, quiet_size, origin_id, origin_name, "   \
+    "origin_number"
+#define PARAMETERS                                                                                 \
+    "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19"
+
+WsRecord *
+ws_record_new(const char *name)
+{
+    WsRecord record = {.id = g_uuid_string_random(),
+                       .name = g_strdup(name),
+                       .created = g_get_real_time() / G_USEC_PER_SEC,
+                       .state = WS_STATE_CREATING,
+                       .lifecycle.next_hook = WS_HOOK_ON_CREATE};
+    return g_memdup2(&record, sizeof record);
+}
 
 void
 ws_record_free(WsRecord *record)
@@ -20,23 +34,25 @@ ws_record_free(WsRecord *record)
     g_free(record->failure);
     g_free(record->accelerator);
     g_free(record->top_layer);
+    g_free(record->origin_id);
+    g_free(record->origin_name);
     g_free(record);
 }
 
-static char *
-format_image(const WsImage *image)
+json_object *
+ws_record_describe_image(const WsImage *image)
 {
-    g_autoptr(json_object) object = json_object_new_object();
+    json_object *object = json_object_new_object();
     ws_json_set_string(object, "digest", image->digest);
     ws_json_set_string(object, "commit", image->commit);
     ws_json_set_string(object, "user", image->user);
     ws_json_set_strv(object, "env", (const char *const *)image->env);
     ws_json_set_string(object, "metadata", image->metadata);
-    return ws_json_format(object, FALSE);
+    return object;
 }
 
-static gpointer
-read_image(WsJsonReader *reader)
+WsImage *
+ws_record_read_image(WsJsonReader *reader)
 {
     WsImage *image = g_new0(WsImage, 1);
     image->digest = ws_json_read_string(reader, "digest");
@@ -45,6 +61,12 @@ read_image(WsJsonReader *reader)
     image->env = ws_json_read_strv(reader, "env");
     image->metadata = ws_json_read_string(reader, "metadata");
     return image;
+}
+
+static gpointer
+read_image(WsJsonReader *reader)
+{
+    return ws_record_read_image(reader);
 }
 
 static gpointer
@@ -70,14 +92,20 @@ read_json_column(sqlite3_stmt *row, int column, gpointer (*read)(WsJsonReader *r
 }
 
 WsLifecycle
-ws_row_lifecycle(sqlite3_stmt *row, int first_column)
+ws_lifecycle_of(const char *next_hook, gboolean is_set_up)
 {
-    g_autofree char *name = ws_row_text(row, first_column);
-    WsLifecycle lifecycle = {0, sqlite3_column_int(row, first_column + 1)};
+    WsLifecycle lifecycle = {0, is_set_up};
     while (lifecycle.next_hook < WS_HOOK_COUNT &&
-           g_strcmp0(name, ws_hook_name(lifecycle.next_hook)) != 0)
+           g_strcmp0(next_hook, ws_hook_name(lifecycle.next_hook)) != 0)
         lifecycle.next_hook++;
     return lifecycle;
+}
+
+WsLifecycle
+ws_row_lifecycle(sqlite3_stmt *row, int first_column)
+{
+    return ws_lifecycle_of((const char *)sqlite3_column_text(row, first_column),
+                           sqlite3_column_int(row, first_column + 1));
 }
 
 static gpointer
@@ -97,6 +125,11 @@ read_record(sqlite3_stmt *row, GError **error)
         .accelerator = ws_row_text(row, 11),
         .top_layer = ws_row_text(row, 12),
         .head = sqlite3_column_int64(row, 13),
+        .last_number = sqlite3_column_int64(row, 14),
+        .quiet_size = sqlite3_column_int64(row, 15),
+        .origin_id = ws_row_text(row, 16),
+        .origin_name = ws_row_text(row, 17),
+        .origin_number = sqlite3_column_int64(row, 18),
     };
     if ((record->state < WS_STATE_COUNT || ws_fail(error, WS_ERROR_CORRUPT, "unknown state")) &&
         read_json_column(row, 3, read_order, (gpointer *)&record->order, error) &&
@@ -113,18 +146,22 @@ ws_record_save(WsCatalog *catalog, const WsRecord *record, GError **error)
     g_autoptr(json_object) order = ws_order_to_json(record->order);
     g_autofree char *request = ws_json_format(order, FALSE);
     g_autofree char *plan = ws_plan_to_json(record->plan);
-    g_autofree char *image = record->image != NULL ? format_image(record->image) : NULL;
+    g_autoptr(json_object) facts =
+        record->image != NULL ? ws_record_describe_image(record->image) : NULL;
+    g_autofree char *image = facts != NULL ? ws_json_format(facts, FALSE) : NULL;
     return ws_catalog_run(
         catalog,
         "INSERT INTO workspaces (" COLUMNS ")"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)"
+        " VALUES (" PARAMETERS ")"
         " ON CONFLICT (id) DO UPDATE SET (" COLUMNS ")"
-        " = (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
+        " = (" PARAMETERS ")",
         WS_VALUES(WS_TEXT(record->id), WS_TEXT(record->name), WS_INT(record->created),
                   WS_TEXT(request), WS_TEXT(plan), WS_TEXT(image), WS_TEXT(record->source_alias),
                   WS_TEXT(ws_state_name(record->state)), WS_TEXT(record->failure),
                   WS_LIFECYCLE_VALUES(record->lifecycle), WS_TEXT(record->accelerator),
-                  WS_TEXT(record->top_layer), WS_INT(record->head)),
+                  WS_TEXT(record->top_layer), WS_INT(record->head), WS_INT(record->last_number),
+                  WS_INT(record->quiet_size), WS_TEXT(record->origin_id),
+                  WS_TEXT(record->origin_name), WS_INT(record->origin_number)),
         error);
 }
 
@@ -161,6 +198,14 @@ GPtrArray *
 ws_record_list(WsCatalog *catalog, GError **error)
 {
     return select_records(catalog, "SELECT " COLUMNS " FROM workspaces ORDER BY name", NULL, error);
+}
+
+GPtrArray *
+ws_record_list_forks(WsCatalog *catalog, const char *id, GError **error)
+{
+    return select_records(catalog,
+                          "SELECT " COLUMNS " FROM workspaces WHERE origin_id = ? ORDER BY name",
+                          WS_VALUES(WS_TEXT(id)), error);
 }
 
 gboolean

@@ -24,11 +24,20 @@ typedef struct {
     WsState state;
     char *failure; /* of the lifecycle command that is due, or NULL */
     WsLifecycle lifecycle;
-    char *accelerator; /* of the last boot */
-    char *top_layer;   /* the one that is written; NULL until there is a disk */
-    gint64 head;       /* the checkpoint that the present descends from; 0 until there is one */
+    char *accelerator;  /* of the last boot */
+    char *top_layer;    /* the one that is written; NULL until there is a disk */
+    gint64 head;        /* the checkpoint that the present descends from; 0 until there is one */
+    gint64 last_number; /* the highest that a checkpoint has had: none is used twice */
+    guint64 quiet_size; /* see quiet.h */
+
+    /* Of a fork: the workspace and the checkpoint that it came from. */
+    char *origin_id;
+    char *origin_name;
+    gint64 origin_number;
 } WsRecord;
 
+/* One that is being created, with a new id, and no order or plan yet. */
+WsRecord *ws_record_new(const char *name);
 void ws_record_free(WsRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsRecord, ws_record_free)
 
@@ -42,9 +51,19 @@ WsRecord *ws_record_load(WsCatalog *catalog, const char *id, GError **error);
 /* All WsRecords, by name. */
 GPtrArray *ws_record_list(WsCatalog *catalog, GError **error);
 
+/* The WsRecords of a workspace's forks, by name. */
+GPtrArray *ws_record_list_forks(WsCatalog *catalog, const char *id, GError **error);
+
 /* With its checkpoints. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_record_delete(WsCatalog *catalog, const char *id, GError **error);
+
+/* The stored form of an image, and back. Mistakes are left in @reader. */
+json_object *ws_record_describe_image(const WsImage *image);
+WsImage *ws_record_read_image(WsJsonReader *reader);
+
+/* @next_hook is a hook's name; any other text, or NULL, says that none is due. */
+WsLifecycle ws_lifecycle_of(const char *next_hook, gboolean is_set_up);
 
 /* The two columns that hold a WsLifecycle, here and in a checkpoint's row. */
 #define WS_LIFECYCLE_VALUES(lifecycle)                                                             \

@@ -4,10 +4,10 @@
 #include "common/files.h"
 #include "workspaced/core/checkpoints.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/compaction.h"
+#include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
-
-/* QEMU recurses through a chain, and opens one in quadratic time. */
-#define MAX_DEPTH 300
+#include "workspaced/core/quiet.h"
 
 gboolean
 ws_seal_set_top(WsTurn *turn, const WsLayerFile *file, const char *parent, GError **error)
@@ -19,20 +19,6 @@ ws_seal_set_top(WsTurn *turn, const WsLayerFile *file, const char *parent, GErro
     return ws_turn_save(turn, error);
 }
 
-static gboolean
-check_depth(WsTurn *turn, GError **error)
-{
-    g_autoptr(WsChain) chain = ws_chain_load(turn->core->catalog, turn->record->top_layer, error);
-    if (chain != NULL && chain->paths->len >= MAX_DEPTH)
-        return ws_fail(
-            error, WS_ERROR_CONFLICT,
-            "the disk has %d layers, which is the limit; `workspace rollback %s latest`, "
-            "then a rollback with --no-cache to the checkpoint that it saves, starts a "
-            "new chain and keeps every file",
-            MAX_DEPTH, turn->record->name);
-    return chain != NULL;
-}
-
 gboolean
 ws_seal_push_layer(WsTurn *turn, const char *parent, GError **error)
 {
@@ -41,6 +27,7 @@ ws_seal_push_layer(WsTurn *turn, const char *parent, GError **error)
         file == NULL ? NULL : ws_catalog_begin(turn->core->catalog, error);
     if (transaction == NULL)
         return FALSE;
+    turn->record->quiet_size = 0;
     file->is_kept =
         ws_seal_set_top(turn, file, parent, error) && ws_catalog_commit(transaction, error);
     return file->is_kept;
@@ -49,11 +36,12 @@ ws_seal_push_layer(WsTurn *turn, const char *parent, GError **error)
 /* If it is not known which layer the machine writes, it must write no more. The catalog is right
  * either way, since an empty layer on top changes nothing. */
 static gboolean
-switch_machine(WsTurn *turn, GError **error)
+switch_machine(WsTurn *turn, gboolean is_frozen, GError **error)
 {
     g_autofree char *top = ws_layer_path(turn->record->top_layer);
     WsMachine *machine = turn->workspace->machine;
-    G_GNUC_UNUSED g_autoptr(WsCall) frozen = ws_machine_freeze(turn);
+    G_GNUC_UNUSED g_autoptr(WsCall) frozen =
+        is_frozen ? NULL : ws_machine_freeze(turn, WS_FREEZE_MS);
     if (machine == NULL || machine->seal(machine, top, error))
         return TRUE;
     g_prefix_error(error, "the disk could not be sealed, so the VM was stopped: ");
@@ -61,40 +49,89 @@ switch_machine(WsTurn *turn, GError **error)
     return FALSE;
 }
 
-char *
-ws_seal(WsTurn *turn, GError **error)
+static WsChain *
+seal(WsTurn *turn, gboolean is_frozen, gboolean *out_is_quiet, GError **error)
 {
-    g_autofree char *sealed = g_strdup(turn->record->top_layer);
-    g_autofree char *sealed_path = ws_layer_path(sealed);
-    /* The catalog goes first: after a crash, adoption brings the machine in line with it. */
-    if (!check_depth(turn, error) || !ws_seal_push_layer(turn, sealed, error) ||
-        !switch_machine(turn, error) || !ws_sync_file(sealed_path, error))
+    WsRecord *record = turn->record;
+    guint64 quiet_size = record->quiet_size;
+    /* A disk that is damaged can still be sealed once it is stopped, and so be rolled back. */
+    gboolean is_running = turn->workspace->machine != NULL;
+    if (!ws_compaction_merge(turn->task, record, WS_DEPTH_LIMIT, is_running ? error : NULL) &&
+        is_running)
         return NULL;
+    g_autoptr(WsChain) sealed = ws_chain_load(turn->core->catalog, record->top_layer, error);
+    /* The catalog goes first: after a crash, adoption brings the machine in line with it. */
+    if (sealed == NULL || !ws_seal_push_layer(turn, ws_chain_top(sealed), error) ||
+        !switch_machine(turn, is_frozen, error))
+        return NULL;
+    ws_activity_reach(turn->workspace->activity, WS_STAGE_SEALED);
+    const char *path = sealed->paths->pdata[sealed->paths->len - 1];
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !ws_sync_file(path, error))
+        return NULL;
+
+    /* The chain that the machine has is as good, only longer. */
+    g_autoptr(GError) failure = NULL;
+    if (!ws_machine_relink(turn, &failure))
+        g_warning("%s keeps its unmerged layers: %s", record->name, failure->message);
+    *out_is_quiet = ws_quiet_is_within(ws_chain_top(sealed), quiet_size);
     return g_steal_pointer(&sealed);
 }
 
+static WsChain *
+seal_unlisted(WsTurn *turn, gboolean is_frozen, gboolean *out_is_quiet, GError **error)
+{
+    g_autoptr(WsChain) sealed = seal(turn, is_frozen, out_is_quiet, error);
+    if (sealed == NULL)
+        return NULL;
+    ws_commits_catch_up_later(turn->workspace);
+    if (*out_is_quiet)
+        ws_quiet_reset(turn->record);
+    return !*out_is_quiet || ws_turn_save(turn, error) ? g_steal_pointer(&sealed) : NULL;
+}
+
+WsChain *
+ws_seal(WsTurn *turn, gboolean *out_is_quiet, GError **error)
+{
+    return seal_unlisted(turn, FALSE, out_is_quiet, error);
+}
+
+WsChain *
+ws_seal_frozen(WsTurn *turn, GError **error)
+{
+    return seal_unlisted(turn, TRUE, &(gboolean){FALSE}, error);
+}
+
 static gboolean
-record_checkpoint(WsTurn *turn, const char *layer, const char *message, const char *const *tags,
+record_checkpoint(WsTurn *turn, const char *layer, const WsLabel *label, const char *const *tags,
                   GError **error)
 {
     WsCatalog *catalog = turn->core->catalog;
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
     turn->record->lifecycle.is_set_up |= tags != NULL && g_strv_contains(tags, WS_TAG_CREATED);
-    if (transaction == NULL || !ws_checkpoint_add(catalog, turn->record, layer, message, error))
+    ws_quiet_reset(turn->record);
+    if (transaction == NULL || !ws_checkpoint_add(catalog, turn->record, layer, label, error))
         return FALSE;
     for (; tags != NULL && *tags != NULL; tags++) {
-        if (!ws_checkpoint_tag_head(catalog, turn->record, *tags, error))
+        if (!ws_checkpoint_tag(catalog, turn->record->id, turn->record->head, *tags, error))
             return FALSE;
     }
     return ws_turn_save(turn, error) && ws_catalog_commit(transaction, error);
 }
 
 gboolean
-ws_seal_checkpoint(WsTurn *turn, const char *message, const char *const *tags, GError **error)
+ws_seal_record(WsTurn *turn, const char *layer, const WsLabel *label, const char *const *tags,
+               GError **error)
 {
-    g_autofree char *layer = ws_seal(turn, error);
-    if (layer == NULL || !record_checkpoint(turn, layer, message, tags, error))
+    if (!record_checkpoint(turn, layer, label, tags, error))
         return FALSE;
+    ws_events_add_head(turn->workspace, turn->record, label);
     ws_commits_catch_up_later(turn->workspace);
     return TRUE;
+}
+
+gboolean
+ws_seal_checkpoint(WsTurn *turn, const WsLabel *label, const char *const *tags, GError **error)
+{
+    g_autoptr(WsChain) sealed = seal(turn, FALSE, &(gboolean){FALSE}, error);
+    return sealed != NULL && ws_seal_record(turn, ws_chain_top(sealed), label, tags, error);
 }

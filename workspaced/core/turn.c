@@ -1,9 +1,13 @@
 #include "workspaced/core/turn.h"
 
 #include "common/error.h"
+#include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/egress-log.h"
+#include "workspaced/core/events.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/machine.h"
+#include "workspaced/core/refs.h"
+#include "workspaced/core/trial.h"
 
 static WsTurn *
 enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
@@ -58,9 +62,10 @@ notice_halt(WsTurn *turn, GError **error)
 }
 
 static gboolean
-catch_up(WsTurn *turn, GError **error)
+load(WsTurn *turn, GError **error)
 {
     WsWorkspace *workspace = turn->workspace;
+    g_clear_pointer(&turn->record, ws_record_free);
     turn->record = ws_record_load(turn->core->catalog, workspace->id, error);
     gboolean is_current = turn->record != NULL &&
                           (!workspace->needs_recovery || recover(turn, error)) &&
@@ -69,6 +74,15 @@ catch_up(WsTurn *turn, GError **error)
     turn->core->recoveries_left -= workspace->needs_recovery;
     workspace->needs_recovery = FALSE;
     return is_current;
+}
+
+static gboolean
+catch_up(WsTurn *turn, GError **error)
+{
+    if (load(turn, error))
+        return ws_auto_checkpoint_make_due(turn) || load(turn, error);
+    ws_auto_checkpoint_forget_due(turn);
+    return FALSE;
 }
 
 static gboolean
@@ -85,11 +99,30 @@ ws_turn_await_recoveries(const WsTask *task, GError **error)
 }
 
 WsTurn *
+ws_turn_begin_on(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
+{
+    g_autoptr(WsTurn) turn = enter(task, workspace, place, error);
+    return turn != NULL && catch_up(turn, error) ? g_steal_pointer(&turn) : NULL;
+}
+
+WsTurn *
 ws_turn_begin(const WsTask *task, const char *name, WsPlace place, GError **error)
 {
     g_autoptr(WsWorkspace) workspace = ws_workspace_find(task->core, name, NULL, error);
-    g_autoptr(WsTurn) turn = workspace == NULL ? NULL : enter(task, workspace, place, error);
-    return turn != NULL && catch_up(turn, error) ? g_steal_pointer(&turn) : NULL;
+    return workspace == NULL ? NULL : ws_turn_begin_on(task, workspace, place, error);
+}
+
+static gboolean
+claim_name(WsTurn *turn, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (ws_turn_save(turn, &failure))
+        return TRUE;
+    if (g_error_matches(failure, WS_ERROR, WS_ERROR_CONFLICT))
+        return ws_fail(error, WS_ERROR_CONFLICT, "the name %s is taken; choose another with --name",
+                       turn->record->name);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 /* The turn is taken before the name can be seen, so nobody else finds the workspace half made. */
@@ -102,7 +135,7 @@ ws_turn_begin_new(const WsTask *task, WsRecord *record, GError **error)
         ws_record_free(record);
     } else {
         turn->record = record;
-        if (ws_turn_save(turn, error))
+        if (claim_name(turn, error))
             return g_steal_pointer(&turn);
     }
     ws_workspace_forget(workspace);
@@ -115,9 +148,8 @@ tend(gpointer data)
     g_autoptr(WsWorkspace) workspace = data;
     WsTask task = {.core = workspace->core};
     g_autoptr(GError) error = NULL;
-    g_autoptr(WsTurn) turn = enter(&task, workspace, WS_PLACE_FIRM, &error);
-    if ((turn == NULL || !catch_up(turn, &error)) &&
-        !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
+    g_autoptr(WsTurn) turn = ws_turn_begin_on(&task, workspace, WS_PLACE_FIRM, &error);
+    if (turn == NULL && !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
         g_warning("Workspace %s: %s", workspace->id, error->message);
 }
 
@@ -141,8 +173,10 @@ ws_turn_apply(WsTurn *turn, WsEvent event, GError **error)
     if (next == WS_STATE_COUNT)
         return ws_fail(error, WS_ERROR_CONFLICT, "%s is %s", record->name,
                        ws_state_name(record->state));
-    if (next != record->state)
+    if (next != record->state) {
         g_message("%s is %s", record->name, ws_state_name(next));
+        ws_events_add(turn->workspace, WS_EVENT_TYPE_STATE, ws_state_name(next), NULL, 0);
+    }
     record->state = next;
     return ws_turn_save(turn, error);
 }
@@ -160,14 +194,15 @@ ws_turn_destroy(WsTurn *turn, GError **error)
 {
     WsCore *core = turn->core;
     ws_machine_drop(turn);
+    ws_trials_end(turn->workspace);
     g_autoptr(WsTicket) no_commits =
         ws_queue_enter(&turn->workspace->commits, WS_PLACE_URGENT, NULL, error);
     if (no_commits == NULL || !ws_record_delete(core->catalog, turn->record->id, error))
         return FALSE;
     ws_workspace_forget(turn->workspace);
     g_message("%s is deleted", turn->record->name);
-    g_autofree char *refs = ws_workspace_ref_name(turn->workspace, NULL);
+
     return ws_egress_log_forget(core->egress_log, turn->record->id, error) &&
-           ws_layers_collect(core->catalog, error) &&
-           ws_store_remove_refs(core->store, refs, error);
+           ws_layers_collect(core->catalog, NULL, error) &&
+           ws_refs_remove_all(core->store, turn->record->id, error);
 }

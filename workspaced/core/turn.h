@@ -1,8 +1,8 @@
 /* A turn is the sole right to change a workspace's record and machine. Operations queue for it.
  *
  * Each turn starts from the truth: it loads the record, adopts a VM that an earlier daemon left,
- * and clears away one that has died. So in a turn, there is a machine unless the state is
- * "stopped". */
+ * clears away one that has died, and makes the automatic checkpoint that is due. So in a turn,
+ * there is a machine unless the state is "stopped". */
 #pragma once
 #include "workspaced/core/workspace.h"
 
@@ -15,6 +15,8 @@ typedef struct {
 } WsTurn;
 
 WsTurn *ws_turn_begin(const WsTask *task, const char *name, WsPlace place, GError **error);
+
+WsTurn *ws_turn_begin_on(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error);
 
 /* The first turn of a new workspace, which takes @record and saves it. */
 WsTurn *ws_turn_begin_new(const WsTask *task, WsRecord *record, GError **error);

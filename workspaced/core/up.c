@@ -1,7 +1,7 @@
 /* ws_create() and ws_up() of operations.h. */
 #include "common/error.h"
 #include "common/places.h"
-#include "common/text.h"
+
 #include "devcontainer/order.h"
 #include "snapshots/disk.h"
 #include "workspaced/core/checkpoints.h"
@@ -85,17 +85,15 @@ ensure_base_layer(WsTurn *turn, GError **error)
     return file->is_kept ? g_strdup(file->id) : NULL;
 }
 
+/* Until the record that names them is saved, the image and its layer could be taken for unused. */
 static gboolean
-make_disk(WsTurn *turn, GError **error)
+make_disk(WsTurn *turn, gboolean pull, GError **error)
 {
+    g_autoptr(WsHold) hold = ws_hold_take(&turn->core->holds, turn->task->cancellable, error);
+    if (hold == NULL || !fetch_image(turn, pull, error) || !choose_source_alias(turn, error))
+        return FALSE;
     g_autofree char *base = ensure_base_layer(turn, error);
     return base != NULL && ws_seal_push_layer(turn, base, error);
-}
-
-static void
-keep_tail(const char *bytes, gsize size, gpointer tail)
-{
-    ws_text_append_tail(tail, bytes, size, 2048);
 }
 
 static gboolean
@@ -111,8 +109,8 @@ copy_source(WsTurn *turn, int source_fd, GError **error)
     };
     g_autoptr(GString) said = g_string_new(NULL);
     WsExit ending = {0};
-    return ws_call_run(turn->workspace->machine->guest, &spec, source_fd, keep_tail, said, &ending,
-                       turn->task->cancellable, error) &&
+    return ws_call_run(turn->workspace->machine->guest, &spec, source_fd, ws_call_keep_tail, said,
+                       &ending, turn->task->cancellable, error) &&
            (ending.status == 0 ||
             ws_fail(error, WS_ERROR_FAILED, "cannot copy the source: %s", g_strchomp(said->str)));
 }
@@ -124,7 +122,8 @@ checkpoint_base(WsTurn *turn, GError **error)
     gboolean is_set_up = !ws_hooks_exist(turn->record->plan);
     turn->record->lifecycle.next_hook = is_set_up ? WS_HOOK_COUNT : WS_HOOK_ON_CREATE;
     const char *tags[] = {WS_TAG_BASE, is_set_up ? WS_TAG_CREATED : NULL, NULL};
-    return ws_seal_checkpoint(turn, "The image and the source", tags, error);
+    return ws_seal_checkpoint(turn, &(WsLabel){WS_CAUSE_SET_UP, "The image and the source", NULL},
+                              tags, error);
 }
 
 static gboolean
@@ -136,7 +135,8 @@ finish_set_up(WsTurn *turn, GError **error)
         return FALSE;
     return ws_turn_apply(turn, WS_EVENT_HOOKS_PASSED, error) &&
            (lifecycle->is_set_up ||
-            ws_seal_checkpoint(turn, "After the lifecycle commands",
+            ws_seal_checkpoint(turn,
+                               &(WsLabel){WS_CAUSE_SET_UP, "After the lifecycle commands", NULL},
                                (const char *[]){WS_TAG_CREATED, NULL}, error));
 }
 
@@ -148,44 +148,14 @@ prepare_runtime(const WsTask *task, GError **error)
     return runtime->prepare(runtime, &capabilities, task->progress, task->cancellable, error);
 }
 
-static gboolean
-grant_network(WsTurn *turn, GError **error)
-{
-    WsCatalog *catalog = turn->core->catalog;
-    const WsRecord *record = turn->record;
-    g_auto(GStrv) rules =
-        ws_network_check_rules(turn->core, (const char *const *)record->order->egress, error);
-    if (rules == NULL ||
-        !ws_network_store_rules(catalog, record->id, (const char *const *)rules, error))
-        return FALSE;
-    for (GStrv secret = record->order->secrets; *secret != NULL; secret++) {
-        if (!ws_secrets_store_grant(catalog, record->id, *secret, error))
-            return FALSE;
-    }
-    return TRUE;
-}
-
 static WsTurn *
 reserve(const WsTask *task, const char *name, const WsOrder *order, GError **error)
 {
-    g_autoptr(WsRecord) record = g_new(WsRecord, 1);
-    *record = (WsRecord){.id = g_uuid_string_random(),
-                         .name = g_strdup(name),
-                         .created = g_get_real_time() / G_USEC_PER_SEC,
-                         .state = WS_STATE_CREATING,
-                         .lifecycle.next_hook = WS_HOOK_ON_CREATE};
+    g_autoptr(WsRecord) record = ws_record_new(name);
     if (!ws_name_check(name, error) || (record->order = ws_order_complete(order, error)) == NULL ||
         (record->plan = ws_plan_from_order(order, error)) == NULL)
         return NULL;
-
-    g_autoptr(GError) failure = NULL;
-    WsTurn *turn = ws_turn_begin_new(task, g_steal_pointer(&record), &failure);
-    if (g_error_matches(failure, WS_ERROR, WS_ERROR_CONFLICT))
-        ws_error_set(error, WS_ERROR_CONFLICT, "the name %s is taken; choose another with --name",
-                     name);
-    else if (failure != NULL)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    return turn;
+    return ws_turn_begin_new(task, g_steal_pointer(&record), error);
 }
 
 gboolean
@@ -194,9 +164,9 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
     g_autoptr(WsTurn) turn = reserve(task, name, creation->order, error);
     if (turn == NULL)
         return FALSE;
-    if (!grant_network(turn, error) || !prepare_runtime(task, error) ||
-        !fetch_image(turn, creation->pull, error) || !choose_source_alias(turn, error) ||
-        !make_disk(turn, error) || !ws_machine_boot(turn, error) ||
+    if (!ws_network_store_order(task->core, turn->record->id, creation->order, error) ||
+        !prepare_runtime(task, error) || !make_disk(turn, creation->pull, error) ||
+        !ws_machine_boot(turn, error) ||
         (creation->source_fd >= 0 && !copy_source(turn, creation->source_fd, error)) ||
         !checkpoint_base(turn, error)) {
         ws_turn_destroy(turn, NULL);
@@ -204,15 +174,6 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
     }
     ws_workspace_set_open_guest(turn->workspace, turn->workspace->machine->guest);
     return finish_set_up(turn, error);
-}
-
-static gboolean
-has_same_frame(const WsPlan *a, const WsPlan *b)
-{
-    return g_str_equal(a->image, b->image) && g_str_equal(a->source_target, b->source_target) &&
-           g_str_equal(a->workspace_folder, b->workspace_folder) &&
-           g_str_equal(a->container_user, b->container_user) &&
-           g_str_equal(a->remote_user, b->remote_user);
 }
 
 /* Takes the commands and the environment of a config that has been mended. */
@@ -227,7 +188,7 @@ replan(WsTurn *turn, const WsOrder *order, GError **error)
     g_autoptr(WsPlan) plan = ws_plan_from_order(record->order, error);
     if (plan == NULL || !apply_image(turn->task, plan, record->image, error))
         return FALSE;
-    if (!has_same_frame(plan, record->plan))
+    if (!ws_plans_share_frame(plan, record->plan))
         return ws_fail(error, WS_ERROR_CONFLICT,
                        "the config now has another image, user or folder than %s was made with; "
                        "run `workspace delete %s` first",

@@ -8,6 +8,7 @@ ws_workspace_add(WsCore *core, const char *id)
     WsWorkspace *workspace = g_atomic_rc_box_new0(WsWorkspace);
     workspace->core = core;
     workspace->id = g_strdup(id);
+    workspace->activity = ws_activity_new();
     workspace->gate = ws_gate_new(&core->egress, id);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&core->lock);
     g_hash_table_insert(core->workspaces, workspace->id, ws_workspace_ref(workspace));
@@ -48,6 +49,8 @@ workspace_clear(gpointer data)
     WsWorkspace *workspace = data;
     ws_monitor_clear(&workspace->turns.monitor);
     ws_monitor_clear(&workspace->commits.monitor);
+    ws_monitor_clear(&workspace->trials_lock);
+    ws_activity_free(workspace->activity);
     g_mutex_clear(&workspace->policy_lock);
     ws_gate_unref(workspace->gate);
     g_free(workspace->id);
@@ -73,10 +76,4 @@ ws_workspace_get_open_guest(WsWorkspace *workspace)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->core->lock);
     WsGuest *guest = workspace->open_guest;
     return guest != NULL && !ws_guest_is_lost(guest) ? ws_guest_ref(guest) : NULL;
-}
-
-char *
-ws_workspace_ref_name(const WsWorkspace *workspace, const char *name)
-{
-    return g_build_path("/", "workspaces", workspace->id, name, NULL);
 }

@@ -1,5 +1,6 @@
 /* What the daemon holds in memory for a workspace. All that lasts is in its record. */
 #pragma once
+#include "workspaced/core/activity.h"
 #include "workspaced/core/core.h"
 #include "workspaced/core/records.h"
 
@@ -10,12 +11,18 @@ typedef struct {
     WsQueue commits;      /* for whatever reads layers into the store: see commits.h */
     gint commit_requests; /* atomic: how often the background has been asked for commits */
 
+    gboolean has_refs; /* belongs to the committer: see refs.h */
+    WsActivity *activity;
+    WsMonitor trials_lock;
+    GQueue trials; /* see trial.h */
+
     WsGate *gate;
     GMutex policy_lock; /* from loading a policy until the gate has it: see network.h */
     gint is_setting_up; /* atomic */
 
-    /* These two belong to the holder of the turn. */
+    /* These three belong to the holder of the turn. */
     WsMachine *machine;
+    GSource *timer;          /* of the automatic checkpoints */
     gboolean needs_recovery; /* an earlier daemon may have left a VM */
 
     WsGuest *open_guest; /* under the core's lock: set while sessions may start */
@@ -38,6 +45,3 @@ void ws_workspace_set_open_guest(WsWorkspace *workspace, WsGuest *guest);
 
 /* A reference to that guest; NULL if there is none, or it has been lost. */
 WsGuest *ws_workspace_get_open_guest(WsWorkspace *workspace);
-
-/* The ref @name among the workspace's own, or their common prefix if @name is NULL. */
-char *ws_workspace_ref_name(const WsWorkspace *workspace, const char *name);

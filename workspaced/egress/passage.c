@@ -103,6 +103,17 @@ inspect(Attempt *self, GError **error)
     return self->can_answer;
 }
 
+/* A secret is on record before it leaves, however long the connection then stays open. */
+static void
+note_secrets(WsExchange *exchange, gpointer data)
+{
+    WsPassage *passage = data;
+    g_autofree char *before = passage->decision.secrets;
+    passage->decision.secrets = ws_exchange_used_secrets(exchange);
+    if (!g_str_equal(passage->decision.secrets, before != NULL ? before : ""))
+        passage->report(&passage->decision, passage->data);
+}
+
 static gboolean
 carry(Attempt *self, GError **error)
 {
@@ -119,14 +130,18 @@ carry(Attempt *self, GError **error)
 
     g_autoptr(WsExchange) exchange =
         self->is_http ? ws_exchange_new(self->target, self->grants) : NULL;
-    WsRelay relay = {.guest = &passage->guest, .server = &server, .exchange = exchange};
+    WsRelay relay = {.guest = &passage->guest,
+                     .server = &server,
+                     .exchange = exchange,
+                     .sending = note_secrets,
+                     .data = passage};
     gboolean is_carried = ws_relay_run(&relay, self->early, error);
     /* The server must not take what was cut short for all there is. */
     if (!is_carried)
         ws_socket_reset(g_steal_fd(&server.fd));
     decision->sent = relay.sent;
     decision->received = relay.received;
-    decision->secrets = exchange != NULL ? ws_exchange_used_secrets(exchange) : NULL;
+
     self->can_answer = relay.can_interject;
     self->has_relayed = TRUE;
     return is_carried;

@@ -21,8 +21,13 @@ take(Flow *flow, const guint8 *bytes, gsize size, GError **error)
         g_byte_array_append(flow->pending, bytes, size);
         return TRUE;
     }
-    return flow->is_outbound ? ws_exchange_request(exchange, bytes, size, flow->pending, error)
-                             : ws_exchange_response(exchange, bytes, size, flow->pending, error);
+    if (!flow->is_outbound)
+        return ws_exchange_response(exchange, bytes, size, flow->pending, error);
+    if (!ws_exchange_request(exchange, bytes, size, flow->pending, error))
+        return FALSE;
+    if (flow->relay->sending != NULL)
+        flow->relay->sending(exchange, flow->relay->data);
+    return TRUE;
 }
 
 static gboolean

@@ -9,6 +9,10 @@ typedef struct {
     WsLink *server;
     WsExchange *exchange; /* NULL if the bytes pass as they are */
 
+    /* Called when more has been taken from the guest, before the server gets it. May be NULL. */
+    void (*sending)(WsExchange *exchange, gpointer data);
+    gpointer data;
+
     /* Results: the bytes that the server was sent and that came from it. */
     guint64 sent;
     guint64 received;

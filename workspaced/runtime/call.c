@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/text.h"
 
 #define INPUT_CHUNK (128 * 1024)
 
@@ -183,6 +184,12 @@ kill_session(gpointer data)
     WsCall *call = data;
     if (call->stream != NULL)
         ws_stream_send(call->stream, WS_MESSAGE_SIGNAL, g_variant_new_uint32(SIGKILL));
+}
+
+void
+ws_call_keep_tail(const char *bytes, gsize size, gpointer tail)
+{
+    ws_text_append_tail(tail, bytes, size, 2048);
 }
 
 gboolean

@@ -16,6 +16,9 @@ gboolean ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint ti
 
 typedef void (*WsOutputFunc)(const char *bytes, gsize size, gpointer data);
 
+/* One that keeps the last of the output in the GString @tail. */
+void ws_call_keep_tail(const char *bytes, gsize size, gpointer tail);
+
 /* Runs a session to its end. Its stdin is the file @input_fd, or empty if that is -1. Its stdout
  * and stderr both go to @output, on this thread. Cancelling kills it. */
 G_GNUC_WARN_UNUSED_RESULT

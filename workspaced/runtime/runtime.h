@@ -50,6 +50,10 @@ struct WsMachine {
      * the layer below. After a failure either may be the one that is written. */
     gboolean (*seal)(WsMachine *machine, const char *path, GError **error);
 
+    /* After a seal: rests the layer that is written, the last of @layers, on the others. They hold
+     * what it rested on before, which the machine then lets go of. A failure does no harm. */
+    gboolean (*relink)(WsMachine *machine, const char *const *layers, GError **error);
+
     /* Adds what the machine last printed to *@error, if that helps to explain it. */
     void (*explain)(WsMachine *machine, GError **error);
 

@@ -23,7 +23,7 @@ static guint32
 ask(WsNames *names, const char *name, guint8 type)
 {
     g_autoptr(GByteArray) query = query_for(name, type);
-    g_autoptr(GByteArray) reply = ws_names_answer(names, query->data, query->len);
+    g_autoptr(GByteArray) reply = ws_names_answer(names, "own", query->data, query->len);
     assert_non_null(reply);
     guint32 address = 0;
     memcpy(&address, reply->data + reply->len - 4, 4);
@@ -41,6 +41,7 @@ a_name_keeps_its_address(void **state)
     assert_null(ws_names_lookup(names, address - 1));
     assert_int_equal(ask(names, "a.test", AAAA), 0);
     assert_int_equal(ask(names, "a b.test", A), 3);
+    assert_int_equal(ask(names, "own", A), 0x7f000101);
 }
 
 static void
@@ -62,7 +63,7 @@ a_query_that_is_cut_short_gets_no_reply(void **state)
     g_autoptr(GByteArray) query = query_for("a.example.test", A);
     for (guint size = 1; size < query->len; size++) {
         g_autofree guint8 *part = g_memdup2(query->data, size);
-        assert_null(ws_names_answer(names, part, size));
+        assert_null(ws_names_answer(names, "own", part, size));
     }
 }
 

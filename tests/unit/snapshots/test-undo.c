@@ -117,6 +117,14 @@ texts_are_merged_by_lines(void **state)
 }
 
 static void
+an_added_text_keeps_only_its_later_lines(void **state)
+{
+    Story story = {STRINGS("/other="), STRINGS("/log=1\n", "/other="),
+                   STRINGS("/log=1\n2\n", "/other="), NULL};
+    assert_story(*state, story, STRINGS("/log=2\n", "/other="), "M /log\n");
+}
+
+static void
 what_was_changed_again_conflicts(void **state)
 {
     Story story = {
@@ -357,6 +365,7 @@ main(void)
         store_test(later_changes_to_other_files_stay),
         store_test(what_is_undone_already_needs_no_change),
         store_test(texts_are_merged_by_lines),
+        store_test(an_added_text_keeps_only_its_later_lines),
         store_test(what_was_changed_again_conflicts),
         store_test(a_binary_file_is_undone_only_whole),
         store_test(attributes_are_merged_one_by_one),

@@ -1,9 +1,12 @@
 foreach name : [
-  'call', 'catalog', 'checkpoint-names', 'egress-log', 'exchange', 'gate', 'paths', 'policy',
-  'queue', 'settings', 'state',
+  'activity', 'call', 'catalog', 'checkpoint-names', 'compaction', 'egress-log', 'exchange', 'gate',
+  'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'state',
 ]
   test('workspaced/' + name,
-    executable('test-' + name, 'test-' + name + '.c', dependencies: [core, unit]),
+    executable('test-' + name, 'test-' + name + '.c',
+      c_args: '-DRELEASED_FOLDER="@0@"'.format(meson.current_source_dir() / 'released'),
+      dependencies: [core, unit],
+    ),
     suite: 'unit',
   )
 endforeach

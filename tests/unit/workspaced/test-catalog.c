@@ -89,7 +89,7 @@ a_layer_goes_only_when_nothing_rests_on_it(void **state)
     g_autoptr(WsRecord) record = record_new("1", "app");
     record->top_layer = g_strdup("d");
     assert_true(ws_record_save(catalog, record, NULL));
-    assert_true(ws_checkpoint_add(catalog, record, "c", "", NULL));
+    assert_true(ws_checkpoint_add(catalog, record, "c", &(WsLabel){.message = ""}, NULL));
 
     assert_true(ws_layer_set_commit(catalog, "b", "commit-b", NULL));
     g_autoptr(WsChain) chain = ws_chain_load(catalog, "d", NULL);
@@ -97,11 +97,14 @@ a_layer_goes_only_when_nothing_rests_on_it(void **state)
     assert_int_equal(chain->known_depth, 2);
     assert_string_equal(chain->known_commit, "commit-b");
 
-    assert_true(ws_layers_collect(catalog, NULL));
+    assert_true(ws_layers_collect(catalog, NULL, NULL));
     assert_layer_files("abcdz");
     assert_true(ws_layers_sweep(catalog, NULL));
     assert_layer_files("abcd");
-    assert_true(ws_record_delete(catalog, "1", NULL) && ws_layers_collect(catalog, NULL));
+    assert_true(ws_record_delete(catalog, "1", NULL) && ws_layers_collect(catalog, NULL, NULL));
+    assert_layer_files("abd");
+    g_clear_pointer(&chain, ws_chain_free);
+    assert_true(ws_layers_collect(catalog, NULL, NULL));
     assert_layer_files("a");
 }
 

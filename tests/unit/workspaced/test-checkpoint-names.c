@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "workspaced/core/checkpoints.h"
+#include "workspaced/core/lineage.h"
 
 static void
 add(GPtrArray *checkpoints, const char *time, const char *tags)
@@ -7,6 +7,7 @@ add(GPtrArray *checkpoints, const char *time, const char *tags)
     g_autoptr(GDateTime) when = g_date_time_new_from_iso8601(time, NULL);
     WsCheckpoint *checkpoint = g_new0(WsCheckpoint, 1);
     checkpoint->number = checkpoints->len + 1;
+    checkpoint->parent = checkpoints->len;
     checkpoint->time_us = g_date_time_to_unix(when) * G_USEC_PER_SEC + 500000;
     checkpoint->tags = g_strsplit(tags, " ", -1);
     g_ptr_array_add(checkpoints, checkpoint);
@@ -41,6 +42,13 @@ each_kind_of_name_finds_its_checkpoint(void **state)
         {"3h", 2},
         {"2030-01-02T06:00:00Z", 3},
         {"2030-01-02T06:00:00", 2},
+        {"3~", 2},
+        {"latest~1", 1},
+        {"30m~2", 1},
+        {"3~0", 3},
+        {"3~3", 0},
+        {"3~x", 0},
+        {"~", 0},
         {"0", 0},
         {"4", 0},
         {"", 0},

@@ -17,11 +17,13 @@ every_key_is_read(void **state)
 {
     put_file("config.json",
              "\xef\xbb\xbf{\"accelerator\": \"tcg\", \"ssh\": {\"listen\": \"[::1]:22\"},"
-             "\r\n\"egress\": {\"setup\": []}, \"pool\": {\"size\": 2}}");
+             "\r\n\"egress\": {\"setup\": []}, \"pool\": {\"size\": 2},"
+             "\"history\": {\"keep_all\": \"1s\", \"keep_daily\": \"forever\"}}");
     g_autoptr(WsSettings) settings = ws_settings_load("config.json", NULL);
     assert_non_null(settings);
     assert_int_equal(settings->accelerator, WS_ACCELERATOR_TCG);
     assert_int_equal(g_inet_socket_address_get_port(settings->ssh_address), 22);
+    assert_true(settings->retention.all_ms == 1000 && settings->retention.daily_ms == G_MAXUINT64);
     assert_int_equal(settings->warnings->len, 1);
     assert_contains((const char *)settings->warnings->pdata[0], "pool.size");
 }
@@ -42,6 +44,7 @@ a_mistake_is_named(void **state)
         {"{\"egress\": {\"private\": [\"0.0.0.0/0\"]}}", "within one private range"},
         {"{\"egress\": {\"private\": [\"169.254.169.254\"]}}", "nothing opens"},
         {"{\"egress\": {\"proxy\": \"socks5://a.test:1\"}}", "must be http://"},
+        {"{\"history\": {\"keep_all\": \"long\"}}", "\"keep_all\" must be a duration"},
         {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -1,17 +1,24 @@
-/* A running VM's chain of layers. QEMU gets each as a descriptor, and never learns a path. The
- * layer at depth N, counting from 0 at the bottom, is the block node "layerN". */
+/* A running VM's chain of layers. QEMU gets each as a descriptor, and never learns a path. */
 #pragma once
 #include "workspaced/runtime/microvm/qmp.h"
 
-/* Puts the chain in the placeholder's place. Only its last layer can be written. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_drive_attach(WsQmp *qmp, const char *const *layers, guint64 size, GError **error);
+typedef struct WsDrive WsDrive;
 
-/* Puts the empty layer at @path on a chain of @depth layers, and takes away QEMU's means to write
- * the one below. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_drive_push(WsQmp *qmp, const char *path, guint depth, GError **error);
+/* Puts the chain in the placeholder's place. Only its last layer can be written. The result borrows
+ * @qmp. */
+WsDrive *ws_drive_attach(WsQmp *qmp, const char *const *layers, guint64 size, GError **error);
 
-/* For an adopted VM, whose chain should be @layers: finishes a push that was cut short. */
+/* For an adopted VM, whose last layer should be at @top: finishes a push that was cut short. */
+WsDrive *ws_drive_adopt(WsQmp *qmp, const char *top, GError **error);
+
+void ws_drive_free(WsDrive *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsDrive, ws_drive_free)
+
+/* Puts the empty layer at @path on top, and takes away QEMU's means to write the one below. */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_drive_reconcile(WsQmp *qmp, const char *const *layers, GError **error);
+gboolean ws_drive_push(WsDrive *self, const char *path, GError **error);
+
+/* After a push: rests the top, which is the last of @layers, on the others, and closes what it
+ * rested on before. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_drive_relink(WsDrive *self, const char *const *layers, GError **error);

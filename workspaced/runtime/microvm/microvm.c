@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     WsMachine machine;
     WsVm *vm;
-    guint depth;
+    WsDrive *drive;
 } Machine;
 
 static gboolean
@@ -102,8 +102,13 @@ prepare(WsRuntime *runtime, WsCapabilities *out_capabilities, const WsProgress *
 static gboolean
 seal(WsMachine *machine, const char *path, GError **error)
 {
-    Machine *self = (Machine *)machine;
-    return ws_drive_push(self->vm->qmp, path, self->depth++, error);
+    return ws_drive_push(((Machine *)machine)->drive, path, error);
+}
+
+static gboolean
+relink(WsMachine *machine, const char *const *layers, GError **error)
+{
+    return ws_drive_relink(((Machine *)machine)->drive, layers, error);
 }
 
 static void
@@ -116,14 +121,15 @@ static void
 stop(WsMachine *machine)
 {
     ws_vm_end(((Machine *)machine)->vm);
+    ws_drive_free(((Machine *)machine)->drive);
     g_free(machine);
 }
 
 static WsMachine *
-machine_new(WsVm *vm, const WsMachineSpec *spec)
+machine_new(WsVm *vm, WsDrive *drive)
 {
     Machine *self = g_new(Machine, 1);
-    *self = (Machine){{vm->guest, seal, explain, stop}, vm, g_strv_length((GStrv)spec->layers)};
+    *self = (Machine){{vm->guest, seal, relink, explain, stop}, vm, drive};
     return &self->machine;
 }
 
@@ -154,11 +160,12 @@ start(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
     if (vm == NULL)
         return NULL;
 
+    g_autoptr(WsDrive) drive = NULL;
     if (ws_template_restore(template, vm, &shape, is_confined, error) &&
-        ws_drive_attach(vm->qmp, spec->layers, spec->disk_size, error) &&
+        (drive = ws_drive_attach(vm->qmp, spec->layers, spec->disk_size, error)) != NULL &&
         ws_vm_greet(vm, ANSWER_TIMEOUT_MS, cancellable, error) &&
         refresh(vm->guest, cancellable, error))
-        return machine_new(g_steal_pointer(&vm), spec);
+        return machine_new(g_steal_pointer(&vm), g_steal_pointer(&drive));
     g_prefix_error(error, "the VM did not start: ");
     ws_vm_explain(vm, error);
     return NULL;
@@ -169,10 +176,12 @@ adopt(WsRuntime *runtime, const WsMachineSpec *spec, GError **error)
 {
     g_autofree char *folder = g_build_filename(((Microvm *)runtime)->run_folder, spec->id, NULL);
     g_autoptr(WsVm) vm = ws_vm_find(folder);
-    if (!ws_vm_connect(vm, error) || !ws_drive_reconcile(vm->qmp, spec->layers, error) ||
-        !ws_vm_greet(vm, ANSWER_TIMEOUT_MS, NULL, error))
+    const char *top = spec->layers[g_strv_length((GStrv)spec->layers) - 1];
+    g_autoptr(WsDrive) drive =
+        ws_vm_connect(vm, error) ? ws_drive_adopt(vm->qmp, top, error) : NULL;
+    if (drive == NULL || !ws_vm_greet(vm, ANSWER_TIMEOUT_MS, NULL, error))
         return NULL;
-    return machine_new(g_steal_pointer(&vm), spec);
+    return machine_new(g_steal_pointer(&vm), g_steal_pointer(&drive));
 }
 
 static void

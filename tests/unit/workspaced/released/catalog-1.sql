@@ -1,0 +1,28 @@
+-- A catalog as version 1 left it: a checkpoint, a diff against the present, and a rollback.
+BEGIN TRANSACTION;
+CREATE TABLE authorities (  workspace TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,  pem TEXT NOT NULL) STRICT;
+CREATE TABLE checkpoints (  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,  number INTEGER NOT NULL,  parent INTEGER NOT NULL,  layer TEXT REFERENCES layers,  time INTEGER NOT NULL,  message TEXT NOT NULL,  next_hook TEXT,  is_set_up INTEGER NOT NULL,  commit_id TEXT,  commit_error TEXT,  bytes_read INTEGER,  PRIMARY KEY (workspace, number)) STRICT;
+INSERT INTO "checkpoints" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4',1,0,'e8cc5a7a-8bbb-4bea-8080-688ebb0857de',1798202625051138,'The image and the source',NULL,1,'27e838c33b2e6ba8e0f94b64623751dec79fad089763e8a5939d85cd735b839f',NULL,224006);
+INSERT INTO "checkpoints" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4',2,1,'9a3f87d4-addf-405c-b690-03f066fa0e0e',1798202626018197,'first',NULL,1,'4635c336dec16d3a8b382d5f59d9e165cc2d7599be4e7cc3aaf038642b2da2bc',NULL,2);
+INSERT INTO "checkpoints" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4',3,2,'0c62f93f-0985-4fc4-a34c-43db5bc75abe',1798202627444572,'Before the rollback to 2',NULL,1,'e2db91e65b7f054f31a9d578235f2feed5c122a4dfca99f3f3c261cf31aaa45c',NULL,0);
+CREATE TABLE egress_rules (  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,  rule TEXT NOT NULL,  PRIMARY KEY (workspace, rule)) STRICT;
+CREATE TABLE grants (  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE,  placeholder TEXT NOT NULL,  PRIMARY KEY (workspace, secret)) STRICT;
+CREATE TABLE layers (  id TEXT PRIMARY KEY,  parent TEXT REFERENCES layers,  commit_id TEXT,  image_disk_size INTEGER) STRICT;
+INSERT INTO "layers" VALUES('8b4f6654-1f2e-4d9b-98fc-b4a8a8213396',NULL,'7cce82e0127bb798441c0095091d15cd98786885c3da132f9ad1c681269221d4',1073741824);
+INSERT INTO "layers" VALUES('e8cc5a7a-8bbb-4bea-8080-688ebb0857de','8b4f6654-1f2e-4d9b-98fc-b4a8a8213396','27e838c33b2e6ba8e0f94b64623751dec79fad089763e8a5939d85cd735b839f',NULL);
+INSERT INTO "layers" VALUES('9a3f87d4-addf-405c-b690-03f066fa0e0e','e8cc5a7a-8bbb-4bea-8080-688ebb0857de','4635c336dec16d3a8b382d5f59d9e165cc2d7599be4e7cc3aaf038642b2da2bc',NULL);
+INSERT INTO "layers" VALUES('8f317d0e-1b43-48d5-847b-0c65c77e3912','9a3f87d4-addf-405c-b690-03f066fa0e0e','d74ad2794d967cec8cd5ea6dd127a5e3e9e5784033eb9f7531044fbe63051edf',NULL);
+INSERT INTO "layers" VALUES('0c62f93f-0985-4fc4-a34c-43db5bc75abe','8f317d0e-1b43-48d5-847b-0c65c77e3912','e2db91e65b7f054f31a9d578235f2feed5c122a4dfca99f3f3c261cf31aaa45c',NULL);
+INSERT INTO "layers" VALUES('c5ee12fe-b788-4928-a967-10f79e611377','9a3f87d4-addf-405c-b690-03f066fa0e0e',NULL,NULL);
+CREATE TABLE secrets (  name TEXT PRIMARY KEY,  hosts TEXT NOT NULL,  file TEXT NOT NULL) STRICT;
+CREATE TABLE ssh_keys (  key TEXT PRIMARY KEY,  created INTEGER NOT NULL) STRICT;
+CREATE TABLE tags (  workspace TEXT NOT NULL,  tag TEXT NOT NULL,  number INTEGER NOT NULL,  PRIMARY KEY (workspace, tag),  FOREIGN KEY (workspace, number) REFERENCES checkpoints ON DELETE CASCADE) STRICT;
+INSERT INTO "tags" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4','base',1);
+INSERT INTO "tags" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4','created',1);
+INSERT INTO "tags" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4','good',2);
+CREATE TABLE workspaces (  id TEXT PRIMARY KEY,  name TEXT NOT NULL UNIQUE,  created INTEGER NOT NULL,  request TEXT NOT NULL,  plan TEXT NOT NULL,  image TEXT,  source_alias TEXT,  state TEXT NOT NULL,  failure TEXT,  next_hook TEXT,  is_set_up INTEGER NOT NULL,  accelerator TEXT,  top_layer TEXT REFERENCES layers,  head INTEGER NOT NULL) STRICT;
+INSERT INTO "workspaces" VALUES('7c0c397b-45e7-4ff5-9f97-8091c63afdc4','a',1798202605,'{"source":null,"ref":null,"folder_name":null,"config_path":null,"config_text":null,"image":"localhost/workspaced/base","egress":[],"secrets":[],"run_initialize":false,"cpus":1,"memory":268435456,"disk":1073741824}','{"version":1,"image":"localhost/workspaced/base","source_target":"/workspaces/workspace","workspace_folder":"/workspaces/workspace","container_user":"root","remote_user":"root","local_folder":"","folder_name":"workspace","id":"0ggfpocq9c44jcovvn9pqe9eibq1dnovmm8hihntsideg1i49bcn","image_env":["LANG=C.UTF-8"],"container_env":[],"remote_env":[],"caller_env":[],"local_env":[],"forward_ports":[],"has_image":true,"hooks":{"initializeCommand":[],"onCreateCommand":[],"updateContentCommand":[],"postCreateCommand":[],"postStartCommand":[],"postAttachCommand":[]},"configuration":{},"warnings":[]}','{"digest":"sha256:7d0748b6499422aa5a379b62ab80614180fe76dcdf7d153b1934caba2155327c","commit":"7cce82e0127bb798441c0095091d15cd98786885c3da132f9ad1c681269221d4","user":null,"env":["LANG=C.UTF-8"],"metadata":null}',NULL,'running',NULL,'postAttachCommand',1,'tcg','c5ee12fe-b788-4928-a967-10f79e611377',2);
+CREATE INDEX layers_by_parent ON layers (parent);
+CREATE INDEX checkpoints_by_layer ON checkpoints (layer);
+COMMIT;
+PRAGMA user_version = 1;

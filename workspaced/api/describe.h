@@ -1,0 +1,15 @@
+/* Parts of history as JSON, for several routes. The caller owns each result. */
+#pragma once
+#include "common/json.h"
+#include "snapshots/diff.h"
+
+json_object *ws_describe_change(const WsChange *change);
+
+/* The first @limit of @changes. */
+json_object *ws_describe_changes(const GPtrArray *changes, guint limit);
+
+/* @findings are WsAuditFindings, or NULL for none. */
+json_object *ws_describe_findings(const GPtrArray *findings);
+
+/* The number of a checkpoint, or null for 0. */
+void ws_json_set_number(json_object *object, const char *key, gint64 number);

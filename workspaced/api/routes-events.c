@@ -1,0 +1,165 @@
+#include <string.h>
+
+#include "common/fd.h"
+#include "common/units.h"
+#include "workspaced/api/describe.h"
+#include "workspaced/api/routes.h"
+#include "workspaced/core/events.h"
+
+#define POLL_MS 100
+#define MAX_WAIT_MS (60 * 1000)
+#define MAX_LOGIN_TEXT 200
+
+/* The keys of an event's subject and detail. */
+static const char *const keys[WS_EVENT_TYPE_COUNT][2] = {
+    [WS_EVENT_TYPE_COMMAND] = {"command", "via"},  [WS_EVENT_TYPE_SSH] = {"key", "peer"},
+    [WS_EVENT_TYPE_EGRESS] = {"target", "reason"}, [WS_EVENT_TYPE_SECRET] = {"secrets", "target"},
+    [WS_EVENT_TYPE_CHECKPOINT] = {NULL, "cause"},  [WS_EVENT_TYPE_STATE] = {"state", NULL},
+};
+
+static char *
+summarise(const WsTimelineEvent *event)
+{
+    const char *subject = event->subject;
+    const char *detail = event->detail != NULL ? event->detail : "";
+    switch (event->type) {
+    case WS_EVENT_TYPE_COMMAND:
+        return event->status > 0
+                   ? g_strdup_printf("%s: %s (exit status %d)", detail, subject, event->status)
+                   : g_strdup_printf("%s: %s", detail, subject);
+    case WS_EVENT_TYPE_SSH:
+        return g_strdup_printf("login from %s with the key %s", detail, subject);
+    case WS_EVENT_TYPE_EGRESS:
+        return g_strdup_printf(event->is_denied ? "denied %s: %s" : "allowed %s by the rule %s",
+                               subject, detail);
+    case WS_EVENT_TYPE_SECRET:
+        return g_strdup_printf("%s sent to %s", subject, detail);
+    case WS_EVENT_TYPE_CHECKPOINT:
+        return g_strdup_printf("checkpoint %" G_GINT64_FORMAT ": %s", event->checkpoint,
+                               *subject != '\0' ? subject : detail);
+    default:
+        return g_strdup(subject);
+    }
+}
+
+static json_object *
+describe_event(const WsTimelineEvent *event)
+{
+    json_object *object = json_object_new_object();
+    g_autofree char *message = summarise(event);
+    const char *const *key = keys[event->type];
+    ws_json_set_int(object, "id", event->id);
+    ws_json_set_time(object, "time", event->time_us / G_USEC_PER_SEC);
+    ws_json_set_string(object, "type", ws_event_type_name(event->type));
+    ws_json_set_string(object, "message", message);
+    g_auto(GStrv) words = g_strsplit(event->subject, " ", -1);
+    if (event->type == WS_EVENT_TYPE_SECRET)
+        ws_json_set_strv(object, key[0], (const char *const *)words);
+    else if (key[0] != NULL)
+        ws_json_set_string(object, key[0], event->subject);
+    if (key[1] != NULL)
+        ws_json_set_string(object, key[1], event->detail);
+    if (event->checkpoint != 0)
+        ws_json_set_int(object, "checkpoint", event->checkpoint);
+    if (event->type == WS_EVENT_TYPE_EGRESS)
+        ws_json_set_bool(object, "allowed", !event->is_denied);
+    if (event->status >= 0)
+        ws_json_set_int(object, "status", event->status);
+    if (event->duration_ms >= 0)
+        ws_json_set_int(object, "duration_ms", event->duration_ms);
+    return object;
+}
+
+static gboolean
+read_types(const WsRequest *request, guint *out_types, GError **error)
+{
+    g_auto(GStrv) lists = ws_request_parameters(request, "type");
+    g_autofree char *joined = g_strjoinv(",", lists);
+    g_auto(GStrv) names = g_strsplit(joined, ",", -1);
+    *out_types = *names == NULL ? G_MAXUINT : 0;
+    for (GStrv name = names; *name != NULL; name++) {
+        WsEventType type = ws_event_type_from_name(g_str_equal(*name, "exec") ? "command" : *name);
+        if (type == WS_EVENT_TYPE_COUNT)
+            return ws_fail(error, WS_ERROR_INVALID,
+                           "\"%s\" is not a type of event: command, ssh, egress, secret, "
+                           "checkpoint, history or state",
+                           *name);
+        *out_types |= 1U << type;
+    }
+    return TRUE;
+}
+
+/* A bare number is a checkpoint, as it is everywhere. */
+static gboolean
+read_since(const WsRequest *request, const WsView *view, gint64 *out_us, GError **error)
+{
+    g_autofree char *since = ws_request_parameter(request, "since");
+    if (since == NULL)
+        return TRUE;
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autoptr(GDateTime) time =
+        since[strspn(since, G_CSET_DIGITS)] == '\0' ? NULL : ws_time_parse(since, now);
+    const WsCheckpoint *checkpoint = time != NULL ? NULL : ws_view_resolve(view, since, NULL);
+    if (time == NULL && checkpoint == NULL)
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"%s\" is neither a time (02:00, 3h) nor a checkpoint", since);
+    *out_us = checkpoint != NULL
+                  ? checkpoint->time_us
+                  : g_date_time_to_unix(time) * G_USEC_PER_SEC + g_date_time_get_microsecond(time);
+    return TRUE;
+}
+
+/* Events also come from triggers in the database, so it is asked again and again. */
+static GPtrArray *
+await_events(WsWorkspace *workspace, const WsEventFilter *filter, gint64 deadline_us,
+             GCancellable *cancellable, GError **error)
+{
+    for (;;) {
+        g_autoptr(GPtrArray) events = ws_events_read(workspace, filter, error);
+        if (events == NULL || events->len > 0 || g_get_monotonic_time() >= deadline_us)
+            return g_steal_pointer(&events);
+        g_autoptr(WsRecord) record = ws_record_load(workspace->core->catalog, workspace->id, error);
+        if (record == NULL || !ws_pause(POLL_MS, cancellable, error))
+            return NULL;
+    }
+}
+
+json_object *
+ws_route_events(WsRequest *request, GError **error)
+{
+    g_autofree char *after = ws_request_parameter(request, "after");
+    WsEventFilter filter = {.after_id = after != NULL ? g_ascii_strtoll(after, NULL, 10) : 0};
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    if (view == NULL || !read_types(request, &filter.types, error) ||
+        !read_since(request, view, &filter.since_us, error))
+        return NULL;
+    /* A view keeps prune from freeing anything. */
+    g_autoptr(WsWorkspace) workspace = ws_workspace_ref(view->workspace);
+    g_clear_pointer(&view, ws_view_free);
+    gint64 deadline_us = ws_request_flag(request, "wait") ? ws_deadline_in(MAX_WAIT_MS) : 0;
+    g_autoptr(GPtrArray) events =
+        await_events(workspace, &filter, deadline_us, request->task.cancellable, error);
+    json_object *array = events != NULL ? json_object_new_array() : NULL;
+    for (guint i = 0; events != NULL && i < events->len; i++)
+        json_object_array_add(array, describe_event(events->pdata[i]));
+    return array;
+}
+
+json_object *
+ws_route_login(WsRequest *request, GError **error)
+{
+    ws_json_require(&request->body, "key");
+    ws_json_require(&request->body, "peer");
+    g_autofree char *key = ws_json_read_string(&request->body, "key");
+    g_autofree char *peer = ws_json_read_string(&request->body, "peer");
+    g_autoptr(WsWorkspace) workspace =
+        ws_request_check_body(request, error)
+            ? ws_workspace_find(request->api->core, request->name, NULL, error)
+            : NULL;
+    if (workspace == NULL)
+        return NULL;
+    if (strlen(key) > MAX_LOGIN_TEXT || strlen(peer) > MAX_LOGIN_TEXT)
+        return ws_fail_null(error, WS_ERROR_INVALID, "\"key\" or \"peer\" is too long");
+    ws_events_add(workspace, WS_EVENT_TYPE_SSH, key, peer, 0);
+    return json_object_new_object();
+}

@@ -1,0 +1,129 @@
+#include "common/fd.h"
+#include "common/units.h"
+#include "workspaced/api/describe.h"
+#include "workspaced/api/routes.h"
+#include "workspaced/history/fsck.h"
+#include "workspaced/history/prune.h"
+#include "workspaced/history/transfer.h"
+#include "workspaced/history/usage.h"
+
+static gboolean
+send_bytes(const void *bytes, gsize size, gpointer reply, GError **error)
+{
+    ws_reply_write(reply, bytes, size);
+    return ws_reply_await_room(reply, error);
+}
+
+json_object *
+ws_route_export(WsRequest *request, GError **error)
+{
+    if (request->task.progress != NULL)
+        return ws_fail_null(error, WS_ERROR_INVALID, "this route sends no events");
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    if (view == NULL || !ws_export_prepare(view, error))
+        return NULL;
+    WsReply *reply = g_steal_pointer(&request->reply);
+    g_autoptr(GError) failure = NULL;
+    ws_reply_begin(reply, "application/octet-stream", -1);
+    if (!ws_export_write(view, send_bytes, reply, &failure))
+        g_message("The export of %s failed: %s", request->name, failure->message);
+    ws_reply_end(reply, failure == NULL);
+    return NULL;
+}
+
+json_object *
+ws_route_import(WsRequest *request, GError **error)
+{
+    ws_json_require(&request->body, "upload");
+    g_autofree char *upload = ws_json_read_string(&request->body, "upload");
+    g_autofree char *name = ws_json_read_string(&request->body, "name");
+    ws_autofd int fd = ws_request_check_body(request, error)
+                           ? ws_uploads_take(request->api->uploads, upload, error)
+                           : -1;
+    request->name = fd < 0 ? NULL : ws_import(&request->task, fd, name, error);
+    return request->name != NULL ? ws_route_status(request, error) : NULL;
+}
+
+json_object *
+ws_route_usage(WsRequest *request, GError **error)
+{
+    g_auto(WsUsage) usage = {0};
+    if (!ws_usage_measure(&request->task, &usage, error))
+        return NULL;
+    json_object *workspaces = json_object_new_array();
+    for (guint i = 0; i < usage.workspaces->len; i++) {
+        const WsWorkspaceUsage *each = &g_array_index(usage.workspaces, WsWorkspaceUsage, i);
+        json_object *item = json_object_new_object();
+        ws_json_set_string(item, "name", each->name);
+        ws_json_set_int(item, "checkpoints", each->checkpoints);
+        ws_json_set_int(item, "history", (gint64)each->history);
+        ws_json_set_int(item, "layers", (gint64)each->layers);
+        json_object_array_add(workspaces, item);
+    }
+    json_object *object = json_object_new_object();
+    json_object_object_add(object, "workspaces", workspaces);
+    ws_json_set_int(object, "shared", (gint64)usage.shared);
+    ws_json_set_int(object, "images", (gint64)usage.images);
+    ws_json_set_int(object, "unused_images", (gint64)usage.unused_images);
+    ws_json_set_int(object, "reclaimable", (gint64)usage.reclaimable);
+    ws_json_set_int(object, "other", (gint64)usage.other);
+    ws_json_set_int(object, "total", (gint64)usage.total);
+    return object;
+}
+
+static json_object *
+describe_pruning(const WsPruning *pruning, gboolean is_dry_run)
+{
+    json_object *removed = json_object_new_array();
+    for (guint i = 0; i < pruning->removed->len; i++) {
+        const WsPruned *each = &g_array_index(pruning->removed, WsPruned, i);
+        json_object *item = json_object_new_object();
+        ws_json_set_string(item, "workspace", each->workspace);
+        ws_json_set_int(item, "id", each->number);
+        json_object_array_add(removed, item);
+    }
+    json_object *object = json_object_new_object();
+    json_object_object_add(object, "removed", removed);
+    ws_json_set_int(object, "freed", (gint64)pruning->freed);
+    ws_json_set_strv(object, "held_by", (const char *const *)pruning->held_by);
+    ws_json_set_bool(object, "dry_run", is_dry_run);
+    return object;
+}
+
+json_object *
+ws_route_prune(WsRequest *request, GError **error)
+{
+    WsJsonReader *body = &request->body;
+    g_autofree char *name = ws_json_read_string(body, "name");
+    g_auto(GStrv) checkpoints = ws_json_read_strv(body, "checkpoints");
+    gint64 age_ms = ws_json_read_int(body, "older_than_ms", 0, G_MAXINT64, -1);
+    WsPruneRequest wanted = {
+        name, (const char *const *)checkpoints,
+        age_ms >= 0 ? (WsRetention){age_ms, 0, 0} : request->api->settings->retention,
+        ws_json_read_bool(body, "images", FALSE), ws_json_read_bool(body, "dry_run", FALSE)};
+    if (!ws_request_check_body(request, error))
+        return NULL;
+    if (age_ms >= 0 && checkpoints != NULL && *checkpoints != NULL)
+        return ws_fail_null(error, WS_ERROR_INVALID, "give either checkpoints or an age");
+    g_auto(WsPruning) pruning = {0};
+    return ws_prune(&request->task, &wanted, &pruning, error)
+               ? describe_pruning(&pruning, wanted.is_dry_run)
+               : NULL;
+}
+
+json_object *
+ws_route_fsck(WsRequest *request, GError **error)
+{
+    g_autoptr(GPtrArray) found = ws_fsck(&request->task, error);
+    json_object *array = found != NULL ? json_object_new_array() : NULL;
+    for (guint i = 0; found != NULL && i < found->len; i++) {
+        const WsDamage *damage = found->pdata[i];
+        json_object *object = json_object_new_object();
+        ws_json_set_string(object, "part", damage->part);
+        ws_json_set_string(object, "workspace", damage->workspace);
+        ws_json_set_number(object, "checkpoint", damage->checkpoint);
+        ws_json_set_string(object, "message", damage->text);
+        json_object_array_add(array, object);
+    }
+    return array;
+}

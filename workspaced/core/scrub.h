@@ -1,0 +1,8 @@
+/* A deleted file lingers in a disk's free blocks, its journal and its lower layers. This moves a
+ * workspace to a copy of the disk that has none of them. Its processes go on, but their writes wait
+ * meanwhile. */
+#pragma once
+#include "workspaced/core/turn.h"
+
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_scrub_disk(WsTurn *turn, GError **error);

@@ -1,0 +1,112 @@
+#include "workspaced/core/trial.h"
+
+#include "common/fd.h"
+#include "workspaced/core/commits.h"
+#include "workspaced/core/hooks.h"
+#include "workspaced/core/machine.h"
+#include "workspaced/core/network.h"
+
+#define END_TIMEOUT_MS (60 * 1000)
+
+struct WsTrial {
+    WsWorkspace *workspace;
+    GCancellable *cancellable;
+    WsChain *chain;
+    WsLayerFile *top;
+    WsMachine *machine;
+    WsGuest *guest; /* under the monitor of the workspace's trials */
+};
+
+static void
+set_guest(WsTrial *trial, WsGuest *guest)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&trial->workspace->trials_lock);
+    trial->guest = guest;
+}
+
+static void
+set_listed(WsTrial *trial, gboolean is_listed)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&trial->workspace->trials_lock);
+    if (is_listed)
+        g_queue_push_tail(&trial->workspace->trials, trial);
+    else
+        g_queue_remove(&trial->workspace->trials, trial);
+}
+
+void
+ws_trial_free(WsTrial *trial)
+{
+    set_guest(trial, NULL);
+    g_clear_pointer(&trial->machine, ws_machine_stop);
+    g_clear_pointer(&trial->top, ws_layer_file_free);
+    g_clear_pointer(&trial->chain, ws_chain_free);
+    set_listed(trial, FALSE);
+    /* A disk that was built for it can go again. */
+    ws_commits_catch_up_later(trial->workspace);
+    ws_workspace_unref(trial->workspace);
+    g_object_unref(trial->cancellable);
+    g_free(trial);
+}
+
+WsTrial *
+ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *record,
+               const WsTrialSpec *spec, GError **error)
+{
+    g_autoptr(WsTrial) trial = g_new0(WsTrial, 1);
+    trial->workspace = ws_workspace_ref(workspace);
+    trial->cancellable = g_object_ref(task->cancellable);
+    set_listed(trial, TRUE);
+    if ((trial->chain = ws_chain_load(task->core->catalog, spec->layer, error)) == NULL ||
+        (trial->top = ws_layer_file_create(record->order->disk, error)) == NULL ||
+        (spec->has_network && !ws_network_refresh(workspace, error)))
+        return NULL;
+    g_ptr_array_add(trial->chain->paths, g_strdup(trial->top->path));
+    trial->machine = ws_machine_start(task, record, trial->top->id, trial->chain, error);
+    if (trial->machine == NULL)
+        return NULL;
+    set_guest(trial, trial->machine->guest);
+
+    WsGate *gate = spec->has_network ? workspace->gate : NULL;
+    if (gate != NULL)
+        ws_machine_open_network(trial->machine, gate);
+    g_autoptr(GError) failure = NULL;
+    WsHookSite site = {task, record, trial->guest, gate, .timeout_ms = spec->timeout_ms};
+    if (spec->is_set_up && !ws_hooks_run_at(&site, WS_HOOK_POST_START, &failure))
+        ws_progress_warn(task->progress, failure->message);
+    return g_steal_pointer(&trial);
+}
+
+WsGuest *
+ws_trial_guest(const WsTrial *trial)
+{
+    return trial->machine->guest;
+}
+
+static gboolean
+is_empty(gpointer queue)
+{
+    return g_queue_is_empty(queue);
+}
+
+void
+ws_trials_end(WsWorkspace *workspace)
+{
+    g_autoptr(GPtrArray) cancellables = g_ptr_array_new_with_free_func(g_object_unref);
+    g_autoptr(GPtrArray) guests = g_ptr_array_new_with_free_func((GDestroyNotify)ws_guest_unref);
+    WsMonitorLock *lock = ws_monitor_lock(&workspace->trials_lock);
+    for (const GList *link = workspace->trials.head; link != NULL; link = link->next) {
+        const WsTrial *trial = link->data;
+        g_ptr_array_add(cancellables, g_object_ref(trial->cancellable));
+        if (trial->guest != NULL)
+            g_ptr_array_add(guests, ws_guest_ref(trial->guest));
+    }
+    ws_monitor_unlock(lock);
+
+    for (guint i = 0; i < cancellables->len; i++)
+        g_cancellable_cancel(cancellables->pdata[i]);
+    for (guint i = 0; i < guests->len; i++)
+        ws_guest_disconnect(guests->pdata[i]);
+    ws_monitor_await(&workspace->trials_lock, is_empty, &workspace->trials,
+                     ws_deadline_in(END_TIMEOUT_MS), NULL, NULL);
+}

@@ -1,0 +1,116 @@
+#include "workspaced/history/audit/blame.h"
+
+typedef struct {
+    const WsSuspect *suspect;
+    GHashTable *by_line; /* the checkpoint that added each; the keys are the suspect's */
+    WsCheckpoint *last;
+} Trail;
+
+static void
+trail_free(gpointer data)
+{
+    Trail *trail = data;
+    g_hash_table_unref(trail->by_line);
+    g_free(trail);
+}
+
+static gboolean
+follow(const WsSurvey *survey, Trail *trail, const WsChange *change, WsCheckpoint *checkpoint,
+       GError **error)
+{
+    const WsAuditRule *rule = trail->suspect->rule;
+    g_autoptr(GHashTable) added = NULL;
+    if (!ws_judge_change(&survey->judge, rule, change, &added, error))
+        return FALSE;
+    if (added == NULL)
+        return TRUE;
+    trail->last = checkpoint;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, trail->suspect->lines);
+    for (gpointer line; g_hash_table_iter_next(&each, &line, NULL);) {
+        if (g_hash_table_contains(added, line))
+            g_hash_table_insert(trail->by_line, line, checkpoint);
+    }
+    return TRUE;
+}
+
+/* Both are sorted by path. */
+static gboolean
+follow_all(const WsSurvey *survey, const GPtrArray *trails, const GPtrArray *changes,
+           WsCheckpoint *checkpoint, GError **error)
+{
+    for (guint i = 0, first = 0; i < changes->len; i++) {
+        const WsChange *change = changes->pdata[i];
+        for (guint j = first; j < trails->len; j++) {
+            Trail *trail = trails->pdata[j];
+            int order = g_strcmp0(trail->suspect->change->path, change->path);
+            if (order > 0)
+                break;
+            if (order < 0)
+                first = j + 1;
+            else if (!follow(survey, trail, change, checkpoint, error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean
+walk(WsView *view, const WsSurvey *survey, const GPtrArray *trails, const WsCheckpoint *from,
+     const WsCheckpoint *to, GError **error)
+{
+    g_autoptr(GPtrArray) places = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (guint i = 0; i < survey->suspects->len; i++)
+        g_ptr_array_add(places, ((const WsSuspect *)survey->suspects->pdata[i])->change->path);
+    g_autoptr(GPtrArray) line = ws_checkpoints_ancestry(view->checkpoints, to->number);
+    guint start = 0;
+    gboolean descends = g_ptr_array_find(line, ws_checkpoints_get(line, from->number), &start);
+    const char *old = ws_view_commit(view, descends ? line->pdata[start] : NULL, error);
+    for (guint i = descends ? start + 1 : 0; old != NULL && i < line->len; i++) {
+        WsCheckpoint *checkpoint = line->pdata[i];
+        /* What one with no commit brought is found in the next. */
+        if (checkpoint->commit == NULL && checkpoint->commit_error != NULL)
+            continue;
+        const char *new = ws_view_commit(view, checkpoint, error);
+        g_autoptr(GPtrArray) changes =
+            new == NULL ? NULL
+                        : ws_diff(view->store, old, new, (const char *const *)places->pdata,
+                                  view->task->cancellable, error);
+        if (changes == NULL || !follow_all(survey, trails, changes, checkpoint, error))
+            return FALSE;
+        old = new;
+    }
+    return old != NULL;
+}
+
+static GPtrArray *
+conclude(const Trail *trail)
+{
+    GPtrArray *checkpoints = g_ptr_array_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, trail->by_line);
+    for (gpointer checkpoint; g_hash_table_iter_next(&each, NULL, &checkpoint);) {
+        if (!g_ptr_array_find(checkpoints, checkpoint, NULL))
+            g_ptr_array_add(checkpoints, checkpoint);
+    }
+    if (checkpoints->len == 0)
+        g_ptr_array_add(checkpoints, trail->last);
+    return checkpoints;
+}
+
+GPtrArray *
+ws_blame(WsView *view, const WsSurvey *survey, const WsCheckpoint *from, WsCheckpoint *to,
+         GError **error)
+{
+    g_autoptr(GPtrArray) trails = g_ptr_array_new_with_free_func(trail_free);
+    for (guint i = 0; i < survey->suspects->len; i++) {
+        Trail trail = {survey->suspects->pdata[i], g_hash_table_new(NULL, NULL), to};
+        g_ptr_array_add(trails, g_memdup2(&trail, sizeof trail));
+    }
+    if (trails->len > 0 && !walk(view, survey, trails, from, to, error))
+        return NULL;
+    GPtrArray *blamed = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < trails->len; i++)
+        g_ptr_array_add(blamed, conclude(trails->pdata[i]));
+    return blamed;
+}

@@ -1,0 +1,26 @@
+/* The changes between two commits that some rule looks for. */
+#pragma once
+#include "workspaced/history/audit/judge.h"
+#include "workspaced/history/view.h"
+
+typedef struct {
+    const WsAuditRule *rule;
+    const WsChange *change; /* with a disk path */
+    GHashTable *lines;      /* as from ws_judge_change() */
+} WsSuspect;
+
+typedef struct {
+    WsJudge judge;
+    GPtrArray *changes;  /* all of them, with disk paths */
+    GPtrArray *suspects; /* by path */
+
+    /* private */
+    GStrv program_folders;
+    GPtrArray *rules;
+} WsSurvey;
+
+/* Reads the rules afresh. @within may be NULL. */
+WsSurvey *ws_survey_new(const WsView *view, const char *old, const char *new,
+                        const char *const *within, GError **error);
+void ws_survey_free(WsSurvey *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsSurvey, ws_survey_free)

@@ -1,0 +1,63 @@
+#include "workspaced/history/checkpoint.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "workspaced/core/commits.h"
+#include "workspaced/core/events.h"
+#include "workspaced/core/lineage.h"
+#include "workspaced/core/seal.h"
+
+static gboolean
+check_tag(WsTurn *turn, const char *tag, GError **error)
+{
+    g_autoptr(GPtrArray) all = ws_checkpoint_list(turn->core->catalog, turn->record->id, error);
+    return all != NULL && ws_checkpoints_check_tag(all, tag, error);
+}
+
+static gboolean
+take_over(WsTurn *turn, const char *layer, const char *message, const char *tag, GError **error)
+{
+    WsCatalog *catalog = turn->core->catalog;
+    const WsRecord *record = turn->record;
+    g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
+    if (transaction == NULL || !ws_checkpoint_take_over(catalog, record, layer, message, error) ||
+        (tag != NULL && !ws_checkpoint_tag(catalog, record->id, record->head, tag, error)) ||
+        !ws_catalog_commit(transaction, error))
+        return FALSE;
+    ws_events_add_head(turn->workspace, record,
+                       &(WsLabel){WS_CAUSE_MANUAL, message != NULL ? message : "", NULL});
+    ws_commits_catch_up_later(turn->workspace);
+    return TRUE;
+}
+
+/* A command and then `checkpoint` give one checkpoint, which holds what the command changed: were
+ * it an empty one on top of an automatic one, a revert of it would undo nothing. */
+static gboolean
+seal_and_record(WsTurn *turn, const char *message, const char *tag, GError **error)
+{
+    gboolean is_quiet = FALSE;
+    g_autoptr(WsChain) sealed = ws_seal(turn, &is_quiet, error);
+    if (sealed == NULL)
+        return FALSE;
+    if (ws_activity_swap_unseen(turn->workspace->activity, 0) == turn->record->head && is_quiet)
+        return take_over(turn, ws_chain_top(sealed), message, tag, error);
+    WsLabel label = {WS_CAUSE_MANUAL, message != NULL ? message : "", NULL};
+    return ws_seal_record(turn, ws_chain_top(sealed), &label, (const char *[]){tag, NULL}, error);
+}
+
+gboolean
+ws_history_checkpoint(const WsTask *task, const char *name, const char *message, const char *tag,
+                      gint64 *out_number, GError **error)
+{
+    if (message != NULL &&
+        (strlen(message) > WS_MAX_MESSAGE_LENGTH || !g_utf8_validate(message, -1, NULL)))
+        return ws_fail(error, WS_ERROR_INVALID, "the message must be UTF-8, and at most %d bytes",
+                       WS_MAX_MESSAGE_LENGTH);
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_FIRM, error);
+    if (turn == NULL || (tag != NULL && !check_tag(turn, tag, error)) ||
+        !seal_and_record(turn, message, tag, error))
+        return FALSE;
+    *out_number = turn->record->head;
+    return TRUE;
+}

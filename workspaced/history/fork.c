@@ -1,0 +1,226 @@
+#include "workspaced/history/fork.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/session-wire.h"
+#include "devcontainer/order.h"
+#include "snapshots/disk.h"
+#include "workspaced/core/commits.h"
+#include "workspaced/core/events.h"
+#include "workspaced/core/machine.h"
+#include "workspaced/core/network.h"
+#include "workspaced/core/orders.h"
+#include "workspaced/core/quiet.h"
+#include "workspaced/core/seal.h"
+
+/* *@out_checkpoint is NULL for the present state. */
+static gboolean
+find_start(const WsView *view, const char *name, gboolean is_forced, WsCheckpoint **out_checkpoint,
+           GError **error)
+{
+    return name == NULL || g_str_equal(name, WS_NOW) ||
+           (*out_checkpoint = ws_view_resolve_sound(view, name, is_forced, error)) != NULL;
+}
+
+/* The layer stays pinned by the view. With a @message, what was written becomes a checkpoint. */
+static char *
+seal_present(WsView *view, const char *message, GError **error)
+{
+    gboolean is_quiet = FALSE;
+    g_autoptr(WsTurn) turn = ws_view_take_turn(view, WS_PLACE_FIRM, error);
+    g_autoptr(WsChain) sealed = turn == NULL ? NULL : ws_seal(turn, &is_quiet, error);
+    if (sealed == NULL)
+        return NULL;
+    const char *layer = ws_chain_top(sealed);
+    WsLabel label = {WS_CAUSE_OPERATION, message, NULL};
+    return (is_quiet || message == NULL || ws_seal_record(turn, layer, &label, NULL, error)) &&
+                   ws_pins_add(view->pins, layer, error) && ws_view_reload(view, error)
+               ? g_strdup(layer)
+               : NULL;
+}
+
+static char *
+choose_name(const WsView *view)
+{
+    for (guint count = 1;; count++) {
+        g_autofree char *suffix =
+            count == 1 ? g_strdup("-fork") : g_strdup_printf("-fork-%u", count);
+        g_autofree char *name = g_strdup_printf(
+            "%.*s%s", (int)(WS_MAX_NAME_LENGTH - strlen(suffix)), view->record->name, suffix);
+        g_autoptr(WsRecord) holder = ws_record_find(view->catalog, name, NULL);
+        if (holder == NULL)
+            return g_steal_pointer(&name);
+    }
+}
+
+static WsPlan *
+derive_plan(const WsRecord *origin, WsOrder *order, GStrv added_env, GError **error)
+{
+    g_autofree char *stored = ws_plan_to_json(origin->plan);
+    if (added_env == NULL || *added_env == NULL)
+        return ws_plan_from_json(stored, error);
+    if (!ws_environment_check(added_env, error))
+        return NULL;
+    for (; *added_env != NULL; added_env++) {
+        g_autofree char *name = g_strndup(*added_env, strcspn(*added_env, "="));
+        order->env = g_environ_setenv(order->env, name, *added_env + strlen(name) + 1, TRUE);
+    }
+    g_autoptr(WsPlan) plan = ws_plan_from_order(order, error);
+    const WsImage *image = origin->image;
+    if (plan == NULL || !ws_plan_apply_image(plan, image->user, (const char *const *)image->env,
+                                             image->metadata, error))
+        return NULL;
+    return ws_plans_share_frame(plan, origin->plan)
+               ? g_steal_pointer(&plan)
+               : ws_fail_null(error, WS_ERROR_CONFLICT,
+                              "with that --env, the config has another image, user or folder");
+}
+
+static WsRecord *
+derive_record(const WsView *view, const WsForkRequest *request, GError **error)
+{
+    const WsRecord *origin = view->record;
+    g_autofree char *name = request->name != NULL ? g_strdup(request->name) : choose_name(view);
+    g_autoptr(WsRecord) record = ws_record_new(name);
+    if (origin->head == 0)
+        return ws_fail_null(error, WS_ERROR_CONFLICT, "%s is still being created", origin->name);
+    if (!ws_name_check(name, error) ||
+        (record->order = ws_order_amend(origin->order, request->changes, error)) == NULL ||
+        (record->plan = derive_plan(origin, record->order, request->changes->env, error)) == NULL)
+        return NULL;
+    g_autoptr(json_object) image = ws_record_describe_image(origin->image);
+    g_auto(WsJsonReader) reader = ws_json_reader(image);
+    record->image = ws_record_read_image(&reader);
+    record->source_alias = g_strdup(origin->source_alias);
+    record->origin_id = g_strdup(origin->id);
+    record->origin_name = g_strdup(origin->name);
+    return g_steal_pointer(&record);
+}
+
+/* Within the transaction, so that no commit is saved between the reading and the copying. Layers
+ * have the size of their disk, so a fork with another can share only commits. */
+static gboolean
+copy_history(const WsView *view, const WsRecord *fork, GError **error)
+{
+    g_autoptr(GPtrArray) all = ws_checkpoint_list(view->catalog, view->record->id, error);
+    if (all == NULL)
+        return FALSE;
+    g_autoptr(GPtrArray) line = ws_checkpoints_ancestry(all, fork->origin_number);
+    if (line->len == 0)
+        return ws_fail(error, WS_ERROR_NOT_FOUND, "the checkpoint has just been pruned");
+    for (guint i = 0; i < line->len; i++) {
+        WsCheckpoint copy = *(const WsCheckpoint *)line->pdata[i];
+        copy.layer = fork->order->disk == view->record->order->disk ? copy.layer : NULL;
+        if (!ws_checkpoint_insert(view->catalog, fork->id, &copy, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
+record_fork(const WsView *view, WsTurn *turn, const WsLayerFile *base, const char *layer,
+            GError **error)
+{
+    WsRecord *fork = turn->record;
+    g_autoptr(WsLayerFile) top = ws_layer_file_create(fork->order->disk, error);
+    g_autoptr(WsCatalogChange) transaction =
+        top == NULL ? NULL : ws_catalog_begin(view->catalog, error);
+    if (transaction == NULL)
+        return FALSE;
+    fork->head = fork->last_number = fork->origin_number;
+    fork->state = WS_STATE_STOPPED;
+    ws_quiet_reset(fork);
+    top->is_kept = (base == NULL || ws_layer_add(view->catalog, base->id, NULL, error)) &&
+                   copy_history(view, fork, error) &&
+                   ws_seal_set_top(turn, top, base != NULL ? base->id : layer, error) &&
+                   ws_catalog_commit(transaction, error);
+    return top->is_kept;
+}
+
+static gboolean
+resize(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
+{
+    const WsTask *task = view->task;
+    const char *commit = ws_commits_catch_up(task, view->workspace, error)
+                             ? ws_view_commit(view, checkpoint, error)
+                             : NULL;
+    g_autoptr(WsLayerFile) base = ws_layer_file_new();
+    base->is_kept = commit != NULL &&
+                    ws_disk_build(view->store, commit, NULL, turn->record->order->disk, base->path,
+                                  task->progress, task->cancellable, error) &&
+                    record_fork(view, turn, base, NULL, error);
+    return base->is_kept;
+}
+
+/* @checkpoint is NULL for the present state. */
+static gboolean
+give_disk(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
+{
+    WsRecord *fork = turn->record;
+    gboolean is_resized = fork->order->disk != view->record->order->disk;
+    g_autofree char *message = g_strconcat("Forked as ", fork->name, NULL);
+    g_autofree char *layer = NULL;
+    if (checkpoint == NULL && is_resized)
+        checkpoint = ws_view_record_present(view, NULL, message, error);
+    else if (checkpoint == NULL && (layer = seal_present(view, message, error)) != NULL)
+        checkpoint = ws_view_resolve(view, "latest", error);
+    if (checkpoint == NULL)
+        return FALSE;
+    fork->origin_number = checkpoint->number;
+    fork->lifecycle = checkpoint->lifecycle;
+    if (is_resized)
+        return resize(view, turn, checkpoint, error);
+    const char *below = layer != NULL ? layer : ws_view_layer(view, checkpoint, error);
+    return below != NULL && record_fork(view, turn, NULL, below, error);
+}
+
+char *
+ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
+{
+    WsCheckpoint *checkpoint = NULL;
+    if (!find_start(view, request->checkpoint, request->is_forced, &checkpoint, error))
+        return NULL;
+    WsRecord *fork = derive_record(view, request, error);
+    g_autoptr(WsTurn) turn = fork == NULL ? NULL : ws_turn_begin_new(view->task, fork, error);
+    if (turn == NULL)
+        return NULL;
+    if (!ws_network_inherit(turn->core, fork, request->changes, error) ||
+        !give_disk(view, turn, checkpoint, error)) {
+        ws_turn_destroy(turn, NULL);
+        return NULL;
+    }
+    ws_events_note(view->workspace, fork->head, "Forked as %s", fork->name);
+    ws_events_note(turn->workspace, fork->head, "Forked from %s", fork->origin_name);
+    gboolean is_awake = ws_wake(turn, error);
+    ws_commits_catch_up_later(turn->workspace);
+    if (!is_awake)
+        g_prefix_error(error, "%s was made, but ", fork->name);
+    return is_awake ? g_strdup(fork->name) : NULL;
+}
+
+gboolean
+ws_admit_session_in_fork(const WsTask *task, const char *name, WsSessionSpec *spec,
+                         WsAdmission *out_admission, GError **error)
+{
+    g_autoptr(WsView) view = ws_view_open(task, name, error);
+    WsCheckpoint *checkpoint = NULL;
+    if (view == NULL || !find_start(view, spec->fork, spec->is_forced, &checkpoint, error))
+        return FALSE;
+    g_autofree char *layer = checkpoint == NULL ? seal_present(view, NULL, error)
+                                                : g_strdup(ws_view_layer(view, checkpoint, error));
+    const WsLifecycle *lifecycle =
+        checkpoint != NULL ? &checkpoint->lifecycle : &view->record->lifecycle;
+    WsTrialSpec trial_spec = {layer, lifecycle->is_set_up, TRUE, spec->timeout_ms};
+    WsTrial *trial = layer == NULL
+                         ? NULL
+                         : ws_trial_start(task, view->workspace, view->record, &trial_spec, error);
+    if (trial == NULL)
+        return FALSE;
+    WsGate *gate = view->workspace->gate;
+    ws_session_spec_complete(spec, view->record, gate);
+    *out_admission =
+        (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
+                      ws_trace_begin(view->workspace, view->record, NULL, spec), trial};
+    return TRUE;
+}
