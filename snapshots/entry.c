@@ -53,14 +53,14 @@ ws_entry_free(WsEntry *self)
 }
 
 gsize
-ws_entry_weight(const WsEntry *entry)
+ws_entry_weight(const WsEntry *self)
 {
-    gsize weight = sizeof *entry + ALLOCATION_OVERHEAD + strlen(entry->name) +
-                   ws_entry_count_holes(entry) * sizeof(WsRange);
-    if (entry->link_target != NULL)
-        weight += strlen(entry->link_target);
-    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
-        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
+    gsize weight = sizeof *self + ALLOCATION_OVERHEAD + strlen(self->name) +
+                   ws_entry_count_holes(self) * sizeof(WsRange);
+    if (self->link_target != NULL)
+        weight += strlen(self->link_target);
+    for (guint i = 0; i < ws_entry_count_xattrs(self); i++) {
+        const WsXattr *xattr = &g_array_index(self->xattrs, WsXattr, i);
         weight += ALLOCATION_OVERHEAD + strlen(xattr->name) + g_bytes_get_size(xattr->value);
     }
     return weight;
@@ -79,12 +79,12 @@ ws_entry_type_name(const WsEntry *self)
 }
 
 GVariant *
-ws_entry_describe_xattrs(const WsEntry *entry)
+ws_entry_describe_xattrs(const WsEntry *self)
 {
     GVariantBuilder list;
     g_variant_builder_init(&list, G_VARIANT_TYPE("a(ayay)"));
-    for (guint i = 0; i < ws_entry_count_xattrs(entry); i++) {
-        const WsXattr *xattr = &g_array_index(entry->xattrs, WsXattr, i);
+    for (guint i = 0; i < ws_entry_count_xattrs(self); i++) {
+        const WsXattr *xattr = &g_array_index(self->xattrs, WsXattr, i);
         g_variant_builder_add(
             &list, "(^ay@ay)", xattr->name,
             g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, xattr->value, TRUE));

@@ -64,8 +64,10 @@ ws_graph_draw_branch(WsGraph *self, gint64 child)
 {
     gsize lane = find_lane(self, 0, self->current + 1);
     GString *row = draw(self);
-    for (gsize at = 2 * (gsize)self->current; at < 2 * lane; at++)
-        row->str[at] = row->str[at] == ' ' ? '-' : row->str[at];
+    for (gsize at = 2 * (gsize)self->current; at < 2 * lane; at++) {
+        if (row->str[at] == ' ')
+            row->str[at] = '-';
+    }
     row->str[2 * (gsize)self->current] = '+';
     row->str[2 * lane] = child != 0 ? '.' : '>';
     *lane_at(self, lane) = child;

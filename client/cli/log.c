@@ -47,7 +47,9 @@ is(json_object *checkpoint, const char *key)
 static char
 mark_of(json_object *checkpoint)
 {
-    return is(checkpoint, "latest") ? '*' : is(checkpoint, "poisoned") ? 'x' : 'o';
+    if (is(checkpoint, "latest"))
+        return '*';
+    return is(checkpoint, "poisoned") ? 'x' : 'o';
 }
 
 /* Takes @graph. */

@@ -42,7 +42,7 @@ static gboolean
 merge_once(const WsTask *task, const WsRecord *record, WsChain *chain, GError **error)
 {
     guint count = chain->ids->len;
-    g_autofree guint64 *sizes = g_new(guint64, count);
+    g_autofree guint64 *sizes = g_new0(guint64, count);
     for (guint i = 0; i < count; i++)
         sizes[i] = ws_space_of(chain->paths->pdata[i]);
     guint start = 0;

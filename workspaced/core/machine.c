@@ -213,6 +213,8 @@ void
 ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *gate)
 {
     const WsPlan *plan = record->plan;
+    if (spec->argv == NULL)
+        spec->argv = g_new0(char *, 1);
     if (spec->user == NULL)
         spec->user = g_strdup(plan->remote_user);
 

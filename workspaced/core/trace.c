@@ -41,7 +41,7 @@ ws_trace_begin(WsWorkspace *workspace, const WsRecord *record, WsGuest *guest,
                const WsSessionSpec *spec)
 {
     gboolean is_wanted = ws_auto_checkpoint_of(record).follows_commands;
-    const char *first = spec->argv != NULL ? spec->argv[0] : NULL;
+    const char *first = spec->argv[0];
     switch (spec->kind) {
     case WS_SESSION_PROGRAM:
         return begin_on(workspace, guest, is_wanted, WS_CAUSE_EXEC,
