@@ -44,15 +44,15 @@ ws_json_format(json_object *value, gboolean pretty)
     int flags = JSON_C_TO_STRING_NOSLASHESCAPE |
                 (pretty ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0);
     GString *out = g_string_new(NULL);
-    /* json-c escapes C0 controls, but leaves DEL and C1. */
-    for (const guchar *at = (const guchar *)json_object_to_json_string_ext(value, flags); *at;
-         at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
-            g_string_append_printf(out, "\\u%04x", *++at);
-        else if (at[0] == 0x7f)
-            g_string_append(out, "\\u007f");
-        else
-            g_string_append_c(out, (char)*at);
+    /* json-c escapes only the C0 controls. */
+    for (const char *at = json_object_to_json_string_ext(value, flags); *at != '\0'; at++) {
+        gunichar c = (guchar)*at >= 0x7f ? g_utf8_get_char_validated(at, -1) : ' ';
+        if (!g_unichar_validate(c) || !ws_char_steers_terminal(c)) {
+            g_string_append_c(out, *at);
+            continue;
+        }
+        g_string_append_printf(out, "\\u%04x", c);
+        at = g_utf8_next_char(at) - 1;
     }
     return g_string_free(out, FALSE);
 }

@@ -12,8 +12,8 @@ next_char(const char *at, const char *end, gunichar *out_char)
     return *out_char >= (gunichar)-2 ? 0 : (gsize)g_utf8_skip[(guchar)*at];
 }
 
-static gboolean
-steers_terminal(gunichar c)
+gboolean
+ws_char_steers_terminal(gunichar c)
 {
     return g_unichar_iscntrl(c) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
@@ -31,7 +31,8 @@ escape(const char *text, gsize size, gboolean block)
         } else if (!block && c == '\\') {
             g_string_append(out, "\\\\");
             at++;
-        } else if (length > 0 && (!steers_terminal(c) || (block && (c == '\n' || c == '\t')))) {
+        } else if (length > 0 &&
+                   (!ws_char_steers_terminal(c) || (block && (c == '\n' || c == '\t')))) {
             g_string_append_len(out, at, (gssize)length);
             at += length;
         } else {

@@ -2,6 +2,9 @@
 #pragma once
 #include <glib.h>
 
+/* Whether @c is a control, or changes the direction of text. */
+gboolean ws_char_steers_terminal(gunichar c);
+
 /* For a terminal, on one line: controls, direction overrides and bytes that are not UTF-8 become
  * \xNN, and a backslash is doubled, so two names never look alike. */
 char *ws_text_escape_name(const char *text);

@@ -18,6 +18,8 @@ typedef struct {
     WsUndo *undo;
     GString *path; /* empty at the top */
     gsize held_bytes;
+    GHashTable *deleted; /* a set of the objects of the files that are to come back */
+    GHashTable *trimmed; /* by path, the object of each added file that keeps its later lines */
 } Merge;
 
 /* What the three commits have at one path. Any may be NULL. */
@@ -189,6 +191,8 @@ undo_leaf(Merge *merge, Versions versions, WsEdit *edit, WsEntry **out_result, G
 {
     const WsEntry *before = versions.before;
     const WsEntry *present = versions.present;
+    if (is_file(before) && before->size > 0 && versions.after == NULL)
+        g_hash_table_add(merge->deleted, g_strdup(before->object));
     if (is_alike(before, versions.after) || is_alike(before, present)) {
         *out_result = copy_or_null(present);
     } else if (is_file(before) && is_file(versions.after) && is_file(present)) {
@@ -198,6 +202,8 @@ undo_leaf(Merge *merge, Versions versions, WsEdit *edit, WsEntry **out_result, G
     } else if (before == NULL && is_file(versions.after) && is_file(present) &&
                present->size > versions.after->size) {
         /* Such as a log: what later commands added to it stays. */
+        g_hash_table_insert(merge->trimmed, g_strdup(path_of(merge)),
+                            g_strdup(versions.after->object));
         *out_result = ws_entry_copy(present);
         return merge_text(merge, versions, *out_result, edit, error);
     } else {
@@ -331,6 +337,17 @@ compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* A file that was renamed and then added to would be torn in two. */
+static void
+check_trimmed(gpointer path, gpointer object, gpointer data)
+{
+    Merge *merge = data;
+    GPtrArray *conflicts = merge->undo->conflicts;
+    if (g_hash_table_contains(merge->deleted, object) &&
+        !g_ptr_array_find_with_equal_func(conflicts, path, g_str_equal, NULL))
+        g_ptr_array_add(conflicts, g_strdup(path));
+}
+
 WsUndo *
 ws_undo(WsStore *store, const WsUndoRequest *request, GCancellable *cancellable, GError **error)
 {
@@ -343,10 +360,13 @@ ws_undo(WsStore *store, const WsUndoRequest *request, GCancellable *cancellable,
     g_autoptr(WsUndo) undo = g_new(WsUndo, 1);
     *undo = (WsUndo){ws_edit_new(), ws_changes_new(), g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GString) path = g_string_new(NULL);
-    Merge merge = {store, request, cancellable, undo, path, 0};
+    g_autoptr(GHashTable) deleted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) trimmed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Merge merge = {store, request, cancellable, undo, path, 0, deleted, trimmed};
     if (!g_strv_contains(request->kept, "/") &&
         !undo_entry(&merge, (Versions){before, after, present}, undo->edit, error))
         return NULL;
+    g_hash_table_foreach(trimmed, check_trimmed, &merge);
     ws_changes_sort(undo->changes);
     g_ptr_array_sort(undo->conflicts, compare_paths);
     return g_steal_pointer(&undo);

@@ -25,7 +25,7 @@ void ws_undo_free(WsUndo *undo);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsUndo, ws_undo_free)
 
 /* Times never conflict. A folder that was added stays if something was put in it later, and so
- * does a text file, with only the later lines. A result
+ * does a text file, with only the later lines, unless it came by a rename. A result
  * of more than 1 GiB is WS_ERROR_UNSUPPORTED.
  *
  * The new entry of a text that was merged has no object, as its content is only in the edit. */

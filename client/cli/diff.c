@@ -78,7 +78,7 @@ print_findings(json_object *findings)
     for (gsize i = 0; i < json_object_array_length(findings); i++) {
         json_object *finding = json_object_array_get_idx(findings, i);
         g_autofree char *number = ws_print_field(finding, "checkpoint");
-        g_autofree char *message = ws_print_field(finding, "message");
+        g_autofree char *message = ws_print_label(finding);
         gboolean is_packaged = json_object_get_boolean(json_object_object_get(finding, "packaged"));
         char *heading = g_strdup_printf("Checkpoint %s%s%s%s", number,
                                         is_packaged ? ", as Debian packages have them" : "",

@@ -89,7 +89,7 @@ static void
 print_bisection(json_object *bisection)
 {
     g_autofree char *first = ws_print_field(bisection, "first_bad");
-    g_autofree char *message = ws_print_field(bisection, "message");
+    g_autofree char *message = ws_print_label(bisection);
     g_autofree char *untested = ws_print_field(bisection, "untested");
     printf("The first bad checkpoint is %s%s%s\n", first, *message != '\0' ? ": " : "", message);
     if (*untested != '\0')

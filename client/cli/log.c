@@ -58,17 +58,14 @@ add_checkpoint(WsTable *table, char *graph, json_object *checkpoint)
 {
     g_auto(WsJsonReader) reader = ws_json_reader(checkpoint);
     g_autofree char *commit = ws_print_field(checkpoint, "commit");
-    g_autofree char *message = ws_print_field(checkpoint, "message");
-    g_autofree char *command = ws_print_field(checkpoint, "command");
-    gboolean is_told = g_str_has_suffix(message, command);
+    g_autofree char *label = ws_print_label(checkpoint);
     ws_table_take(table, graph);
     ws_table_add(table, checkpoint, (const char *[]){"id", "parent", NULL});
     ws_table_take(table, ws_print_local_time(checkpoint, "time"));
     ws_table_take(table, *commit != '\0' ? g_strndup(commit, 12)
                                          : ws_print_field(checkpoint, "commit_state"));
     ws_table_add(table, checkpoint, (const char *[]){"tags", NULL});
-    ws_table_take(table, g_strconcat(is(checkpoint, "poisoned") ? "[poisoned] " : "", message,
-                                     is_told ? NULL : " (after: ", command, ")", NULL));
+    ws_table_take(table, g_strconcat(is(checkpoint, "poisoned") ? "[poisoned] " : "", label, NULL));
 
     g_autofree char *failure = ws_json_read_string(&reader, "commit_error");
     g_autofree char *prefix = g_strdup_printf(

@@ -62,6 +62,21 @@ ws_print_local_time(json_object *object, const char *key)
     return local != NULL ? g_date_time_format(local, "%F %T") : g_steal_pointer(&stamp);
 }
 
+char *
+ws_print_label(json_object *object)
+{
+    g_autofree char *message = ws_print_field(object, "message");
+    g_autofree char *command = ws_print_field(object, "command");
+    gint64 absorbed = json_object_get_int64(json_object_object_get(object, "absorbed"));
+    GString *label = g_string_new(message);
+    if (!g_str_has_suffix(message, command))
+        g_string_append_printf(label, " (after: %s)", command);
+    if (absorbed > 0)
+        g_string_append_printf(
+            label, " (with the changes of %" G_GINT64_FORMAT " pruned before it)", absorbed);
+    return g_strchug(g_string_free(label, FALSE));
+}
+
 void
 ws_print_member(json_object *object, const char *key)
 {

@@ -15,6 +15,9 @@ char *ws_print_value(json_object *value);
 /* The same for a time, in the caller's zone. */
 char *ws_print_local_time(json_object *object, const char *key);
 
+/* The message of a checkpoint, with all else that @object says of where its changes came from. */
+char *ws_print_label(json_object *object);
+
 /* That member, as a line on stdout. */
 void ws_print_member(json_object *object, const char *key);
 void ws_print_name(json_object *workspace);

@@ -64,7 +64,9 @@ print_pruning(json_object *pruning)
     if (!is_dry_run)
         printf("Freed %s.\n", freed);
     if (*holders != '\0')
-        printf("These workspaces have it too; prune it there, or delete them: %s\n", holders);
+        printf("These workspaces may have it too: %s\n"
+               "Purge it in each, or any checkpoint in one that no longer lists it.\n",
+               holders);
 }
 
 gboolean

@@ -81,6 +81,36 @@ def test_a_file_names_each_checkpoint_whose_lines_are_still_in_it(workspace):
     assert audit(workspace, "latest") == [("/root/.profile", "shell-startup", 6)]
 
 
+def test_what_was_installed_later_and_then_tampered_with_is_found(workspace):
+    tools = ["/usr/bin/changed", "/usr/bin/hidden", "/usr/bin/mended", "/usr/bin/swapped"]
+    workspace.sh(append(dict.fromkeys(tools, "honest") | {".git/config": "[core]"}))
+    assert audit(workspace, status=0) == []
+    workspace.sh("cd /usr/bin; echo evil | tee -a changed mended; rm swapped")
+    workspace.sh(
+        """echo honest > /usr/bin/mended; echo evil > /usr/bin/swapped; echo 'url = x' >> .git/config
+        mkdir -p /usr/local/bin; cp /bin/busybox /usr/local/bin/hidden; ln -s /tmp /root/.ssh"""
+    )
+    assert audit(workspace) == [
+        ("/usr/bin/changed", "replaced-program", 3),
+        ("/root/.ssh", "ssh-access", 4),
+        ("/usr/bin/swapped", "replaced-program", 4),
+        ("/usr/local/bin/hidden", "shadowed-program", 4),
+        (f"{TOP}/.git/config", "git-config", 4),
+    ]
+
+
+def test_pruning_hides_no_poison_and_blames_no_command_alone(workspace):
+    workspace.sh("echo evil > /root/.profile")
+    workspace.sh("echo innocent > notes")
+    workspace.log()
+    workspace.run("prune", "--older-than", "0")
+    assert "notes' (with the changes of 1 pruned before it)" in workspace.run("audit", status=3).out
+    assert "--older-than" in workspace.run("prune", "1s", status=1).err
+    workspace.run("prune", "base")
+    assert ("/root/.profile", "shell-startup", 3) in audit(workspace)
+    assert "have been purged" in workspace.run("diff").err
+
+
 def test_a_packages_own_files_do_not_bury_what_its_script_plants(workspace):
     shipped = {f"/usr/lib/systemd/system/unit-{n}.service": f"unit {n}" for n in range(40)}
     sums = [

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from datetime import datetime, timezone
 
 import pytest
 from harness import read_until, wait_for
@@ -91,7 +92,11 @@ def test_a_stop_records_what_was_left_and_off_means_off(workspace):
 
 def test_a_manual_checkpoint_holds_the_command_before_it(workspace):
     workspace.sh("echo 1 > /file")
+    workspace.sh("true")
+    between = datetime.now(timezone.utc).isoformat()
+    time.sleep(1)  # times are compared in whole seconds
     number = workspace.checkpoint("-m", "mine")
+    assert workspace.run("show", between, "/file").out == "1\n"
     checkpoint = workspace.log()[number]
     assert (number, checkpoint["message"], checkpoint["automatic"]) == (2, "mine", False)
     assert checkpoint["command"] == "sh -c 'echo 1 > /file'"

@@ -126,7 +126,7 @@ def test_a_purged_key_is_nowhere_in_the_state_folder(own_host, image, state):
         kill(workspace.qemu_pid())
         wait_for(lambda: workspace.state() == "stopped", "the daemon to notice")
 
-    assert "4 still has files that 3 brought" in workspace.run("prune", "3").err
+    assert "4 still has files that 3 wrote" in workspace.run("prune", "3").err
     assert places_with(host, key) == {"repo"}
     assert ".env" not in workspace.run("prune", "4..4").err
     assert places_with(host, key) == set()
@@ -146,8 +146,21 @@ def test_a_purge_names_the_forks_that_have_it_too(host, workspace, fork_name):
     workspace.sh("echo key > .env")
     workspace.sh("rm .env")
     workspace.run("fork", fork_name)
+    assert workspace.json("prune", "2", "--dry-run")["held_by"] == [fork_name]
+    Workspace(host, fork_name).log()
+    assert len(host.json("prune", fork_name, "--older-than", "0")["removed"]) == 1
     assert workspace.json("prune", "2")["held_by"] == [fork_name]
-    assert host.run("show", fork_name, "2", ".env").out == "key\n"
+
+
+def test_a_purge_takes_its_own_command_and_warns_of_what_stays(workspace):
+    commands = ["echo 1 > first", "echo key >> .env", "echo more >> .env", "echo key >> .env"]
+    for command in commands:
+        workspace.sh(command)
+    warnings = workspace.run("prune", "3").err
+    assert "4 still has files that 3 wrote" in warnings and "5 has a command line of 3" in warnings
+    events = workspace.json("events", "--type", "command")
+    del commands[1]
+    assert [event["command"] for event in events] == [f"sh -c '{each}'" for each in commands]
 
 
 def test_pruning_is_safe_beside_commits(own_host, image):

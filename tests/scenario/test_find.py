@@ -116,9 +116,9 @@ def test_events_is_one_timeline(net, tools):
 
 def test_events_can_be_followed_until_the_workspace_goes(host, workspace):
     follower = host.spawn("events", workspace.name, "--follow", "--json", "--type", "command")
-    workspace.run("exec", "--", "echo", "\033[2Jfirst")
+    workspace.run("exec", "--", "echo", "\033[2J\u202efirst")
     seen = read_until(follower.stdout.fileno(), b"\n")
-    assert json.loads(seen)["command"] == "echo '\033[2Jfirst'"
+    assert json.loads(seen)["command"] == "echo '\033[2J\u202efirst'" and seen.isascii()
     assert "\033" not in workspace.run("events").out + workspace.run("log").out
     workspace.run("delete", "--yes")
     assert follower.wait(60) == 1

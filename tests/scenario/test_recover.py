@@ -161,6 +161,7 @@ def test_a_conflict_lists_its_paths_and_changes_nothing(workspace):
     done = workspace.run("revert", "3", status=1)
     assert done.out == f"conflict  {TOP}/binary\nconflict  {TOP}/line\n"
     assert workspace.json("revert", "3", status=1)["conflicts"] == [f"{TOP}/binary", f"{TOP}/line"]
+    assert "lime is neither" in workspace.run("revert", "3", "--keep", "lime", status=1).err
     assert "is the first" in workspace.run("revert", "base", status=1).err
     assert (workspace.qemu_pid(), workspace.log(), workspace.diff("4")) == (*before, {})
 

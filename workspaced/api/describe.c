@@ -34,8 +34,7 @@ ws_describe_findings(const GPtrArray *findings)
         ws_json_set_string(object, "change", ws_change_kind_name(finding->kind));
         if (finding->checkpoint != NULL) {
             ws_json_set_int(object, "checkpoint", finding->checkpoint->number);
-            ws_json_set_string(object, "message", finding->checkpoint->message);
-            ws_json_set_string(object, "command", finding->checkpoint->command);
+            ws_describe_label(object, finding->checkpoint);
             ws_json_set_bool(object, "packaged", finding->is_packaged);
             ws_json_set_int(object, "count", finding->count);
         }
@@ -48,4 +47,12 @@ void
 ws_json_set_number(json_object *object, const char *key, gint64 number)
 {
     json_object_object_add(object, key, number != 0 ? json_object_new_int64(number) : NULL);
+}
+
+void
+ws_describe_label(json_object *object, const WsCheckpoint *checkpoint)
+{
+    ws_json_set_string(object, "message", checkpoint->message);
+    ws_json_set_string(object, "command", checkpoint->command);
+    ws_json_set_int(object, "absorbed", checkpoint->absorbed);
 }

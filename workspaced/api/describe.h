@@ -2,6 +2,7 @@
 #pragma once
 #include "common/json.h"
 #include "snapshots/diff.h"
+#include "workspaced/core/checkpoints.h"
 
 json_object *ws_describe_change(const WsChange *change);
 
@@ -13,3 +14,6 @@ json_object *ws_describe_findings(const GPtrArray *findings);
 
 /* The number of a checkpoint, or null for 0. */
 void ws_json_set_number(json_object *object, const char *key, gint64 number);
+
+/* Adds what tells where the changes of @checkpoint came from. */
+void ws_describe_label(json_object *object, const WsCheckpoint *checkpoint);

@@ -26,11 +26,11 @@ describe_checkpoint(const WsLogItem *item, const WsRecord *record)
     ws_json_set_string(object, "commit_error", checkpoint->commit_error);
     ws_json_set_int(object, "bytes_read", (gint64)checkpoint->bytes_read);
     ws_json_set_time(object, "time", checkpoint->time_us / G_USEC_PER_SEC);
-    ws_json_set_string(object, "message", checkpoint->message);
+    ws_describe_label(object, checkpoint);
     ws_json_set_strv(object, "tags", (const char *const *)checkpoint->tags);
     ws_json_set_string(object, "cause", ws_cause_name(checkpoint->cause));
     ws_json_set_bool(object, "automatic", ws_cause_is_automatic(checkpoint->cause));
-    ws_json_set_string(object, "command", checkpoint->command);
+
     ws_json_set_bool(object, "latest", checkpoint->number == record->head);
     ws_json_set_bool(object, "poisoned", checkpoint->is_poisoned);
     ws_json_set_bool(object, "cached", checkpoint->layer != NULL);

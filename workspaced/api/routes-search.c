@@ -20,8 +20,7 @@ describe_bisection(const WsBisection *bisection)
 {
     json_object *object = json_object_new_object();
     ws_json_set_int(object, "first_bad", bisection->first_bad->number);
-    ws_json_set_string(object, "message", bisection->first_bad->message);
-    ws_json_set_string(object, "command", bisection->first_bad->command);
+    ws_describe_label(object, bisection->first_bad);
     ws_json_set_int(object, "last_good", bisection->last_good);
     json_object *untested = json_object_new_array();
     for (guint i = 0; i < bisection->untested->len; i++)

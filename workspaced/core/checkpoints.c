@@ -50,14 +50,14 @@ ws_checkpoint_insert(WsCatalog *catalog, const char *workspace_id, const WsCheck
 
 gboolean
 ws_checkpoint_add(WsCatalog *catalog, WsRecord *record, const char *layer, const WsLabel *label,
-                  GError **error)
+                  gint64 time_us, GError **error)
 {
     WsCheckpoint checkpoint = {
         .number = record->last_number + 1,
         .parent = record->head,
         .born_in = record->id,
         .layer = (char *)layer,
-        .time_us = g_get_real_time(),
+        .time_us = time_us,
         .cause = label->cause,
         .message = (char *)label->message,
         .command = (char *)label->command,
@@ -84,24 +84,24 @@ ws_checkpoint_take_over(WsCatalog *catalog, const WsRecord *record, const char *
     return ws_catalog_run(
         catalog,
         "UPDATE checkpoints SET cause = ?3, layer = ?4, message = coalesce(?5, message),"
-        " time = ?6, commit_id = NULL, commit_error = NULL" THIS_ONE,
+        " commit_id = NULL, commit_error = NULL" THIS_ONE,
         WS_VALUES(WS_TEXT(record->id), WS_INT(record->head),
-                  WS_TEXT(ws_cause_name(WS_CAUSE_MANUAL)), WS_TEXT(layer), WS_TEXT(message),
-                  WS_INT(g_get_real_time())),
+                  WS_TEXT(ws_cause_name(WS_CAUSE_MANUAL)), WS_TEXT(layer), WS_TEXT(message)),
         error);
 }
 
-/* If its time has changed meanwhile, it has been taken over. */
+/* If its cause has changed meanwhile, it has been taken over. */
 gboolean
 ws_checkpoint_save_commit(WsCatalog *catalog, const WsCheckpoint *checkpoint, GError **error)
 {
     return ws_catalog_run(catalog,
                           "UPDATE checkpoints SET commit_id = ?, commit_error = ?, bytes_read = "
                           "coalesce(bytes_read, 0) + ?"
-                          " WHERE born_in = ? AND number = ? AND time = ? AND commit_id IS NULL",
+                          " WHERE born_in = ? AND number = ? AND cause = ? AND commit_id IS NULL",
                           WS_VALUES(WS_TEXT(checkpoint->commit), WS_TEXT(checkpoint->commit_error),
                                     WS_INT(checkpoint->bytes_read), WS_TEXT(checkpoint->born_in),
-                                    WS_INT(checkpoint->number), WS_INT(checkpoint->time_us)),
+                                    WS_INT(checkpoint->number),
+                                    WS_TEXT(ws_cause_name(checkpoint->cause))),
                           error);
 }
 
@@ -211,12 +211,14 @@ ws_checkpoint_find_relatives(WsCatalog *catalog, const char *workspace_id,
     g_string_append_c(numbers, ']');
     GPtrArray *names = ws_catalog_select_texts(
         catalog,
-        "WITH chosen AS (SELECT value FROM json_each(?2))"
-        " SELECT name FROM workspaces WHERE id <> ?1 AND ("
-        "  (origin_id = ?1 AND origin_number IN chosen) OR id IN ("
-        "   SELECT theirs.workspace FROM checkpoints AS ours"
-        "    JOIN checkpoints AS theirs USING (born_in, number)"
-        "    WHERE ours.workspace = ?1 AND number IN chosen)) ORDER BY name",
+        "WITH RECURSIVE chosen AS (SELECT value FROM json_each(?2) WHERE value > 0), kin (id) AS ("
+        "  SELECT id FROM workspaces WHERE origin_id = ?1 AND origin_number IN chosen"
+        "  UNION SELECT theirs.workspace FROM checkpoints AS ours"
+        "   JOIN checkpoints AS theirs USING (born_in, number)"
+        "   WHERE ours.workspace = ?1 AND theirs.workspace <> ?1 AND number IN chosen"
+        "  UNION SELECT fork.id FROM workspaces AS fork JOIN kin ON fork.origin_id = kin.id"
+        "   WHERE fork.id <> ?1 AND origin_number >= (SELECT min(value) FROM chosen))"
+        " SELECT name FROM workspaces WHERE id IN kin ORDER BY name",
         WS_VALUES(WS_TEXT(workspace_id), WS_TEXT(numbers->str)), error);
     return names != NULL ? (GStrv)g_ptr_array_free(names, FALSE) : NULL;
 }

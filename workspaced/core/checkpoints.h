@@ -32,7 +32,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsCheckpoint, ws_checkpoint_free)
  * saves @record in the same transaction. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_checkpoint_add(WsCatalog *catalog, WsRecord *record, const char *layer,
-                           const WsLabel *label, GError **error);
+                           const WsLabel *label, gint64 time_us, GError **error);
 
 /* Adds @checkpoint as it is, with its tags. */
 G_GNUC_WARN_UNUSED_RESULT
@@ -78,6 +78,6 @@ GPtrArray *ws_checkpoint_list_uncommitted(WsCatalog *catalog, const char *worksp
                                           GError **error);
 
 /* The names of the other workspaces that have a copy of any of a workspace's @checkpoints, or were
- * forked from one. */
+ * forked from one, or from such a workspace later on. */
 GStrv ws_checkpoint_find_relatives(WsCatalog *catalog, const char *workspace_id,
                                    const GPtrArray *checkpoints, GError **error);

@@ -119,7 +119,7 @@ ws_events_purge(WsWorkspace *workspace, gint64 number, gint64 after_us, gint64 u
     return ws_catalog_run(
         workspace->core->egress_log,
         "DELETE FROM events WHERE workspace = ?1 AND CASE type"
-        " WHEN 'command' THEN time <= ?3 AND time + 1000 * max(duration_ms, 0) > ?2"
+        " WHEN 'command' THEN time <= ?3 AND (duration_ms < 0 OR time + 1000 * duration_ms > ?2)"
         " WHEN 'checkpoint' THEN checkpoint = ?4 END",
         WS_VALUES(WS_TEXT(workspace->id), WS_INT(after_us), WS_INT(until_us), WS_INT(number)),
         error);

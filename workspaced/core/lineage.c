@@ -113,13 +113,22 @@ ws_checkpoints_abandoned(const GPtrArray *checkpoints, gint64 present, gint64 ta
 {
     g_autoptr(GPtrArray) left = ws_checkpoints_ancestry(checkpoints, present);
     g_autoptr(GPtrArray) kept = ws_checkpoints_ancestry(checkpoints, target);
-    GPtrArray *abandoned = g_ptr_array_new();
+    for (guint i = left->len; i-- > 0;) {
+        if (ws_checkpoints_get(kept, ((const WsCheckpoint *)left->pdata[i])->number) != NULL)
+            g_ptr_array_remove_index(left, i);
+    }
+    return ws_checkpoints_with_descendants(checkpoints, left);
+}
+
+GPtrArray *
+ws_checkpoints_with_descendants(const GPtrArray *checkpoints, const GPtrArray *roots)
+{
+    GPtrArray *found = g_ptr_array_new();
     for (guint i = 0; i < checkpoints->len; i++) {
         WsCheckpoint *each = checkpoints->pdata[i];
-        if (ws_checkpoints_get(abandoned, each->parent) != NULL ||
-            (ws_checkpoints_get(left, each->number) != NULL &&
-             ws_checkpoints_get(kept, each->number) == NULL))
-            g_ptr_array_add(abandoned, each);
+        if (ws_checkpoints_get(found, each->parent) != NULL ||
+            ws_checkpoints_get(roots, each->number) != NULL)
+            g_ptr_array_add(found, each);
     }
-    return abandoned;
+    return found;
 }

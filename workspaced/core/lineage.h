@@ -22,3 +22,6 @@ GPtrArray *ws_checkpoints_ancestry(const GPtrArray *checkpoints, gint64 number);
 /* Those that a move from @present to @target leaves: the ancestry of the one that is not of the
  * other, with all that descends from it. */
 GPtrArray *ws_checkpoints_abandoned(const GPtrArray *checkpoints, gint64 present, gint64 target);
+
+/* @roots, which are in order, with all that descends from them. */
+GPtrArray *ws_checkpoints_with_descendants(const GPtrArray *checkpoints, const GPtrArray *roots);

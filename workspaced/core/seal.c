@@ -42,6 +42,7 @@ switch_machine(WsTurn *turn, gboolean is_frozen, GError **error)
     WsMachine *machine = turn->workspace->machine;
     G_GNUC_UNUSED g_autoptr(WsCall) frozen =
         is_frozen ? NULL : ws_machine_freeze(turn, WS_FREEZE_MS);
+    turn->sealed_us = g_get_real_time();
     if (machine == NULL || machine->seal(machine, top, error))
         return TRUE;
     g_prefix_error(error, "the disk could not be sealed, so the VM was stopped: ");
@@ -109,7 +110,8 @@ record_checkpoint(WsTurn *turn, const char *layer, const WsLabel *label, const c
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
     turn->record->lifecycle.is_set_up |= tags != NULL && g_strv_contains(tags, WS_TAG_CREATED);
     ws_quiet_reset(turn->record);
-    if (transaction == NULL || !ws_checkpoint_add(catalog, turn->record, layer, label, error))
+    if (transaction == NULL ||
+        !ws_checkpoint_add(catalog, turn->record, layer, label, turn->sealed_us, error))
         return FALSE;
     for (; tags != NULL && *tags != NULL; tags++) {
         if (!ws_checkpoint_tag(catalog, turn->record->id, turn->record->head, *tags, error))

@@ -19,7 +19,7 @@ enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
     if (ticket == NULL)
         return NULL;
     WsTurn *turn = g_new(WsTurn, 1);
-    *turn = (WsTurn){task, task->core, ws_workspace_ref(workspace), NULL, ticket};
+    *turn = (WsTurn){task, task->core, ws_workspace_ref(workspace), NULL, ticket, 0};
     return turn;
 }
 

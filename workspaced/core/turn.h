@@ -12,6 +12,7 @@ typedef struct {
     WsWorkspace *workspace;
     WsRecord *record;
     WsTicket *ticket;
+    gint64 sealed_us; /* when the disk was last sealed in it */
 } WsTurn;
 
 WsTurn *ws_turn_begin(const WsTask *task, const char *name, WsPlace place, GError **error);

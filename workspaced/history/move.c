@@ -106,7 +106,7 @@ ws_move_switch(WsMove *move, const WsArrival *arrival, GError **error)
     ws_quiet_reset(record);
     if ((move->built != NULL && !record_built(move, arrival, error)) ||
         (arrival->label != NULL &&
-         !ws_checkpoint_add(catalog, record, layer, arrival->label, error)) ||
+         !ws_checkpoint_add(catalog, record, layer, arrival->label, g_get_real_time(), error)) ||
         !mark(move, arrival->poisoned, error) || !ws_seal_set_top(move->turn, top, layer, error) ||
         !ws_catalog_commit(transaction, error))
         return FALSE;

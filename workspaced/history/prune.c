@@ -88,9 +88,12 @@ purge(const WsTask *task, const WsPruneRequest *request, GPtrArray *commits, WsP
     g_autoptr(WsView) view = ws_view_open(task, request->name, error);
     g_autoptr(GPtrArray) chosen =
         view == NULL ? NULL : ws_purge_choose(view, request->checkpoints, error);
-    if (chosen == NULL ||
-        (result->held_by = ws_checkpoint_find_relatives(view->catalog, view->record->id, chosen,
-                                                        error)) == NULL ||
+    /* A fork that has pruned its copy still rests on the layer. */
+    g_autoptr(GPtrArray) later =
+        chosen == NULL ? NULL : ws_checkpoints_with_descendants(view->checkpoints, chosen);
+    if (later == NULL ||
+        (result->held_by =
+             ws_checkpoint_find_relatives(view->catalog, view->record->id, later, error)) == NULL ||
         (!request->is_dry_run && !ws_purge(view, chosen, commits, error)))
         return FALSE;
     note_removed(view, chosen, result);

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     GArray *removed; /* WsPruned items */
     guint64 freed;   /* bytes */
-    GStrv held_by;   /* the workspaces that have a copy of one that was purged; may be NULL */
+    GStrv held_by;   /* the other workspaces that descend from one that was purged; may be NULL */
 } WsPruning;
 
 void ws_pruning_clear(WsPruning *pruning);

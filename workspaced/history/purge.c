@@ -1,5 +1,7 @@
 #include "workspaced/history/purge.h"
 
+#include <string.h>
+
 #include "common/error.h"
 #include "workspaced/core/commits.h"
 #include "workspaced/core/compaction.h"
@@ -10,15 +12,27 @@
 
 #define MAX_NAMED_SURVIVORS 5
 
+/* "2d" is more likely meant for --older-than, and a purge cannot be undone. */
+static const WsCheckpoint *
+resolve(const WsView *view, const char *name, GError **error)
+{
+    if (g_regex_match_simple("^\\d+[^\\d~]", name, G_REGEX_RAW, 0))
+        return ws_fail_null(
+            error, WS_ERROR_INVALID,
+            "a purge takes numbers and tags, not a time such as %s; for an age, use --older-than",
+            name);
+    return ws_view_resolve(view, name, error);
+}
+
 /* A tag may have two dots in it. */
 static gboolean
 resolve_range(const WsView *view, const char *name, gint64 out_ends[2], GError **error)
 {
     gboolean is_whole = ws_view_resolve(view, name, NULL) != NULL;
     g_auto(GStrv) ends = g_strsplit(name, "..", is_whole ? 1 : 2);
-    const WsCheckpoint *first = ws_view_resolve(view, ends[0] != NULL ? ends[0] : "", error);
+    const WsCheckpoint *first = resolve(view, ends[0] != NULL ? ends[0] : "", error);
     const WsCheckpoint *last =
-        first == NULL || ends[1] == NULL ? first : ws_view_resolve(view, ends[1], error);
+        first == NULL || ends[1] == NULL ? first : resolve(view, ends[1], error);
     if (last == NULL)
         return FALSE;
     out_ends[0] = first->number;
@@ -76,7 +90,7 @@ survives_in(gpointer item, gpointer tree)
 {
     const WsChange *change = item;
     g_autoptr(WsEntry) entry = ws_tree_lookup(tree, change->path, NULL);
-    return entry != NULL && ws_entry_same_objects(entry, change->new);
+    return entry != NULL && entry->size > 0;
 }
 
 static void
@@ -95,10 +109,9 @@ warn_of_survivors(const WsView *view, const WsCheckpoint *gone, const WsCheckpoi
     ws_array_filter(files, survives_in, tree);
     ws_changes_translate(view, files);
     g_autoptr(GString) warning = g_string_new(NULL);
-    g_string_printf(warning,
-                    "checkpoint %" G_GINT64_FORMAT " still has files that %" G_GINT64_FORMAT
-                    " brought:",
-                    heir->number, gone->number);
+    g_string_printf(
+        warning, "checkpoint %" G_GINT64_FORMAT " still has files that %" G_GINT64_FORMAT " wrote:",
+        heir->number, gone->number);
     for (guint i = 0; i < MIN(files->len, MAX_NAMED_SURVIVORS); i++)
         g_string_append_printf(warning, " %s", ((const WsChange *)files->pdata[i])->path);
     if (files->len > MAX_NAMED_SURVIVORS)
@@ -108,12 +121,30 @@ warn_of_survivors(const WsView *view, const WsCheckpoint *gone, const WsCheckpoi
 }
 
 static void
+warn_of_command(const WsView *view, const GPtrArray *chosen, const WsCheckpoint *kept)
+{
+    for (guint i = 0; kept->command != NULL && i < chosen->len; i++) {
+        const WsCheckpoint *gone = chosen->pdata[i];
+        if (gone->command == NULL || (strstr(kept->command, gone->command) == NULL &&
+                                      strstr(gone->command, kept->command) == NULL))
+            continue;
+        g_autofree char *warning =
+            g_strdup_printf("checkpoint %" G_GINT64_FORMAT
+                            " has a command line of %" G_GINT64_FORMAT " in its label",
+                            kept->number, gone->number);
+        ws_progress_warn(view->task->progress, warning);
+        return;
+    }
+}
+
+static void
 warn_of_what_stays(const WsView *view, const GPtrArray *chosen)
 {
     for (guint i = 0; i < view->checkpoints->len; i++) {
         const WsCheckpoint *each = view->checkpoints->pdata[i];
         if (ws_checkpoints_get(chosen, each->number) != NULL)
             continue;
+        warn_of_command(view, chosen, each);
         for (const WsCheckpoint *at = each;
              ws_checkpoints_get(chosen, at->parent) != NULL &&
              (at = ws_checkpoints_get(view->checkpoints, at->parent));)

@@ -33,15 +33,27 @@ find_reverted(const WsView *view, const char *name, GError **error)
     return checkpoint;
 }
 
+static gboolean
+has_place(const WsView *view, const char *commit, const char *place)
+{
+    g_autoptr(WsTree) tree = ws_tree_open(view->store, commit, NULL);
+    g_autoptr(WsEntry) entry = tree == NULL ? NULL : ws_tree_lookup(tree, place, NULL);
+    return entry != NULL;
+}
+
 static GStrv
-find_kept(const WsView *view, const char *present, const char *const *paths, GError **error)
+find_kept(const WsView *view, const WsUndoRequest *versions, const char *const *paths,
+          GError **error)
 {
     g_autoptr(GStrvBuilder) places = g_strv_builder_new();
-    g_autoptr(WsTree) tree = ws_tree_open(view->store, present, error);
+    g_autoptr(WsTree) tree = ws_tree_open(view->store, versions->present, error);
     for (; tree != NULL && paths != NULL && *paths != NULL; paths++) {
         g_autofree char *place = ws_path_to_disk(&view->map, tree, *paths, FALSE, error);
         if (place == NULL)
             return NULL;
+        if (!has_place(view, versions->before, place) && !has_place(view, versions->after, place))
+            return ws_fail_null(error, WS_ERROR_NOT_FOUND,
+                                "%s is neither in that checkpoint nor in the one before", *paths);
         g_strv_builder_add(places, place);
         if (ws_path_holds_source(&view->map, place))
             g_strv_builder_add(places, WS_DISK_SOURCE);
@@ -67,14 +79,14 @@ merge(WsView *view, WsCheckpoint *reverted, const char *present, const WsRevertR
 {
     WsCheckpoint *parent =
         ws_view_find_again(view, &(WsCheckpoint){.number = reverted->parent}, error);
-    g_auto(GStrv) kept = parent == NULL ? NULL : find_kept(view, present, request->kept, error);
-    WsUndoRequest versions = {.present = present,
-                              .kept = (const char *const *)kept,
-                              .build_folder = WS_DISK_SOURCE,
-                              .now_us = g_get_real_time()};
-    if (kept == NULL || (versions.before = ws_view_commit(view, parent, error)) == NULL ||
-        (versions.after = ws_view_commit(view, reverted, error)) == NULL)
+    WsUndoRequest versions = {
+        .present = present, .build_folder = WS_DISK_SOURCE, .now_us = g_get_real_time()};
+    g_auto(GStrv) kept = NULL;
+    if (parent == NULL || (versions.before = ws_view_commit(view, parent, error)) == NULL ||
+        (versions.after = ws_view_commit(view, reverted, error)) == NULL ||
+        (kept = find_kept(view, &versions, request->kept, error)) == NULL)
         return NULL;
+    versions.kept = (const char *const *)kept;
     WsUndo *undo = ws_undo(view->store, &versions, view->task->cancellable, error);
     if (undo != NULL)
         report(view, undo, result);

@@ -101,6 +101,9 @@ ws_view_resolve_start(const WsView *view, const char *name, const char *const *t
         if (tagged != NULL)
             return tagged;
     }
+    ws_progress_warn(
+        view->task->progress,
+        "the first checkpoints have been purged, so this starts from the oldest that is left");
     return view->checkpoints->pdata[0];
 }
 

@@ -122,6 +122,11 @@ an_added_text_keeps_only_its_later_lines(void **state)
     Story story = {STRINGS("/other="), STRINGS("/log=1\n", "/other="),
                    STRINGS("/log=1\n2\n", "/other="), NULL};
     assert_story(*state, story, STRINGS("/log=2\n", "/other="), "M /log\n");
+
+    g_autofree char *present = NULL;
+    story.before = STRINGS("/other=", "/renamed=1\n");
+    g_autoptr(WsUndo) refused = undo_story(*state, story, &present);
+    assert_conflicts(refused, "/log ");
 }
 
 static void

@@ -89,7 +89,7 @@ a_layer_goes_only_when_nothing_rests_on_it(void **state)
     g_autoptr(WsRecord) record = record_new("1", "app");
     record->top_layer = g_strdup("d");
     assert_true(ws_record_save(catalog, record, NULL));
-    assert_true(ws_checkpoint_add(catalog, record, "c", &(WsLabel){.message = ""}, NULL));
+    assert_true(ws_checkpoint_add(catalog, record, "c", &(WsLabel){.message = ""}, 0, NULL));
 
     assert_true(ws_layer_set_commit(catalog, "b", "commit-b", NULL));
     g_autoptr(WsChain) chain = ws_chain_load(catalog, "d", NULL);

@@ -35,7 +35,7 @@ a_catalog_of_version_1_opens_whole(void **state)
     assert_int_equal(record->head, 2);
     assert_null(record->order->auto_checkpoint);
     assert_true(
-        ws_checkpoint_add(catalog, record, record->top_layer, &(WsLabel){0, "", NULL}, NULL));
+        ws_checkpoint_add(catalog, record, record->top_layer, &(WsLabel){0, "", NULL}, 0, NULL));
     assert_int_equal(record->head, 4);
 
     static const WsCause causes[] = {WS_CAUSE_SET_UP, WS_CAUSE_MANUAL, WS_CAUSE_ROLLBACK};

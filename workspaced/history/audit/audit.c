@@ -21,7 +21,8 @@ finding_new(const WsView *view, const WsSuspect *suspect)
 {
     WsAuditFinding finding = {ws_path_from_disk(&view->map, suspect->change->path),
                               g_strdup(suspect->rule->name), g_strdup(suspect->rule->why),
-                              suspect->change->kind, .count = 1};
+                              suspect->lines != NULL ? suspect->change->kind : WS_CHANGE_MODIFIED,
+                              .count = 1};
     return g_memdup2(&finding, sizeof finding);
 }
 
@@ -31,8 +32,11 @@ ws_audit_commits(const WsView *view, const char *old, const char *new, const cha
 {
     g_autoptr(WsSurvey) survey = ws_survey_new(view, old, new, within, error);
     GPtrArray *findings = survey == NULL ? NULL : g_ptr_array_new_with_free_func(finding_free);
-    for (guint i = 0; survey != NULL && i < survey->suspects->len; i++)
-        g_ptr_array_add(findings, finding_new(view, survey->suspects->pdata[i]));
+    for (guint i = 0; survey != NULL && i < survey->suspects->len; i++) {
+        const WsSuspect *suspect = survey->suspects->pdata[i];
+        if (suspect->lines != NULL)
+            g_ptr_array_add(findings, finding_new(view, suspect));
+    }
     return findings;
 }
 
@@ -76,15 +80,15 @@ is_packaged(const WsView *view, WsPackages *packages, const WsSuspect *suspect)
 }
 
 static GPtrArray *
-list_findings(const WsView *view, const WsSurvey *survey, const GPtrArray *blamed, WsTree *tree)
+list_findings(const WsView *view, const WsSurvey *survey, const GPtrArray *blamed)
 {
     g_autoptr(WsPackages) packages =
-        ws_packages_new(view->store, &view->map, tree, survey->changes);
+        ws_packages_new(view->store, &view->map, survey->judge.new, survey->changes);
     GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
     for (guint i = 0; i < survey->suspects->len; i++) {
         const WsSuspect *suspect = survey->suspects->pdata[i];
         const GPtrArray *checkpoints = blamed->pdata[i];
-        gboolean is_vouched_for = is_packaged(view, packages, suspect);
+        gboolean is_vouched_for = checkpoints->len > 0 && is_packaged(view, packages, suspect);
         for (guint j = 0; j < checkpoints->len; j++) {
             WsAuditFinding *finding = finding_new(view, suspect);
             finding->checkpoint = checkpoints->pdata[j];
@@ -99,18 +103,20 @@ list_findings(const WsView *view, const WsSurvey *survey, const GPtrArray *blame
 GPtrArray *
 ws_history_audit(WsView *view, const WsAuditRequest *request, GError **error)
 {
-    WsCheckpoint *from =
-        ws_view_resolve_start(view, request->from, (const char *[]){WS_TAG_BASE, NULL}, error);
-    WsCheckpoint *to =
-        from == NULL ? NULL : ws_view_resolve_end(view, request->to, "Before an audit", error);
+    /* If "base" has been purged, all that is not in the image is looked at. */
+    WsCheckpoint *from = request->from != NULL
+                             ? ws_view_resolve(view, request->from, error)
+                             : ws_checkpoints_get_tagged(view->checkpoints, WS_TAG_BASE);
+    WsCheckpoint *to = from == NULL && request->from != NULL
+                           ? NULL
+                           : ws_view_resolve_end(view, request->to, "Before an audit", error);
     const char *old = to == NULL ? NULL : ws_view_commit(view, from, error);
     const char *new = old == NULL ? NULL : ws_view_commit(view, to, error);
     g_autoptr(WsSurvey) survey = new == NULL ? NULL : ws_survey_new(view, old, new, NULL, error);
     g_autoptr(GPtrArray) blamed = survey == NULL ? NULL : ws_blame(view, survey, from, to, error);
-    g_autoptr(WsTree) tree = blamed == NULL ? NULL : ws_tree_open(view->store, new, error);
-    if (tree == NULL)
+    if (blamed == NULL)
         return NULL;
-    GPtrArray *findings = list_findings(view, survey, blamed, tree);
+    GPtrArray *findings = list_findings(view, survey, blamed);
     if (!request->lists_all)
         ws_array_filter(findings, stands_alone, &(WsAuditFinding *){NULL});
     return findings;

@@ -2,7 +2,10 @@
 
 typedef struct {
     const WsSuspect *suspect;
-    GHashTable *by_line; /* the checkpoint that added each; the keys are the suspect's */
+    GHashTable *by_line; /* the checkpoint that added each of the lines below */
+    GHashTable *lines; /* the suspect's, or those since its first version; NULL if there is nothing
+                          to follow */
+    gboolean has_begun;
     WsCheckpoint *last;
 } Trail;
 
@@ -11,7 +14,20 @@ trail_free(gpointer data)
 {
     Trail *trail = data;
     g_hash_table_unref(trail->by_line);
+    g_clear_pointer(&trail->lines, g_hash_table_unref);
     g_free(trail);
+}
+
+/* A file that was added is judged against its first version, once there is a second. */
+static gboolean
+begin_late(const WsSurvey *survey, Trail *trail, const WsEntry *first, GError **error)
+{
+    const WsSuspect *suspect = trail->suspect;
+    WsChange since = *suspect->change;
+    since.kind = WS_CHANGE_MODIFIED;
+    since.old = (WsEntry *)first;
+    trail->has_begun = TRUE;
+    return ws_judge_change(&survey->judge, suspect->rule, &since, &trail->lines, error);
 }
 
 static gboolean
@@ -20,13 +36,16 @@ follow(const WsSurvey *survey, Trail *trail, const WsChange *change, WsCheckpoin
 {
     const WsAuditRule *rule = trail->suspect->rule;
     g_autoptr(GHashTable) added = NULL;
-    if (!ws_judge_change(&survey->judge, rule, change, &added, error))
+    if (!trail->has_begun && change->old != NULL && !change->is_folder &&
+        !begin_late(survey, trail, change->old, error))
+        return FALSE;
+    if (trail->lines != NULL && !ws_judge_change(&survey->judge, rule, change, &added, error))
         return FALSE;
     if (added == NULL)
         return TRUE;
     trail->last = checkpoint;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, trail->suspect->lines);
+    g_hash_table_iter_init(&each, trail->lines);
     for (gpointer line; g_hash_table_iter_next(&each, &line, NULL);) {
         if (g_hash_table_contains(added, line))
             g_hash_table_insert(trail->by_line, line, checkpoint);
@@ -64,7 +83,8 @@ walk(WsView *view, const WsSurvey *survey, const GPtrArray *trails, const WsChec
         g_ptr_array_add(places, ((const WsSuspect *)survey->suspects->pdata[i])->change->path);
     g_autoptr(GPtrArray) line = ws_checkpoints_ancestry(view->checkpoints, to->number);
     guint start = 0;
-    gboolean descends = g_ptr_array_find(line, ws_checkpoints_get(line, from->number), &start);
+    gboolean descends =
+        from != NULL && g_ptr_array_find(line, ws_checkpoints_get(line, from->number), &start);
     const char *old = ws_view_commit(view, descends ? line->pdata[start] : NULL, error);
     for (guint i = descends ? start + 1 : 0; old != NULL && i < line->len; i++) {
         WsCheckpoint *checkpoint = line->pdata[i];
@@ -93,7 +113,7 @@ conclude(const Trail *trail)
         if (!g_ptr_array_find(checkpoints, checkpoint, NULL))
             g_ptr_array_add(checkpoints, checkpoint);
     }
-    if (checkpoints->len == 0)
+    if (checkpoints->len == 0 && trail->lines != NULL)
         g_ptr_array_add(checkpoints, trail->last);
     return checkpoints;
 }
@@ -104,7 +124,9 @@ ws_blame(WsView *view, const WsSurvey *survey, const WsCheckpoint *from, WsCheck
 {
     g_autoptr(GPtrArray) trails = g_ptr_array_new_with_free_func(trail_free);
     for (guint i = 0; i < survey->suspects->len; i++) {
-        Trail trail = {survey->suspects->pdata[i], g_hash_table_new(NULL, NULL), to};
+        const WsSuspect *suspect = survey->suspects->pdata[i];
+        GHashTable *lines = suspect->lines != NULL ? g_hash_table_ref(suspect->lines) : NULL;
+        Trail trail = {suspect, g_hash_table_new(NULL, NULL), lines, lines != NULL, to};
         g_ptr_array_add(trails, g_memdup2(&trail, sizeof trail));
     }
     if (trails->len > 0 && !walk(view, survey, trails, from, to, error))

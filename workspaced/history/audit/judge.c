@@ -34,7 +34,32 @@ has_capabilities(const WsEntry *entry)
     return FALSE;
 }
 
-/* A link to the program itself hides nothing. */
+/* The place of the file that @folder has as @name in @tree, or NULL. */
+static char *
+find_program(const WsJudge *judge, WsTree *tree, const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *place = ws_path_to_disk(judge->map, tree, path, TRUE, NULL);
+    g_autoptr(WsEntry) entry = place == NULL ? NULL : ws_tree_lookup(tree, place, NULL);
+    return entry != NULL && S_ISREG(entry->mode) ? g_steal_pointer(&place) : NULL;
+}
+
+static gboolean
+is_system_folder(const char *folder)
+{
+    return g_strv_contains((const char *[]){"/bin", "/sbin", "/usr/bin", "/usr/sbin", NULL},
+                           folder);
+}
+
+/* A project's own copy of a tool is meant to hide one that was installed for all. */
+static gboolean
+are_node_tools(const char *folder, const char *rival)
+{
+    return g_str_has_suffix(folder, "/node_modules/.bin") &&
+           (strstr(rival, "/node_modules/") != NULL || strstr(rival, "/nodejs/") != NULL);
+}
+
+/* A link to the program itself hides nothing. Of two that are both new, the system's is hidden. */
 static gboolean
 shadows(const WsJudge *judge, const WsChange *change)
 {
@@ -43,14 +68,12 @@ shadows(const WsJudge *judge, const WsChange *change)
         return FALSE;
     g_autofree char *path = ws_path_from_disk(judge->map, change->path);
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *leads_to =
-        S_ISLNK(new->mode) ? g_canonicalize_filename(new->link_target, folder) : g_strdup(path);
-    g_autofree char *own = ws_path_to_disk(judge->map, judge->old, leads_to, TRUE, NULL);
+    g_autofree char *own = find_program(judge, judge->new, folder, new->name);
     for (const char *const *other = judge->program_folders; *other != NULL; other++) {
-        g_autofree char *rival = g_build_filename(*other, new->name, NULL);
-        g_autofree char *place = ws_path_to_disk(judge->map, judge->old, rival, TRUE, NULL);
-        g_autoptr(WsEntry) entry = place == NULL ? NULL : ws_tree_lookup(judge->old, place, NULL);
-        if (entry != NULL && S_ISREG(entry->mode) && g_strcmp0(place, own) != 0)
+        g_autofree char *earlier = find_program(judge, judge->old, *other, new->name);
+        g_autofree char *rival = find_program(judge, judge->new, *other, new->name);
+        if (rival != NULL && g_strcmp0(rival, own) != 0 && !are_node_tools(folder, rival) &&
+            (earlier != NULL || (is_system_folder(*other) && !is_system_folder(folder))))
             return TRUE;
     }
     return FALSE;

@@ -6,7 +6,8 @@
 typedef struct {
     WsStore *store;
     const WsPathMap *map;
-    WsTree *old; /* the state that the audit starts from */
+    WsTree *old; /* the states at which the audit starts and ends */
+    WsTree *new;
     const char *const *program_folders;
     GHashTable *own_lines; /* a set of lines that the daemon itself has the guest write */
 } WsJudge;

@@ -15,6 +15,7 @@ rule_free(WsAuditRule *rule)
     g_free(rule->why);
     g_clear_pointer(&rule->ignoring, g_regex_unref);
     g_ptr_array_unref(rule->paths);
+    g_ptr_array_unref(rule->folders);
     g_ptr_array_unref(rule->exceptions);
     g_free(rule);
 }
@@ -46,6 +47,22 @@ read_patterns(WsJsonReader *reader, const char *key, const char *const *program_
         }
         for (const char *const *folder = program_folders; *folder != NULL; folder++)
             add_pattern(patterns, *folder, *text + strlen(PATH_VARIABLE));
+    }
+    return patterns;
+}
+
+static GPtrArray *
+read_folders(WsJsonReader *reader)
+{
+    GPtrArray *patterns = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
+    g_auto(GStrv) texts = ws_json_read_strv(reader, "paths");
+    for (GStrv text = texts; text != NULL && *text != NULL; text++) {
+        for (char *slash; (slash = strrchr(*text, '/')) != NULL;) {
+            *slash = '\0';
+            const char *last = strrchr(*text, '/');
+            if (last != NULL && strchr(last, '*') == NULL)
+                add_pattern(patterns, "", *text);
+        }
     }
     return patterns;
 }
@@ -98,6 +115,7 @@ read_rule(json_object *object, const char *const *program_folders, GError **erro
     *rule = (WsAuditRule){.name = ws_json_read_string(&reader, "name"),
                           .why = ws_json_read_string(&reader, "why"),
                           .paths = read_patterns(&reader, "paths", program_folders),
+                          .folders = read_folders(&reader),
                           .exceptions = read_patterns(&reader, "except", program_folders)};
     if (rule->why == NULL)
         rule->why = g_strdup("a rule of this host names it");
@@ -173,7 +191,9 @@ matches_any(const GPtrArray *patterns, const char *path)
 }
 
 gboolean
-ws_audit_rule_covers(const WsAuditRule *rule, const char *path)
+ws_audit_rule_covers(const WsAuditRule *rule, const char *path, gboolean is_link)
 {
-    return matches_any(rule->paths, path) && !matches_any(rule->exceptions, path);
+    gboolean hides_folder =
+        is_link && rule->test == WS_AUDIT_TEST_ANY && matches_any(rule->folders, path);
+    return (hides_folder || matches_any(rule->paths, path)) && !matches_any(rule->exceptions, path);
 }

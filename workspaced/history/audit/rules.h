@@ -19,6 +19,7 @@ typedef struct {
 
     /* private */
     GPtrArray *paths;
+    GPtrArray *folders;
     GPtrArray *exceptions;
 } WsAuditRule;
 
@@ -31,5 +32,6 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_audit_rules_load(GPtrArray *rules, const char *path, const char *const *program_folders,
                              GError **error);
 
-/* @path is as the workspace sees it, after ws_text_encode(). */
-gboolean ws_audit_rule_covers(const WsAuditRule *rule, const char *path);
+/* @path is as the workspace sees it, after ws_text_encode(). A link is also covered in the place of
+ * a folder that a pattern names, since it takes all below that out of the rule's sight. */
+gboolean ws_audit_rule_covers(const WsAuditRule *rule, const char *path, gboolean is_link);

@@ -12,7 +12,7 @@ static void
 suspect_free(gpointer data)
 {
     WsSuspect *suspect = data;
-    g_hash_table_unref(suspect->lines);
+    g_clear_pointer(&suspect->lines, g_hash_table_unref);
     g_free(suspect);
 }
 
@@ -20,6 +20,7 @@ void
 ws_survey_free(WsSurvey *self)
 {
     g_clear_pointer(&self->judge.old, ws_tree_free);
+    g_clear_pointer(&self->judge.new, ws_tree_free);
     g_clear_pointer(&self->judge.own_lines, g_hash_table_unref);
     g_ptr_array_unref(self->suspects);
     g_strfreev(self->program_folders);
@@ -68,19 +69,31 @@ has_rule_named(const WsSurvey *self, const WsChange *change, const char *name)
 }
 
 static gboolean
+applies(const WsSurvey *self, const WsSuspect *suspect, WsChangeKind kind, const char *path)
+{
+    const WsEntry *new = suspect->change->new;
+    return (suspect->rule->kinds & 1U << kind) != 0 &&
+           ws_audit_rule_covers(suspect->rule, path, new != NULL &&S_ISLNK(new->mode)) &&
+           !has_rule_named(self, suspect->change, suspect->rule->name);
+}
+
+static gboolean
 examine(WsSurvey *self, const WsChange *change, GError **error)
 {
     g_autofree char *bytes = ws_path_from_disk(self->judge.map, change->path);
     g_autofree char *path = ws_text_encode(bytes);
     for (guint i = 0; i < self->rules->len; i++) {
         WsSuspect suspect = {self->rules->pdata[i], change, NULL};
-        if ((suspect.rule->kinds & 1U << change->kind) == 0 ||
-            !ws_audit_rule_covers(suspect.rule, path) ||
-            has_rule_named(self, change, suspect.rule->name))
-            continue;
-        if (!ws_judge_change(&self->judge, suspect.rule, change, &suspect.lines, error))
+        if (applies(self, &suspect, change->kind, path) &&
+            !ws_judge_change(&self->judge, suspect.rule, change, &suspect.lines, error))
             return FALSE;
         if (suspect.lines != NULL)
+            g_ptr_array_add(self->suspects, g_memdup2(&suspect, sizeof suspect));
+    }
+    for (guint i = 0; change->kind == WS_CHANGE_ADDED && i < self->rules->len; i++) {
+        WsSuspect suspect = {self->rules->pdata[i], change, NULL};
+        if ((suspect.rule->kinds & 1U << WS_CHANGE_ADDED) == 0 &&
+            applies(self, &suspect, WS_CHANGE_MODIFIED, path))
             g_ptr_array_add(self->suspects, g_memdup2(&suspect, sizeof suspect));
     }
     return TRUE;
@@ -94,11 +107,12 @@ ws_survey_new(const WsView *view, const char *old, const char *new, const char *
     self->suspects = g_ptr_array_new_with_free_func(suspect_free);
     self->program_folders = list_program_folders(view->record->plan);
     self->rules = ws_audit_rules_new();
-    self->judge =
-        (WsJudge){view->store, &view->map, NULL, (const char *const *)self->program_folders, NULL};
+    self->judge = (WsJudge){
+        view->store, &view->map, NULL, NULL, (const char *const *)self->program_folders, NULL};
     g_autofree char *authority = ws_network_certificate(view->catalog, view->record, error);
     if (authority == NULL || !load_rules(self, error) ||
         (self->judge.old = ws_tree_open(view->store, old, error)) == NULL ||
+        (self->judge.new = ws_tree_open(view->store, new, error)) == NULL ||
         (self->changes = ws_diff(view->store, old, new, within, view->task->cancellable, error)) ==
             NULL)
         return NULL;

@@ -6,7 +6,9 @@
 typedef struct {
     const WsAuditRule *rule;
     const WsChange *change; /* with a disk path */
-    GHashTable *lines;      /* as from ws_judge_change() */
+    /* As from ws_judge_change(). It is NULL for a file that was added, and a rule that looks for
+     * modifications: only the checkpoints between tell whether it was modified since. */
+    GHashTable *lines;
 } WsSuspect;
 
 typedef struct {
