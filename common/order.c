@@ -18,6 +18,10 @@ ws_order_free(WsOrder *order)
     g_free(order->config_text);
     g_free(order->image);
     g_strfreev(order->env);
+    g_strfreev(order->local_env);
+    g_strfreev(order->copy_in);
+    g_strfreev(order->repos);
+    g_strfreev(order->repo_names);
     g_strfreev(order->egress);
     g_strfreev(order->secrets);
     g_free(order->auto_checkpoint);
@@ -50,6 +54,10 @@ ws_order_to_json(const WsOrder *order)
     ws_json_set_string(object, "config_path", order->config_path);
     ws_json_set_string(object, "config_text", order->config_text);
     ws_json_set_string(object, "image", order->image);
+    ws_json_set_strv(object, "local_env", (const char *const *)order->local_env);
+    ws_json_set_strv(object, "copy_in", (const char *const *)order->copy_in);
+    ws_json_set_strv(object, "repos", (const char *const *)order->repos);
+    ws_json_set_strv(object, "repo_names", (const char *const *)order->repo_names);
     ws_json_set_bool(object, "run_initialize", order->run_initialize);
     return object;
 }
@@ -80,6 +88,10 @@ ws_order_read(WsJsonReader *reader)
     order->config_path = ws_json_read_string(reader, "config_path");
     order->config_text = ws_json_read_string(reader, "config_text");
     order->image = ws_json_read_string(reader, "image");
+    order->local_env = ws_json_read_strv(reader, "local_env");
+    order->copy_in = ws_json_read_strv(reader, "copy_in");
+    order->repos = ws_json_read_strv(reader, "repos");
+    order->repo_names = ws_json_read_strv(reader, "repo_names");
     order->run_initialize = ws_json_read_bool(reader, "run_initialize", FALSE);
     return order;
 }

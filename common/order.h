@@ -13,7 +13,11 @@ typedef struct {
     char *config_text;
     char *image;
     GStrv env;
-    GStrv egress; /* rules and grants to start with; they can be changed later */
+    GStrv local_env;  /* the caller's HOME and USER, for ${localEnv:...} */
+    GStrv copy_in;    /* absolute paths, which like @source are never opened */
+    GStrv repos;      /* URL[#REF], with no credentials */
+    GStrv repo_names; /* the folder name of each */
+    GStrv egress;     /* rules and grants to start with; they can be changed later */
     GStrv secrets;
     gboolean run_initialize;
     guint cpus;

@@ -75,7 +75,7 @@ ws_env_of_remote(WsExpansion *expansion, const WsPlan *plan, const char *const *
 }
 
 GStrv
-ws_plan_environment(const WsPlan *plan, const char *const *defaults)
+ws_plan_environment(const WsPlan *plan, const char *const *defaults, const char *const *probed)
 {
     return ws_env_of_remote(&(WsExpansion){0}, plan, defaults);
 }

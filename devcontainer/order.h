@@ -15,6 +15,9 @@ ws_plan_from_order(const WsOrder *order, GError **error)
         .env = (const char *const *)order->env,
         .egress = (const char *const *)order->egress,
         .secrets = (const char *const *)order->secrets,
+        .local_env = (const char *const *)order->local_env,
+        .copy_in = (const char *const *)order->copy_in,
+        .repo_names = (const char *const *)order->repo_names,
         .run_initialize = order->run_initialize,
     };
     return ws_plan_new(&input, error);

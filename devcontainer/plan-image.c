@@ -116,20 +116,19 @@ expand_container_variables(WsPlan *plan, GError **error)
 }
 
 gboolean
-ws_plan_apply_image(WsPlan *plan, const char *image_user, const char *const *image_env,
-                    const char *metadata_label, GError **error)
+ws_plan_apply_image(WsPlan *plan, const WsImageFacts *image, GError **error)
 {
     if (plan->has_image)
         return ws_fail(error, WS_ERROR_CONFLICT, "the plan already has its image");
     plan->has_image = TRUE;
 
-    set_image_env(plan, image_env);
-    if (metadata_label != NULL && *metadata_label != '\0')
-        merge_label(plan, metadata_label);
+    set_image_env(plan, image->env);
+    if (image->metadata != NULL && *image->metadata != '\0')
+        merge_label(plan, image->metadata);
     if (!expand_container_variables(plan, error))
         return FALSE;
 
-    default_user(&plan->container_user, image_user);
+    default_user(&plan->container_user, image->user);
     default_user(&plan->container_user, "root");
     default_user(&plan->remote_user, plan->container_user);
     return TRUE;

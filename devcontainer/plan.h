@@ -2,7 +2,10 @@
  * the same input gives the same plan in the client and in the daemon. */
 #pragma once
 #include "common/json.h"
+#include "devcontainer/compose.h"
+#include "devcontainer/files.h"
 #include "devcontainer/hook.h"
+#include "devcontainer/mount.h"
 
 #define WS_BUILTIN_IMAGE "localhost/workspaced/base"
 
@@ -17,18 +20,50 @@ typedef struct {
     const char *const *env;       /* --env: the same, and also set in the workspace */
     const char *const *egress; /* --egress and --secret: the config's requests that are granted */
     const char *const *secrets;
+    const char *const *copy_in;    /* --copy-in: absolute paths on the host */
+    const char *const *repo_names; /* --repo: each goes to /workspaces/NAME */
     gboolean run_initialize;
 } WsPlanInput;
 
+typedef enum {
+    WS_PROBE_NONE,
+    WS_PROBE_LOGIN,
+    WS_PROBE_INTERACTIVE,
+    WS_PROBE_LOGIN_INTERACTIVE,
+} WsProbeKind;
+
+/* What "host" means in a config, as an address: the VM. */
+#define WS_HOST_GATEWAY "198.18.0.2"
+
 typedef struct {
-    char *image;
+    char *image;         /* NULL if there is a build; with Compose, both are until it is applied */
+    WsBuild *build;      /* or NULL */
+    WsCompose *compose;  /* or NULL */
+    GPtrArray *features; /* WsFeatureRequests */
+    GStrv feature_order; /* overrideFeatureInstallOrder */
+    char *config_path;   /* as in the input */
+
     char *source_target;    /* absolute and normalised; not /, nor in /proc, /sys or /dev */
     char *workspace_folder; /* absolute and normalised */
     char *container_user;   /* NULL if unset; ws_plan_apply_image() sets both users */
     char *remote_user;
     GPtrArray *hooks[WS_HOOK_COUNT]; /* steps (see ws_step_new()), which run in order */
-    GStrv forward_ports;             /* numbers, each once */
-    GPtrArray *warnings;             /* of strings */
+    WsHook wait_for;                 /* the last that `up` waits for; postStartCommand if unset */
+    WsProbeKind probe;               /* none, if there is neither a config nor a label for it */
+    GPtrArray *mounts;               /* WsMounts, each target once, parents first */
+    gboolean has_docker;
+    GStrv entrypoints;    /* shell lines, which run in order at each boot, before the next */
+    GStrv command;        /* runs in the background; empty unless overrideCommand is false */
+    char *command_folder; /* where those two start; NULL for / */
+    GStrv hosts;          /* NAME=ADDRESS, for the workspace's DNS; IPv4 only */
+    GStrv sysctls;        /* NAME=VALUE */
+    GStrv forward_ports;  /* PORT or SERVICE:PORT, each once; the published ones too */
+    GStrv published;      /* OUTER=INNER: a forward of the one leads to the other */
+    guint cpus;           /* hostRequirements; each is 0 if unset */
+    guint64 memory;
+    guint64 storage;
+    char *refusal;       /* why `up` must fail, such as a required GPU; or NULL */
+    GPtrArray *warnings; /* of strings */
 
     /* private */
     GStrv image_env; /* NAME=VALUE, like the next three */
@@ -50,16 +85,49 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsPlan, ws_plan_free)
  * WS_ERROR_UNSUPPORTED, with a line for each property. Both start with "file:line:column: ". */
 WsPlan *ws_plan_new(const WsPlanInput *input, GError **error);
 
-/* Merges what the image says beneath what the config says: its USER, its ENV and its
- * devcontainer.metadata label, each of which may be NULL. What is wrong or unsupported in the label
- * is appended to the warnings. A plan takes one image: a second call is WS_ERROR_CONFLICT. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_plan_apply_image(WsPlan *plan, const char *image_user, const char *const *image_env,
-                             const char *metadata_label, GError **error);
+/* The next three complete a plan, once each and in this order. */
 
-/* NAME=VALUE for hooks, exec and SSH. In rising order: @defaults, the image's ENV, containerEnv,
- * remoteEnv (where null unsets, and ${containerEnv:NAME} sees the three before), and --env. */
-GStrv ws_plan_environment(const WsPlan *plan, const char *const *defaults);
+/* Reads the --env-file of runArgs. One that is missing or outside the source is a warning. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_plan_apply_files(WsPlan *plan, WsFiles *files, GError **error);
+
+/* For a plan with Compose. @model is from `docker compose config --format json`, which saw the
+ * source at @source_folder. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_plan_apply_compose(WsPlan *plan, const char *model, const char *source_folder,
+                               GError **error);
+
+/* Any pointer may be NULL. */
+typedef struct {
+    const char *user;
+    const char *const *env;
+    const char *metadata; /* the devcontainer.metadata label, with the fragments of the Features */
+    const char *const *entrypoint;
+    const char *const *command;
+    const char *folder;
+} WsImageFacts;
+
+/* Merges what the image says beneath what the config says. What is wrong or unsupported in the
+ * label is appended to the warnings. A second call is WS_ERROR_CONFLICT. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_plan_apply_image(WsPlan *plan, const WsImageFacts *image, GError **error);
+
+/* In the place of the first two: takes what they gave @earlier. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_plan_apply_earlier(WsPlan *plan, const WsPlan *earlier, GError **error);
+
+/* The users that the plan would have with @image, for Features. The caller frees both. */
+void ws_plan_foresee_users(const WsPlan *plan, const WsImageFacts *image, char **out_container_user,
+                           char **out_remote_user);
+
+/* NAME=VALUE for the entrypoints and the command: @defaults, the image's ENV, containerEnv and
+ * --env, in rising order. */
+GStrv ws_plan_container_environment(const WsPlan *plan, const char *const *defaults);
+
+/* The same for hooks, exec and SSH. After containerEnv come @probed, which may be NULL, and then
+ * remoteEnv, where null unsets. ${containerEnv:NAME} does not see @probed. */
+GStrv ws_plan_environment(const WsPlan *plan, const char *const *defaults,
+                          const char *const *probed);
 
 /* The stored form: versioned, complete, and the same for equal plans. It holds the values of
  * --env. Reading one of a later version is WS_ERROR_UNSUPPORTED, a damaged one WS_ERROR_CORRUPT. */

@@ -4,11 +4,14 @@
 #include "snapshots/store.h"
 
 typedef struct {
-    char *digest;   /* of the manifest for this architecture: "sha256:..." */
-    char *commit;   /* the image under /rootfs, beside an empty /volumes and /docker */
-    char *user;     /* NULL if the image names none */
-    GStrv env;      /* "NAME=value"; never NULL */
-    char *metadata; /* the devcontainer.metadata label, or NULL */
+    char *digest;     /* of the manifest for this architecture: "sha256:..." */
+    char *commit;     /* the image under /rootfs, beside an empty /volumes and /docker */
+    char *user;       /* NULL if the image names none */
+    GStrv env;        /* "NAME=value"; never NULL */
+    char *metadata;   /* the devcontainer.metadata label, or NULL */
+    GStrv entrypoint; /* these three may be NULL */
+    GStrv command;
+    char *folder;
 } WsImage;
 
 void ws_image_free(WsImage *self);
@@ -30,3 +33,20 @@ typedef struct {
 G_GNUC_WARN_UNUSED_RESULT
 WsImage *ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *progress,
                       GCancellable *cancellable, GError **error);
+
+/* The image with no files, which is made if the store lacks it. */
+WsImage *ws_image_get_empty(WsStore *store, GError **error);
+
+/* The OCI config of @image, as JSON text. */
+char *ws_image_load_config(WsStore *store, const WsImage *image, GError **error);
+
+/* A @key is the SHA-256, in hex, of all that an image was built from. Its ref is below
+ * images/builds/. *@out_image is NULL if there is none. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_image_find_built(WsStore *store, const char *key, WsImage **out_image, GError **error);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_image_keep_built(WsStore *store, const char *key, const WsImage *image, GError **error);
+
+/* Stores the /rootfs of @commit as an image with the OCI @config. Its digest is made of both. */
+WsImage *ws_image_from_commit(WsStore *store, const char *commit, const char *config,
+                              GError **error);

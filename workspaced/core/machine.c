@@ -225,7 +225,7 @@ ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *ga
 
     g_autofree char *hostname = g_strconcat("HOSTNAME=", record->name, NULL);
     g_auto(GStrv) planned =
-        ws_plan_environment(plan, (const char *[]){DEFAULT_PATH, hostname, NULL});
+        ws_plan_environment(plan, (const char *[]){DEFAULT_PATH, hostname, NULL}, NULL);
     g_auto(GStrv) asked = spec->env;
     g_autoptr(GStrvBuilder) env = g_strv_builder_new();
     g_strv_builder_addv(env, (const char **)planned);

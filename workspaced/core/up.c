@@ -4,6 +4,7 @@
 
 #include "devcontainer/order.h"
 #include "snapshots/disk.h"
+#include "workspaced/build/facts.h"
 #include "workspaced/core/checkpoints.h"
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
@@ -17,8 +18,8 @@
 static gboolean
 apply_image(const WsTask *task, WsPlan *plan, const WsImage *image, GError **error)
 {
-    if (!ws_plan_apply_image(plan, image->user, (const char *const *)image->env, image->metadata,
-                             error))
+    WsImageFacts facts = ws_image_facts(image);
+    if (!ws_plan_apply_image(plan, &facts, error))
         return FALSE;
     for (guint i = 0; i < plan->warnings->len; i++)
         ws_progress_warn(task->progress, plan->warnings->pdata[i]);

@@ -6,6 +6,7 @@
 #include "common/session-wire.h"
 #include "devcontainer/order.h"
 #include "snapshots/disk.h"
+#include "workspaced/build/facts.h"
 #include "workspaced/core/commits.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
@@ -67,9 +68,8 @@ derive_plan(const WsRecord *origin, WsOrder *order, GStrv added_env, GError **er
         order->env = g_environ_setenv(order->env, name, *added_env + strlen(name) + 1, TRUE);
     }
     g_autoptr(WsPlan) plan = ws_plan_from_order(order, error);
-    const WsImage *image = origin->image;
-    if (plan == NULL || !ws_plan_apply_image(plan, image->user, (const char *const *)image->env,
-                                             image->metadata, error))
+    WsImageFacts facts = ws_image_facts(origin->image);
+    if (plan == NULL || !ws_plan_apply_image(plan, &facts, error))
         return NULL;
     return ws_plans_share_frame(plan, origin->plan)
                ? g_steal_pointer(&plan)

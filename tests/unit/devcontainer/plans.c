@@ -40,7 +40,7 @@ void
 apply_label(WsPlan *plan, const char *label)
 {
     g_autofree char *text = requote(label);
-    assert_true(ws_plan_apply_image(plan, NULL, NULL, text, NULL));
+    assert_true(ws_plan_apply_image(plan, &(WsImageFacts){.metadata = text}, NULL));
 }
 
 static void
@@ -78,7 +78,7 @@ assert_warnings(const WsPlan *plan, const char *const *starts)
 void
 assert_environment(const WsPlan *plan, const char *const *defaults, const char *expected)
 {
-    g_auto(GStrv) env = ws_plan_environment(plan, defaults);
+    g_auto(GStrv) env = ws_plan_environment(plan, defaults, NULL);
     g_autofree char *actual = g_strjoinv(" ", env);
     assert_string_equal(actual, expected);
 }

@@ -6,7 +6,8 @@ each_layer_overrides_those_below(void **state)
     g_autoptr(WsPlan) plan = plan_with("{'containerEnv': {'C': 'container', 'D': '', 'E': ''},"
                                        " 'remoteEnv': {'D': 'remote', 'E': ''}}",
                                        (WsPlanInput){.env = LIST("E=first", "E=a=b")});
-    assert_true(ws_plan_apply_image(plan, NULL, LIST("B=image", "C=", "D=", "E="), NULL, NULL));
+    assert_true(
+        ws_plan_apply_image(plan, &(WsImageFacts){.env = LIST("B=image", "C=", "D=", "E=")}, NULL));
     assert_environment(plan, LIST("A=default", "B=", "C=", "D=", "E="),
                        "A=default B=image C=container D=remote E=a=b");
 }
@@ -33,7 +34,7 @@ container_env_sees_the_image_and_is_otherwise_literal(void **state)
 {
     g_autoptr(WsPlan) plan =
         plan_of("{'containerEnv': {'PATH': '${containerEnv:PATH}:/opt', 'A': '${PATH}$PATH'}}");
-    assert_true(ws_plan_apply_image(plan, NULL, LIST("PATH=/bin"), NULL, NULL));
+    assert_true(ws_plan_apply_image(plan, &(WsImageFacts){.env = LIST("PATH=/bin")}, NULL));
     assert_environment(plan, NULL, "PATH=/bin:/opt A=${PATH}$PATH");
 }
 

@@ -22,7 +22,8 @@ users_come_from_the_config_then_the_label_then_the_image(void **state)
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(WsPlan) plan = plan_of(cases[i].config);
         g_autofree char *label = requote(cases[i].label);
-        assert_true(ws_plan_apply_image(plan, cases[i].image_user, NULL, label, NULL));
+        assert_true(ws_plan_apply_image(
+            plan, &(WsImageFacts){.user = cases[i].image_user, .metadata = label}, NULL));
         assert_string_equal(plan->container_user, cases[i].container_user);
         assert_string_equal(plan->remote_user, cases[i].remote_user);
         assert_warnings(plan, NULL);
@@ -84,7 +85,8 @@ static void
 a_broken_label_or_env_is_skipped(void **state)
 {
     g_autoptr(WsPlan) plan = plan_of("{}");
-    assert_true(ws_plan_apply_image(plan, NULL, LIST("A", "B=1"), "[{", NULL));
+    assert_true(ws_plan_apply_image(
+        plan, &(WsImageFacts){.env = LIST("A", "B=1"), .metadata = "[{"}, NULL));
     assert_environment(plan, NULL, "B=1");
     assert_warnings(plan, LIST("the image's ENV 'A' is not", LABEL "1:3: the text ends"));
 }
@@ -95,7 +97,7 @@ commands_see_the_containers_variables(void **state)
     g_autoptr(WsPlan) plan =
         plan_of("{'postStartCommand': 'ls ${containerEnv:A}${containerEnv:B}',"
                 " 'containerEnv': {'B': 'b'}, 'remoteUser': '${containerEnv:B}'}");
-    assert_true(ws_plan_apply_image(plan, NULL, LIST("A=a"), NULL, NULL));
+    assert_true(ws_plan_apply_image(plan, &(WsImageFacts){.env = LIST("A=a")}, NULL));
     assert_hook(plan, WS_HOOK_POST_START, "/bin/sh|-c|ls ab");
     assert_string_equal(plan->remote_user, "b");
 }
@@ -109,7 +111,7 @@ expansion_of_the_containers_variables_is_capped(void **state)
         "{'containerEnv': {'A': '%s'}, 'remoteEnv': {'B': '%s'}}", value, references);
     g_autoptr(WsPlan) plan = plan_of(config);
     g_autoptr(GError) error = NULL;
-    assert_false(ws_plan_apply_image(plan, NULL, NULL, NULL, &error));
+    assert_false(ws_plan_apply_image(plan, &(WsImageFacts){0}, &error));
     assert_error(error, WS_ERROR_INVALID, "more than 4 MiB");
 }
 
@@ -119,7 +121,7 @@ a_plan_takes_one_image(void **state)
     g_autoptr(WsPlan) plan = plan_of("{}");
     g_autoptr(GError) error = NULL;
     apply_label(plan, NULL);
-    assert_false(ws_plan_apply_image(plan, NULL, NULL, NULL, &error));
+    assert_false(ws_plan_apply_image(plan, &(WsImageFacts){0}, &error));
     assert_error(error, WS_ERROR_CONFLICT, "already");
 }
 

@@ -28,7 +28,8 @@ a_stored_plan_is_complete_before_and_after_its_image(void **state)
     g_autoptr(WsPlan) made = full_plan();
     g_autoptr(WsPlan) sent = store_and_load(made);
     const char *label = "{\"postStartCommand\": [\"${env:BYTES}\", \"${localWorkspaceFolder}\"]}";
-    assert_true(ws_plan_apply_image(sent, "user", LIST("A=a"), label, NULL));
+    assert_true(ws_plan_apply_image(
+        sent, &(WsImageFacts){.user = "user", .env = LIST("A=a"), .metadata = label}, NULL));
 
     g_autoptr(WsPlan) plan = store_and_load(sent);
     assert_string_equal(plan->image, "a");
@@ -38,7 +39,7 @@ a_stored_plan_is_complete_before_and_after_its_image(void **state)
     assert_hook(plan, WS_HOOK_POST_START, "\xff|/home/me/app");
     assert_environment(plan, NULL, "C=\ufffd80 R=a E=\n");
     assert_warnings(plan, LIST("c.json:1:16: 'odd'"));
-    assert_false(ws_plan_apply_image(plan, NULL, NULL, NULL, NULL));
+    assert_false(ws_plan_apply_image(plan, &(WsImageFacts){0}, NULL));
 }
 
 /* This text is in users' catalogs and commits, so it must go on being read. */

@@ -1,0 +1,28 @@
+/* What a build depends on. BuildKit does the building; this reads just enough of a Dockerfile to
+ * fetch its images beforehand, and to tell whether anything that it uses has changed. */
+#pragma once
+#include "devcontainer/build.h"
+#include "devcontainer/files.h"
+
+typedef struct {
+    char *text;   /* the Dockerfile */
+    char *syntax; /* the image in its "# syntax=" directive, or NULL */
+
+    /* Those of FROM, COPY --from and RUN --mount in the stages that the target needs: each once, as
+     * written but with variables expanded; not scratch, a stage, or a --build-context. */
+    GStrv images;
+} WsDockerfile;
+
+/* What it cannot understand is left for BuildKit to complain of. */
+WsDockerfile *ws_dockerfile_read(WsFiles *files, const WsBuild *build, GError **error);
+void ws_dockerfile_free(WsDockerfile *dockerfile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsDockerfile, ws_dockerfile_free)
+
+/* Its text without the "# syntax=" directive, and with every line at its number. */
+char *ws_dockerfile_without_syntax(const WsDockerfile *dockerfile);
+
+/* The SHA-256, in hex, of @build, the Dockerfile, and each file that the build can read, less those
+ * that .dockerignore hides. In doubt a file counts. With @reads_all, for a base image that has
+ * ONBUILD triggers, the whole context does. */
+char *ws_dockerfile_digest(const WsDockerfile *dockerfile, WsFiles *files, const WsBuild *build,
+                           gboolean reads_all, GError **error);

@@ -1,0 +1,33 @@
+/* What is mounted in a workspace, besides the source at its target. All that lasts is on its disk.
+ */
+#pragma once
+#include <glib.h>
+
+/* Names below /volumes that no config can give a volume. */
+#define WS_VOLUME_SOURCE "_source"
+#define WS_VOLUME_COPY "_copy-"       /* and the index of its --copy-in */
+#define WS_VOLUME_REPO "_repo-"       /* and the repository's folder name */
+#define WS_VOLUME_EMPTY "_empty-"     /* and a hash of the host's path that it stands in for */
+#define WS_VOLUME_UNNAMED "_unnamed-" /* and a hash of its target */
+
+typedef enum {
+    WS_MOUNT_VOLUME, /* a new one starts as a copy of what the image has at the target */
+    WS_MOUNT_BIND, /* of the source, a copy or an empty folder; what is missing is made a folder */
+    WS_MOUNT_TMPFS,
+    WS_MOUNT_SYSTEM, /* of the VM itself: in /dev, /proc, /sys, /lib/modules */
+    WS_MOUNT_DOCKER_SOCKET,
+    WS_MOUNT_KIND_COUNT,
+} WsMountKind;
+
+typedef struct {
+    WsMountKind kind;
+
+    /* For a volume or a bind, a path relative to the disk's /volumes, such as "cache" or
+     * "_source/docs", with no "." or ".." in it. For the system's, its absolute path. Else NULL. */
+    char *place;
+    char *target; /* absolute and normalised, and not / */
+    gboolean is_read_only;
+} WsMount;
+
+void ws_mount_free(WsMount *mount);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsMount, ws_mount_free)

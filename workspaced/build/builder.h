@@ -1,0 +1,67 @@
+/* A builder: a VM in which what a repository wants run to make an image is run. It has the network
+ * rules for set-up, no secret and no credential. Like the core, all of this folder blocks. */
+#pragma once
+#include "devcontainer/files.h"
+#include "snapshots/image.h"
+#include "workspaced/egress/gate.h"
+#include "workspaced/runtime/runtime.h"
+
+/* All that the making of one workspace's images works with. The caller holds the store. */
+typedef struct {
+    WsStore *store;
+    WsRuntime *runtime;
+    WsGate *gate;
+    const char *scratch_folder;
+    guint cpus;
+    guint memory_mib;
+    guint64 disk_size;
+    gboolean pull;     /* ask registries even for what is in the store */
+    gboolean no_cache; /* build even what has been built */
+    int source_fd;     /* the source as a tar file, or -1 */
+    WsFiles *files;    /* the same */
+    const WsProgress *progress;
+    GCancellable *cancellable;
+} WsBuildSite;
+
+typedef struct WsBuilder WsBuilder;
+
+/* One whose root is @image, on a disk that goes with it. */
+WsBuilder *ws_builder_start(const WsBuildSite *site, const WsImage *image, GError **error);
+
+/* One with only busybox and Docker, whose disk is kept for the next with the same @cache_id. */
+WsBuilder *ws_builder_start_cached(const WsBuildSite *site, const char *cache_id, GError **error);
+
+void ws_builder_free(WsBuilder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsBuilder, ws_builder_free)
+
+typedef struct {
+    const char *title; /* what an error says has failed */
+    const char *const *argv;
+    const char *const *env; /* may be NULL; PATH has a default */
+    const char *folder;     /* NULL for / */
+    const int *input;       /* a file for stdin, which is read from its start; NULL for none */
+    const int *output;      /* a file for stdout; NULL to report it as progress, like stderr */
+} WsBuilderCommand;
+
+/* As root. A status other than 0 is an error that quotes the last output, and the connections that
+ * were denied. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_builder_run(WsBuilder *builder, const WsBuilderCommand *command, GError **error);
+
+/* The same, and gives up to 8 MiB of stdout as text. */
+char *ws_builder_ask(WsBuilder *builder, const WsBuilderCommand *command, GError **error);
+
+/* Unpacks a tar file as from ws_tar_pack() as the new folder @path, whose parent exists. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_builder_unpack(WsBuilder *builder, int tar_fd, const char *path, GError **error);
+
+/* Ends a builder from ws_builder_start(), and stores its root as the image that has the OCI
+ * @config, under @key (see ws_image_find_built()). */
+WsImage *ws_builder_capture(WsBuilder *builder, const char *config, const char *key,
+                            GError **error);
+
+/* A file with no name in the site's scratch folder; or -1. */
+int ws_build_site_open_scratch(const WsBuildSite *site, GError **error);
+
+/* ws_image_get() of what a config names, which may be the built-in image. */
+WsImage *ws_build_site_get_image(const WsBuildSite *site, const char *name, GError **error);
