@@ -11,7 +11,7 @@ executable('workspace',
   'cli/graph.c', 'cli/launcher.c', 'cli/log.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c',
   'cli/pump.c', 'cli/recover.c', 'cli/secret.c', 'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c',
   'cli/storage.c', 'cli/transfer.c', 'cli/tunnel.c', 'cli/up-flags.c', 'cli/up.c',
-  'cli/workspaces.c',
+  'cli/workspaces.c', 'cli/plan.c',
   dependencies: [client, devcontainer],
   install: true,
 )
