@@ -3,6 +3,8 @@ devcontainer_lib = static_library('devcontainer',
   'source.c', 'git-url.c', 'git-clone.c', 'git-gaps.c',
   # The folder gives the text of a config.
   'discover.c', 'beneath.c', 'encoding.c',
+  # Its other files, in the folder or in a tar file.
+  'files.c', 'tar-member.c',
   # The text becomes a tree, and the tree's properties are read.
   'jsonc.c', 'place.c', 'properties.c', 'reader.c', 'commands.c', 'folders.c', 'variables.c',
   # The result.

@@ -1,9 +1,11 @@
 #include "tests/unit/scratch.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/files.h"
+#include "common/tar.h"
 
 int
 enter_scratch(void **state)
@@ -46,6 +48,14 @@ put_link(const char *path, const char *target)
 {
     make_parent(path);
     assert_int_equal(symlink(target, path), 0);
+}
+
+int
+pack_folder(const char *folder)
+{
+    int fd = memfd_create("tar", MFD_CLOEXEC);
+    assert_true(ws_tar_pack(folder, fd, NULL));
+    return fd;
 }
 
 void

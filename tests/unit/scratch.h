@@ -12,6 +12,9 @@ void put_bytes(const char *path, const char *data, gssize size);
 void put_file(const char *path, const char *text);
 void put_link(const char *path, const char *target);
 
+/* A file with no name that holds @folder, as from ws_tar_pack(). */
+int pack_folder(const char *folder);
+
 void assert_file(const char *path, const char *expected);
 
 /* Asserts that @actual is @relative, made absolute. */
