@@ -8,7 +8,8 @@ gboolean ws_archive_folder(WsStore *store, const char *commit, const char *path,
                            GCancellable *cancellable, GError **error);
 
 /* @image for `docker load`, with the name @tag: one plain layer with owners, modes, times, links,
- * devices and xattrs, and all of its config but the history. */
+ * devices and xattrs, and all of its config but the history. Holes are written out, and more than
+ * 8 GiB of them are WS_ERROR_UNSUPPORTED. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_archive_image(WsStore *store, const WsImage *image, const char *tag, int fd,
                           GCancellable *cancellable, GError **error);

@@ -1,11 +1,19 @@
 #include "snapshots/image.h"
 
+#include <unistd.h>
+
 #include "common/files.h"
+#include "snapshots/commit/folder.h"
 #include "snapshots/commit/writer.h"
 #include "snapshots/failure.h"
 #include "snapshots/oci/layout.h"
 #include "snapshots/oci/skopeo.h"
 #include "snapshots/oci/unpack.h"
+#include "snapshots/sha256.h"
+#include "snapshots/stream/record.h"
+#include "snapshots/tree.h"
+
+#define EMPTY_CONFIG "{\"os\":\"linux\",\"architecture\":\"" WS_ARCHITECTURE "\"}"
 
 typedef struct {
     WsStore *store;
@@ -25,6 +33,9 @@ ws_image_free(WsImage *self)
     g_free(self->user);
     g_strfreev(self->env);
     g_free(self->metadata);
+    g_strfreev(self->entrypoint);
+    g_strfreev(self->command);
+    g_free(self->folder);
     g_free(self);
 }
 
@@ -91,6 +102,12 @@ import(const Getter *self, const WsManifest *manifest, const char *blob_folder, 
 }
 
 static char *
+ref_of_digest(const char *digest)
+{
+    return g_strconcat("images/sha256/", ws_digest_hex(digest), NULL);
+}
+
+static char *
 fetch_commit(const Getter *self, GError **error)
 {
     WsSkopeo skopeo = {self->reference, self->scratch, self->cancellable};
@@ -100,7 +117,7 @@ fetch_commit(const Getter *self, GError **error)
     if (manifest == NULL)
         return NULL;
 
-    g_autofree char *ref = g_strconcat("images/sha256/", ws_digest_hex(manifest->digest), NULL);
+    g_autofree char *ref = ref_of_digest(manifest->digest);
     g_autoptr(WsStoreClaim) claim = ws_store_claim(self->store, ref, self->cancellable, error);
     char *commit = NULL;
     if (claim == NULL || !ws_store_get_ref(self->store, ref, &commit, error) || commit != NULL)
@@ -122,6 +139,14 @@ ref_of_name(const WsReference *reference)
 }
 
 static char *
+fetch_through_scratch(Getter *self, const char *scratch_folder, GError **error)
+{
+    g_autofree char *parent = g_canonicalize_filename(scratch_folder, NULL);
+    g_autoptr(WsScratch) scratch = self->scratch = ws_scratch_new(parent, error);
+    return scratch == NULL ? NULL : fetch_commit(self, error);
+}
+
+static char *
 find_commit(Getter *self, const WsImageRequest *request, GError **error)
 {
     if (self->reference->kind == WS_REFERENCE_LAYOUT)
@@ -135,9 +160,7 @@ find_commit(Getter *self, const WsImageRequest *request, GError **error)
         return g_steal_pointer(&commit);
 
     ws_progress_step(self->progress, "Looking up %s", request->reference);
-    g_autofree char *parent = g_canonicalize_filename(request->scratch_folder, NULL);
-    g_autoptr(WsScratch) scratch = self->scratch = ws_scratch_new(parent, error);
-    commit = scratch == NULL ? NULL : fetch_commit(self, error);
+    commit = fetch_through_scratch(self, request->scratch_folder, error);
     if (commit == NULL || (is_named && !ws_store_set_ref(self->store, name_ref, commit, error)))
         return NULL;
     return g_steal_pointer(&commit);
@@ -156,4 +179,119 @@ ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *pr
     if (image == NULL)
         g_prefix_error(error, "cannot get the image %s: ", request->reference);
     return image;
+}
+
+WsImage *
+ws_image_get_saved(WsStore *store, int fd, const char *scratch_folder, const WsProgress *progress,
+                   GCancellable *cancellable, GError **error)
+{
+    /* Not /proc/self, which for skopeo would be skopeo. */
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
+    WsReference reference = {.kind = WS_REFERENCE_ARCHIVE, .location = path};
+    Getter getter = {store, &reference, NULL, progress, cancellable};
+    g_autofree char *commit = fetch_through_scratch(&getter, scratch_folder, error);
+    return commit == NULL ? NULL : load_image(store, commit, error);
+}
+
+char *
+ws_image_load_config(WsStore *store, const WsImage *image, GError **error)
+{
+    g_autoptr(GVariant) metadata = ws_commit_load_metadata(store, image->commit, error);
+    char *config = NULL;
+    if (metadata != NULL && !g_variant_lookup(metadata, WS_KEY_IMAGE_CONFIG, "s", &config))
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "commit %s is not an image", image->commit);
+    return config;
+}
+
+/* What is hashed is no JSON, so no registry's manifest can have this digest. */
+static char *
+digest_of_parts(const WsEntry *rootfs, const char *config)
+{
+    g_autofree char *text =
+        g_strjoin("\n", "rootfs", rootfs->object, rootfs->side_tree, config, NULL);
+    g_autoptr(GByteArray) all = g_byte_array_new();
+    g_byte_array_append(all, (const guint8 *)text, strlen(text) + 1);
+    ws_record_append(all, rootfs);
+    char hex[WS_CHECKSUM_SIZE];
+    ws_sha256(all->data, all->len, hex);
+    return g_strconcat("sha256:", hex, NULL);
+}
+
+static char *
+commit_rootfs(WsStore *store, const WsEntry *rootfs, const WsCommitInfo *info, const char *ref,
+              GError **error)
+{
+    g_autoptr(WsEntry) top = ws_entry_new("", S_IFDIR | 0755);
+    g_autoptr(GPtrArray) none = ws_entries_new();
+    g_autoptr(GPtrArray) parts = ws_entries_new();
+    g_ptr_array_add(parts, ws_entry_new("docker", top->mode));
+    g_ptr_array_add(parts, ws_entry_copy(rootfs));
+    g_ptr_array_add(parts, ws_entry_new("volumes", top->mode));
+
+    g_autoptr(WsTransaction) transaction = ws_transaction_begin(store, NULL, error);
+    for (guint i = 0; transaction != NULL && i < parts->len; i++) {
+        WsEntry *part = parts->pdata[i];
+        if (part->object[0] == '\0' && !ws_folder_write(transaction, part, none, error))
+            return NULL;
+    }
+    return transaction != NULL && ws_folder_write(transaction, top, parts, error)
+               ? ws_commit_write(transaction, top, info, ref, error)
+               : NULL;
+}
+
+/* A @rootfs that is not stored is empty. */
+static WsImage *
+assemble(WsStore *store, const WsEntry *rootfs, const char *config, GError **error)
+{
+    g_autoptr(WsImage) usable = ws_image_parse_config(config, error);
+    g_autofree char *digest = digest_of_parts(rootfs, config);
+    g_autofree char *ref = ref_of_digest(digest);
+    g_autofree char *commit = NULL;
+    if (usable == NULL || !ws_store_get_ref(store, ref, &commit, error))
+        return NULL;
+    WsCommitInfo info = {.subject = "Image", .image_digest = digest, .image_config = config};
+    if (commit == NULL)
+        commit = commit_rootfs(store, rootfs, &info, ref, error);
+    return commit == NULL ? NULL : load_image(store, commit, error);
+}
+
+WsImage *
+ws_image_get_empty(WsStore *store, GError **error)
+{
+    g_autoptr(WsEntry) rootfs = ws_entry_new("rootfs", S_IFDIR | 0755);
+    return assemble(store, rootfs, EMPTY_CONFIG, error);
+}
+
+WsImage *
+ws_image_from_commit(WsStore *store, const char *commit, const char *config, GError **error)
+{
+    g_autoptr(WsTree) tree = ws_tree_open(store, commit, error);
+    g_autoptr(WsEntry) rootfs = tree == NULL ? NULL : ws_tree_lookup(tree, "/rootfs", error);
+    if (rootfs != NULL && !S_ISDIR(rootfs->mode))
+        return ws_fail_null(error, WS_ERROR_CORRUPT, "/rootfs is not a folder");
+    return rootfs == NULL ? NULL : assemble(store, rootfs, config, error);
+}
+
+static char *
+ref_of_build(const char *key)
+{
+    return g_strconcat("images/builds/", key, NULL);
+}
+
+gboolean
+ws_image_find_built(WsStore *store, const char *key, WsImage **out_image, GError **error)
+{
+    g_autofree char *ref = ref_of_build(key);
+    g_autofree char *commit = NULL;
+    if (!ws_store_get_ref(store, ref, &commit, error))
+        return FALSE;
+    *out_image = commit == NULL ? NULL : load_image(store, commit, error);
+    return commit == NULL || *out_image != NULL;
+}
+
+gboolean
+ws_image_keep_built(WsStore *store, const char *key, const WsImage *image, GError **error)
+{
+    g_autofree char *ref = ref_of_build(key);
+    return ws_store_set_ref(store, ref, image->commit, error);
 }

@@ -9,7 +9,7 @@ typedef struct {
     char *user;       /* NULL if the image names none */
     GStrv env;        /* "NAME=value"; never NULL */
     char *metadata;   /* the devcontainer.metadata label, or NULL */
-    GStrv entrypoint; /* these three may be NULL */
+    GStrv entrypoint; /* these three are NULL if the image has none */
     GStrv command;
     char *folder;
 } WsImage;
@@ -33,6 +33,11 @@ typedef struct {
 G_GNUC_WARN_UNUSED_RESULT
 WsImage *ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *progress,
                       GCancellable *cancellable, GError **error);
+
+/* The same for what `docker save` wrote of one image to the regular file @fd, which needs no name.
+ */
+WsImage *ws_image_get_saved(WsStore *store, int fd, const char *scratch_folder,
+                            const WsProgress *progress, GCancellable *cancellable, GError **error);
 
 /* The image with no files, which is made if the store lacks it. */
 WsImage *ws_image_get_empty(WsStore *store, GError **error);

@@ -160,6 +160,18 @@ ws_manifest_find_tag(GBytes *index, const char *tag, GError **error)
     return ws_fail_null(error, WS_ERROR_NOT_FOUND, "the layout has no such image");
 }
 
+/* A wrong type counts as none, since images with one are in users' stores. Docker takes a string
+ * for a list of one. */
+static GStrv
+words_of(json_object *settings, const char *key)
+{
+    if (string_of(settings, key) != NULL)
+        return g_strdupv((char *[]){(char *)string_of(settings, key), NULL});
+    g_auto(WsJsonReader) reader = ws_json_reader(settings);
+    g_auto(GStrv) words = ws_json_read_strv(&reader, key);
+    return reader.error == NULL && words != NULL && *words != NULL ? g_steal_pointer(&words) : NULL;
+}
+
 WsImage *
 ws_image_parse_config(const char *config, GError **error)
 {
@@ -181,6 +193,10 @@ ws_image_parse_config(const char *config, GError **error)
     image->env = ws_json_read_strv(&reader, "Env");
     image->metadata = g_strdup(
         string_of(ws_json_read_member(&reader, "Labels", json_type_object), METADATA_LABEL));
+    image->entrypoint = words_of(settings, "Entrypoint");
+    image->command = words_of(settings, "Cmd");
+    const char *folder = string_of(settings, "WorkingDir");
+    image->folder = g_strcmp0(folder, "") == 0 ? NULL : g_strdup(folder);
     if (g_strcmp0(image->user, "") == 0)
         g_clear_pointer(&image->user, g_free);
     if (image->env == NULL)

@@ -25,6 +25,6 @@ WsManifest *ws_manifest_resolve(GBytes *document, WsManifestFetch fetch, gconstp
 G_GNUC_WARN_UNUSED_RESULT
 char *ws_manifest_find_tag(GBytes *index, const char *tag, GError **error);
 
-/* An image with only its user, environment and metadata. Refuses another platform. */
+/* An image with no digest and no commit. Refuses another platform. */
 G_GNUC_WARN_UNUSED_RESULT
 WsImage *ws_image_parse_config(const char *config, GError **error);

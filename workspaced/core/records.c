@@ -48,6 +48,11 @@ ws_record_describe_image(const WsImage *image)
     ws_json_set_string(object, "user", image->user);
     ws_json_set_strv(object, "env", (const char *const *)image->env);
     ws_json_set_string(object, "metadata", image->metadata);
+    if (image->entrypoint != NULL)
+        ws_json_set_strv(object, "entrypoint", (const char *const *)image->entrypoint);
+    if (image->command != NULL)
+        ws_json_set_strv(object, "command", (const char *const *)image->command);
+    ws_json_set_string(object, "folder", image->folder);
     return object;
 }
 
@@ -60,6 +65,9 @@ ws_record_read_image(WsJsonReader *reader)
     image->user = ws_json_read_string(reader, "user");
     image->env = ws_json_read_strv(reader, "env");
     image->metadata = ws_json_read_string(reader, "metadata");
+    image->entrypoint = ws_json_read_strv(reader, "entrypoint");
+    image->command = ws_json_read_strv(reader, "command");
+    image->folder = ws_json_read_string(reader, "folder");
     return image;
 }
 

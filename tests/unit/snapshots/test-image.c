@@ -1,6 +1,10 @@
 #include "tests/unit/snapshots/layout.h"
 
+#include <fcntl.h>
 #include <glib/gstdio.h>
+
+#include "common/fd.h"
+#include "tests/unit/snapshots/model.h"
 
 #define PLATFORM(architecture)                                                                     \
     "\"platform\": {\"os\": \"linux\", \"architecture\": \"" architecture "\"},"
@@ -51,6 +55,88 @@ a_stored_image_is_not_read_again(void **state)
     assert_null(second->user);
     assert_null(second->env[0]);
     assert_null(second->metadata);
+}
+
+#define CONFIG_WITH(members)                                                                       \
+    "{\"os\": \"linux\", \"architecture\": \"" WS_ARCHITECTURE "\", \"config\": {" members "}}"
+
+static void
+the_command_is_read_and_never_refused(void **state)
+{
+    write_hello(
+        CONFIG_WITH("\"Entrypoint\": [\"a\", \"b\"], \"Cmd\": \"c d\", \"WorkingDir\": \"/w\""));
+    g_autoptr(WsImage) image = get_image(*state, "oci:image");
+    assert_true(g_strv_equal((const char *const *)image->entrypoint, STRINGS("a", "b")));
+    assert_true(g_strv_equal((const char *const *)image->command, STRINGS("c d")));
+    assert_string_equal(image->folder, "/w");
+
+    write_hello(CONFIG_WITH("\"Entrypoint\": [], \"Cmd\": [\"a\", 1], \"WorkingDir\": 2"));
+    g_autoptr(WsImage) odd = get_image(*state, "oci:image");
+    assert_true(odd->entrypoint == NULL && odd->command == NULL && odd->folder == NULL);
+}
+
+static void
+a_disk_becomes_an_image_that_is_found_by_its_key(void **state)
+{
+    const char *config = CONFIG_WITH("\"User\": \"dev\"");
+    g_autofree char *disk = commit_of(*state, "/rootfs/", "/rootfs/a=1", "/rootfs/b => /rootfs/a",
+                                      "/volumes/", "/volumes/source=2", "/stray=3");
+    g_autoptr(WsImage) image = ws_image_from_commit(*state, disk, config, NULL);
+    assert_non_null(image);
+    assert_string_equal(image->user, "dev");
+    assert_names(*state, image->commit, "/", "docker rootfs volumes ");
+    assert_names(*state, image->commit, "/volumes", "");
+    assert_text(*state, image->commit, "/rootfs/b", "1");
+    build_disk(*state, image->commit, SMALL_DISK, "disk");
+    g_autofree char *loaded = ws_image_load_config(*state, image, NULL);
+    assert_string_equal(loaded, config);
+
+    g_autoptr(WsImage) empty = ws_image_get_empty(*state, NULL);
+    assert_names(*state, empty->commit, "/rootfs", "");
+    g_autoptr(WsImage) other_files = ws_image_from_commit(*state, empty->commit, config, NULL);
+    g_autoptr(WsImage) other_config = ws_image_from_commit(*state, disk, PLAIN_CONFIG, NULL);
+    assert_string_not_equal(other_files->digest, image->digest);
+    assert_string_not_equal(other_config->digest, image->digest);
+
+    g_autofree char *key = g_strnfill(64, 'a');
+    g_autoptr(WsImage) found = NULL;
+    assert_true(ws_image_find_built(*state, key, &found, NULL) && found == NULL);
+    assert_true(ws_image_keep_built(*state, key, image, NULL));
+    assert_true(ws_image_find_built(*state, key, &found, NULL) && found != NULL);
+    assert_string_equal(found->commit, image->commit);
+    assert_contains(run("ostree", "--repo=repo", "fsck"), "no errors found");
+
+    g_autofree char *rootless = commit_of(*state, "/rootfs -> volumes");
+    g_autoptr(GError) error = NULL;
+    assert_null(ws_image_from_commit(*state, rootless, config, &error));
+    assert_error(error, WS_ERROR_CORRUPT, "not a folder");
+}
+
+/* From version 25 that is an OCI layout and a manifest.json. A layer may come twice. */
+static void
+what_docker_saves_is_read_from_a_file_with_no_name(void **state)
+{
+    write_tar("layer", STRINGS("hello=hello\n"));
+    g_autofree char *layer = hash_of("layer");
+    g_autofree char *config =
+        g_strdup_printf("{\"os\": \"linux\", \"architecture\": \"%s\", \"rootfs\": {\"type\": "
+                        "\"layers\", \"diff_ids\": [\"sha256:%s\", \"sha256:%s\"]}}",
+                        WS_ARCHITECTURE, layer, layer);
+    write_image(config, STRINGS("layer", "layer"));
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, config, -1);
+    g_autofree char *manifest =
+        g_strdup_printf("[{\"Config\": \"blobs/sha256/%s\", \"RepoTags\": null, "
+                        "\"Layers\": [\"blobs/sha256/%s\", \"blobs/sha256/%s\"]}]",
+                        hash, layer, layer);
+    write_file("image/manifest.json", manifest, -1);
+    run("tar", "-Cimage", "-cf", "saved", "blobs", "index.json", "manifest.json", "oci-layout");
+    ws_autofd int fd = open("saved", O_RDONLY | O_CLOEXEC);
+    assert_int_equal(g_unlink("saved"), 0);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(WsImage) image = ws_image_get_saved(*state, fd, ".", NULL, NULL, &error);
+    assert_no_error(error);
+    assert_text(*state, image->commit, "/rootfs/hello", "hello\n");
 }
 
 static void
@@ -231,6 +317,9 @@ main(void)
     const struct CMUnitTest tests[] = {
         store_test(an_image_becomes_a_commit_that_ostree_reads),
         store_test(a_stored_image_is_not_read_again),
+        store_test(the_command_is_read_and_never_refused),
+        store_test(a_disk_becomes_an_image_that_is_found_by_its_key),
+        store_test(what_docker_saves_is_read_from_a_file_with_no_name),
         store_test(a_stored_name_needs_no_registry),
         store_test(a_docker_archive_comes_through_skopeo),
         store_test(tags_and_platforms_choose_the_manifest),
