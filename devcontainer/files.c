@@ -153,12 +153,19 @@ read_start(WsFiles *files, const char *path, gsize limit, GError **error)
     return file != NULL ? ws_member_read(files->fd, file, limit, error) : NULL;
 }
 
-char *
-ws_files_read_text(WsFiles *files, const char *path, GError **error)
+GBytes *
+ws_files_read(WsFiles *files, const char *path, GError **error)
 {
     g_autoptr(GBytes) bytes = read_start(files, path, MAX_TEXT_SIZE + 1, error);
     if (bytes != NULL && g_bytes_get_size(bytes) > MAX_TEXT_SIZE)
         return ws_fail_null(error, WS_ERROR_INVALID, "%s is larger than 1 MiB", path);
+    return g_steal_pointer(&bytes);
+}
+
+char *
+ws_files_read_text(WsFiles *files, const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = ws_files_read(files, path, error);
     return bytes != NULL ? ws_decode_text_file(path, bytes, error) : NULL;
 }
 

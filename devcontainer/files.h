@@ -18,7 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsFiles, ws_files_free)
 /* What cannot be looked at is taken to exist, so that reading it says why. */
 gboolean ws_files_has(WsFiles *files, const char *path);
 
-/* A text file of up to 1 MiB, as ws_decode_text_file() gives it. */
+/* A file of up to 1 MiB; and the same as ws_decode_text_file() gives it. */
+GBytes *ws_files_read(WsFiles *files, const char *path, GError **error);
 char *ws_files_read_text(WsFiles *files, const char *path, GError **error);
 
 /* The rest is only for a tar file. */

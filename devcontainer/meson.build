@@ -5,6 +5,8 @@ devcontainer_lib = static_library('devcontainer',
   'discover.c', 'beneath.c', 'encoding.c',
   # Its other files, in the folder or in a tar file.
   'files.c', 'tar-member.c',
+  # What a build depends on.
+  'dockerfile.c', 'dockerfile-lines.c', 'dockerfile-stages.c', 'dockerfile-words.c', 'context.c',
   # The text becomes a tree, and the tree's properties are read.
   'jsonc.c', 'place.c', 'properties.c', 'reader.c', 'commands.c', 'folders.c', 'variables.c',
   # The result.

@@ -5,7 +5,7 @@ devcontainer_fixtures = static_library('devcontainer-fixtures',
 
 foreach name : [
   'commands', 'discover', 'environment', 'folders', 'git-clone', 'git-gaps', 'jsonc', 'network',
-  'files',
+  'dockerfile', 'files',
   'plan-image',
   'plan-json', 'properties', 'source', 'variables',
 ]
