@@ -9,10 +9,18 @@ hook_named(const char *name)
     return hook;
 }
 
-static GStrv
-read_script(WsConfigReader *reader, const WsJsonc *node, GError **error)
+static char *
+expand(WsConfigReader *reader, const WsJsonc *node, const char *name, GError **error)
 {
-    g_autofree char *script = ws_config_expand(reader, node->place, ws_jsonc_text(node), error);
+    return hook_named(name) == WS_HOOK_INITIALIZE
+               ? ws_config_expand(reader, node->place, ws_jsonc_text(node), error)
+               : ws_config_expand_for_session(reader, node->place, ws_jsonc_text(node), error);
+}
+
+static GStrv
+read_script(WsConfigReader *reader, const WsJsonc *node, const char *name, GError **error)
+{
+    g_autofree char *script = expand(reader, node, name, error);
     if (script == NULL)
         return NULL;
     return *script == '\0' ? g_new0(char *, 1)
@@ -22,10 +30,14 @@ read_script(WsConfigReader *reader, const WsJsonc *node, GError **error)
 static GStrv
 read_words(WsConfigReader *reader, const WsJsonc *node, const char *name, GError **error)
 {
-    g_autofree char *what = g_strdup_printf("each word of a command in \"%s\"", name);
     g_auto(GStrv) argv = g_new0(char *, node->children->len + 1);
     for (guint i = 0; i < node->children->len; i++) {
-        argv[i] = ws_config_string(reader, node->children->pdata[i], what, error);
+        const WsJsonc *word = node->children->pdata[i];
+        if (!ws_jsonc_is(word, json_type_string))
+            return ws_fail_null_at(
+                error, word->place,
+                "each word of a command in \"%s\" must be a string, in double quotes", name);
+        argv[i] = expand(reader, word, name, error);
         if (argv[i] == NULL)
             return NULL;
     }
@@ -43,7 +55,7 @@ add_command(WsConfigReader *reader, GPtrArray *step, const WsJsonc *node, const 
     if (node->value == NULL)
         return TRUE;
     if (ws_jsonc_is(node, json_type_string))
-        argv = read_script(reader, node, error);
+        argv = read_script(reader, node, property->key, error);
     else if (ws_jsonc_is(node, json_type_array))
         argv = read_words(reader, node, property->key, error);
     else

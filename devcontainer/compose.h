@@ -20,8 +20,14 @@ typedef struct {
 
     /* From ws_plan_apply_compose(). */
     char *model;         /* what it was given */
+    char *source_folder; /* likewise */
     char *project;       /* the Compose file for the workspace's Docker */
     GPtrArray *services; /* WsServices: those that run, but for the workspace's own */
 } WsCompose;
 
 void ws_compose_free(WsCompose *compose);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsCompose, ws_compose_free)
+
+/* For a stored plan. */
+json_object *ws_compose_to_json(const WsCompose *compose);
+WsCompose *ws_compose_from_json(json_object *object, GError **error);

@@ -37,17 +37,17 @@ ws_env_overlay(GStrv *env, const char *const *above)
     *env = (GStrv)g_ptr_array_free(entries, FALSE);
 }
 
-/* The values of @above see *@env as it was, and not each other. */
-static void
-overlay_expanded(WsExpansion *expansion, GStrv *env, GStrv above)
+/* The values of @entries see @seen, and not each other. */
+static GStrv
+expand_values(WsExpansion *expansion, GStrv entries, GStrv seen)
 {
-    g_auto(GStrv) expanded = g_new0(char *, g_strv_length(above) + 1);
-    for (gsize i = 0; above[i] != NULL; i++) {
-        int name_length = (int)strcspn(above[i], "=");
-        g_autofree char *rest = ws_expand_container(expansion, above[i] + name_length, *env);
-        expanded[i] = g_strdup_printf("%.*s%s", name_length, above[i], rest);
+    GStrv expanded = g_new0(char *, g_strv_length(entries) + 1);
+    for (gsize i = 0; entries[i] != NULL; i++) {
+        int name_length = (int)strcspn(entries[i], "=");
+        g_autofree char *rest = ws_expand_container(expansion, entries[i] + name_length, seen);
+        expanded[i] = g_strdup_printf("%.*s%s", name_length, entries[i], rest);
     }
-    ws_env_overlay(env, (const char *const *)expanded);
+    return expanded;
 }
 
 GStrv
@@ -55,15 +55,20 @@ ws_env_of_container(WsExpansion *expansion, const WsPlan *plan, const char *cons
 {
     GStrv env = g_strdupv((GStrv)defaults);
     ws_env_overlay(&env, (const char *const *)plan->image_env);
-    overlay_expanded(expansion, &env, plan->container_env);
+    ws_env_overlay(&env, (const char *const *)plan->base_env);
+    g_auto(GStrv) own = expand_values(expansion, plan->container_env, env);
+    ws_env_overlay(&env, (const char *const *)own);
     return env;
 }
 
 GStrv
-ws_env_of_remote(WsExpansion *expansion, const WsPlan *plan, const char *const *defaults)
+ws_env_of_remote(WsExpansion *expansion, const WsPlan *plan, const char *const *defaults,
+                 const char *const *probed)
 {
     g_auto(GStrv) env = ws_env_of_container(expansion, plan, defaults);
-    overlay_expanded(expansion, &env, plan->remote_env);
+    g_auto(GStrv) remote = expand_values(expansion, plan->remote_env, env);
+    ws_env_overlay(&env, probed);
+    ws_env_overlay(&env, (const char *const *)remote);
     ws_env_overlay(&env, (const char *const *)plan->caller_env);
 
     g_autoptr(GStrvBuilder) assignments = g_strv_builder_new();
@@ -75,7 +80,15 @@ ws_env_of_remote(WsExpansion *expansion, const WsPlan *plan, const char *const *
 }
 
 GStrv
+ws_plan_container_environment(const WsPlan *plan, const char *const *defaults)
+{
+    GStrv env = ws_env_of_container(&(WsExpansion){0}, plan, defaults);
+    ws_env_overlay(&env, (const char *const *)plan->caller_env);
+    return env;
+}
+
+GStrv
 ws_plan_environment(const WsPlan *plan, const char *const *defaults, const char *const *probed)
 {
-    return ws_env_of_remote(&(WsExpansion){0}, plan, defaults);
+    return ws_env_of_remote(&(WsExpansion){0}, plan, defaults, probed);
 }

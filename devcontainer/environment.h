@@ -9,8 +9,10 @@ gboolean ws_env_is_assignment(const char *entry);
  * may be NULL; *@env is not afterwards. A bare NAME is an entry like any other. */
 void ws_env_overlay(GStrv *env, const char *const *above);
 
-/* What ${containerEnv:...} sees: @defaults, the image's ENV and containerEnv. */
+/* What ${containerEnv:...} sees: @defaults, the image's ENV, --env-file or the Compose service's,
+ * and containerEnv. */
 GStrv ws_env_of_container(WsExpansion *expansion, const WsPlan *plan, const char *const *defaults);
 
 /* ws_plan_environment(), for a caller that wants to know how the expansion went. */
-GStrv ws_env_of_remote(WsExpansion *expansion, const WsPlan *plan, const char *const *defaults);
+GStrv ws_env_of_remote(WsExpansion *expansion, const WsPlan *plan, const char *const *defaults,
+                       const char *const *probed);

@@ -1,126 +1,11 @@
 #include "devcontainer/folders.h"
 
-#include <string.h>
-
+#include "devcontainer/mounts.h"
 #include "devcontainer/names.h"
-
-/* A value of `docker run --mount`. */
-typedef struct {
-    char *type;
-    char *source;
-    char *target;
-    char *unsupported; /* the first option that a copy cannot honour */
-} Mount;
-
-static void
-mount_clear(Mount *mount)
-{
-    g_free(mount->type);
-    g_free(mount->source);
-    g_free(mount->target);
-    g_free(mount->unsupported);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mount, mount_clear)
+#include "devcontainer/origin.h"
 
 static gboolean
-is_one_of(const char *word, const char *const *words)
-{
-    return word != NULL && g_strv_contains(words, word);
-}
-#define IS_ONE_OF(word, ...) is_one_of((word), (const char *const[]){__VA_ARGS__, NULL})
-
-/* Takes the next of the fields in *@text, which commas part unless they are in double quotes. */
-static char *
-take_field(const char **text)
-{
-    GString *field = g_string_new(NULL);
-    gboolean is_quoted = FALSE;
-    const char *at = *text;
-    for (; *at != '\0' && (is_quoted || *at != ','); at++) {
-        if (*at == '"')
-            is_quoted = !is_quoted;
-        else
-            g_string_append_c(field, *at);
-    }
-    *text = *at == ',' ? at + 1 : at;
-    return g_strstrip(g_string_free(field, FALSE));
-}
-
-/* Where the value of the option goes, or NULL if it makes no difference to a copy. */
-static char **
-slot_for(Mount *mount, const char *key, const char *value)
-{
-    if (g_str_equal(key, "type"))
-        return &mount->type;
-    if (IS_ONE_OF(key, "source", "src"))
-        return &mount->source;
-    if (IS_ONE_OF(key, "target", "dst", "destination"))
-        return &mount->target;
-
-    gboolean is_harmless =
-        IS_ONE_OF(key, "", "consistency", "bind-propagation", "relabel", "z", "rw") ||
-        (IS_ONE_OF(key, "readonly", "ro") && IS_ONE_OF(value, "false", "0"));
-    if (!is_harmless && mount->unsupported == NULL)
-        mount->unsupported = g_strdup(key);
-    return NULL;
-}
-
-/* Fields are parted before they are expanded, so that a folder's name may hold a comma. */
-static gboolean
-parse_mount(WsConfigReader *reader, const WsJsonc *node, Mount *mount, GError **error)
-{
-    for (const char *text = ws_jsonc_text(node); *text != '\0';) {
-        g_autofree char *field = take_field(&text);
-        char *value = field;
-        g_autofree char *key = g_ascii_strdown(strsep(&value, "="), -1);
-        char **slot = slot_for(mount, key, value);
-        if (slot == NULL)
-            continue;
-        g_free(*slot);
-        *slot = ws_config_expand(reader, node->place, value == NULL ? "" : value, error);
-        if (*slot == NULL)
-            return FALSE;
-    }
-    return TRUE;
-}
-
-static gboolean
-binds_the_source(const Mount *mount, const char *local_folder)
-{
-    return g_strcmp0(mount->type, "bind") == 0 && mount->source != NULL &&
-           g_str_has_prefix(mount->source, local_folder) &&
-           IS_ONE_OF(mount->source + strlen(local_folder), "", "/", "/.");
-}
-
-gboolean
-ws_config_read_workspace_mount(WsConfigReader *reader, const WsJsonc *node, GError **error)
-{
-    g_auto(Mount) mount = {0};
-    if (!parse_mount(reader, node, &mount, error))
-        return FALSE;
-    if (!binds_the_source(&mount, reader->plan->local_folder)) {
-        ws_config_refuse(reader, node->key_place, "this \"workspaceMount\"",
-                         "it can only be type=bind,source=${localWorkspaceFolder},target=FOLDER");
-        return TRUE;
-    }
-    if (mount.unsupported != NULL) {
-        g_autofree char *what = g_strdup_printf("%s in \"workspaceMount\"", mount.unsupported);
-        ws_config_refuse(reader, node->key_place, what, "the workspace gets a writable copy");
-        return TRUE;
-    }
-
-    g_autofree char *target = mount.target == NULL ? NULL : ws_normal_path(mount.target);
-    if (target == NULL || !ws_is_source_target(target))
-        return ws_fail_at(error, node->place,
-                          "the target of \"workspaceMount\" must be an absolute path, other than / "
-                          "and outside /proc, /sys and /dev");
-    g_free(reader->plan->source_target);
-    reader->plan->source_target = g_steal_pointer(&target);
-    return TRUE;
-}
-
-gboolean
-ws_config_read_workspace_folder(WsConfigReader *reader, const WsJsonc *node, GError **error)
+read_folder(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
     g_autofree char *text = ws_config_expand(reader, node->place, ws_jsonc_text(node), error);
     if (text == NULL)
@@ -134,19 +19,64 @@ ws_config_read_workspace_folder(WsConfigReader *reader, const WsJsonc *node, GEr
     return TRUE;
 }
 
-void
-ws_config_settle_folders(WsConfigReader *reader, const WsJsonc *config)
+/* Gives the target. The source goes there, or else the mount is one like any other. */
+static char *
+read_mount(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
     WsPlan *plan = reader->plan;
-    const WsJsonc *given = ws_jsonc_member(config, "workspaceFolder");
-    if (given == NULL || ws_jsonc_is_empty(given)) {
+    WsMount *mount = NULL;
+    if (!ws_config_parse_mount(reader, node->place, ws_jsonc_text(node), &mount, error))
+        return NULL;
+    if (mount == NULL || !ws_is_source_target(mount->target)) {
+        ws_mount_free(mount);
+        return ws_fail_null_at(error, node->place,
+                               "the target of \"workspaceMount\" must be an absolute path, other "
+                               "than / and outside /proc, /sys and /dev");
+    }
+
+    char *target = g_strdup(mount->target);
+    gboolean is_source = ws_mount_is_source(mount);
+    ws_mounts_take(plan->mounts, mount);
+    ws_plan_place_source(plan, plan->mounts);
+    if (!is_source)
+        ws_config_warn(reader, node->key_place,
+                       "\"workspaceMount\" is not the whole source, writable; that is at %s",
+                       plan->source_target);
+    return target;
+}
+
+static gboolean
+are_related(const char *a, const char *b)
+{
+    return ws_path_below(a, b) != NULL || ws_path_below(b, a) != NULL;
+}
+
+gboolean
+ws_config_read_folders(WsConfigReader *reader, const WsJsonc *config, GError **error)
+{
+    WsPlan *plan = reader->plan;
+    const WsJsonc *folder = ws_jsonc_member(config, "workspaceFolder");
+    const WsJsonc *mount = ws_jsonc_member(config, "workspaceMount");
+    gboolean has_folder = folder != NULL && !ws_jsonc_is_empty(folder);
+    if (has_folder && !read_folder(reader, folder, error))
+        return FALSE;
+    gboolean uses_compose = ws_config_uses_compose(reader, config);
+    g_autofree char *target = uses_compose ? g_strdup("/")
+                              : mount != NULL && !ws_jsonc_is_empty(mount)
+                                  ? read_mount(reader, mount, error)
+                                  : g_strdup(plan->source_target);
+    if (target == NULL)
+        return FALSE;
+
+    if (!has_folder) {
         g_free(plan->workspace_folder);
-        plan->workspace_folder = g_strdup(plan->source_target);
-    } else if (ws_path_below(plan->workspace_folder, plan->source_target) == NULL &&
-               ws_path_below(plan->source_target, plan->workspace_folder) == NULL) {
-        ws_config_warn(reader, given->place,
+        plan->workspace_folder = g_steal_pointer(&target);
+    } else if (!are_related(plan->workspace_folder, target) &&
+               (mount == NULL || !ws_jsonc_is_empty(mount))) {
+        ws_config_warn(reader, folder->place,
                        "\"workspaceFolder\" is %s, but the source goes to %s; "
                        "\"workspaceMount\" moves it",
                        plan->workspace_folder, plan->source_target);
     }
+    return TRUE;
 }

@@ -2,11 +2,7 @@
 #pragma once
 #include "devcontainer/reader.h"
 
-gboolean ws_config_read_workspace_folder(WsConfigReader *reader, const WsJsonc *node,
-                                         GError **error);
-gboolean ws_config_read_workspace_mount(WsConfigReader *reader, const WsJsonc *node,
-                                        GError **error);
-
-/* Once both have been read from @config: lets the folder follow the mount unless it was given,
- * and warns if the two are apart. */
-void ws_config_settle_folders(WsConfigReader *reader, const WsJsonc *config);
+/* For before the other properties, as it gives a variable its value. The folder follows the mount
+ * unless it is given. The types of the members of @config have been checked. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_config_read_folders(WsConfigReader *reader, const WsJsonc *config, GError **error);

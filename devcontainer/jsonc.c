@@ -335,3 +335,15 @@ ws_jsonc_member(const WsJsonc *node, const char *key)
     }
     return NULL;
 }
+
+guint
+ws_jsonc_count(const WsJsonc *node)
+{
+    return ws_jsonc_is(node, json_type_array) ? node->children->len : 1;
+}
+
+const WsJsonc *
+ws_jsonc_item(const WsJsonc *node, guint index)
+{
+    return ws_jsonc_is(node, json_type_array) ? node->children->pdata[index] : node;
+}

@@ -36,3 +36,7 @@ const char *ws_jsonc_text(const WsJsonc *node);
 
 /* The member @key of an object, or NULL if it is absent or null. */
 const WsJsonc *ws_jsonc_member(const WsJsonc *node, const char *key);
+
+/* The items of an array. Any other value counts as an array of itself. */
+guint ws_jsonc_count(const WsJsonc *node);
+const WsJsonc *ws_jsonc_item(const WsJsonc *node, guint index);

@@ -9,8 +9,12 @@ devcontainer_lib = static_library('devcontainer',
   'dockerfile.c', 'dockerfile-lines.c', 'dockerfile-stages.c', 'dockerfile-words.c', 'context.c',
   # The text becomes a tree, and the tree's properties are read.
   'jsonc.c', 'place.c', 'properties.c', 'reader.c', 'commands.c', 'folders.c', 'variables.c',
+  'origin.c', 'mounts.c', 'mount-request.c', 'run-args.c', 'requirements.c', 'customizations.c',
+  'docker.c', 'host-paths.c', 'spelling.c', 'configuration.c', 'lists.c',
   # The result.
   'plan.c', 'plan-image.c', 'plan-json.c', 'environment.c', 'hook.c', 'names.c', 'network.c',
+  'plan-fields.c', 'plan-files.c', 'plan-earlier.c', 'plan-mounts.c', 'plan-service.c', 'build.c',
+  'mount.c', 'compose.c',
   dependencies: [common, libgit2],
 )
 

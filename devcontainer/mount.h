@@ -1,7 +1,7 @@
 /* What is mounted in a workspace, besides the source at its target. All that lasts is on its disk.
  */
 #pragma once
-#include <glib.h>
+#include "common/json.h"
 
 /* Names below /volumes that no config can give a volume. */
 #define WS_VOLUME_SOURCE "_source"
@@ -29,5 +29,24 @@ typedef struct {
     gboolean is_read_only;
 } WsMount;
 
+WsMount *ws_mount_new(WsMountKind kind, const char *place, const char *target,
+                      gboolean is_read_only);
+WsMount *ws_mount_copy(const WsMount *mount);
 void ws_mount_free(WsMount *mount);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsMount, ws_mount_free)
+
+const char *ws_mount_kind_name(WsMountKind kind);
+
+/* Whether the normal @path is one that WS_MOUNT_SYSTEM can have. */
+gboolean ws_is_system_place(const char *path);
+
+/* For a stored plan. */
+json_object *ws_mount_to_json(const WsMount *mount);
+WsMount *ws_mount_from_json(json_object *object, GError **error);
+
+/* A list that owns its WsMounts, and has each target once, parents first. */
+GPtrArray *ws_mounts_new(void);
+WsMount *ws_mounts_find(const GPtrArray *mounts, const char *target);
+
+/* Adds and takes @mount, in the place of any with its target. */
+void ws_mounts_take(GPtrArray *mounts, WsMount *mount);

@@ -35,6 +35,20 @@ ws_normal_path(const char *path)
     return g_canonicalize_filename(path + strspn(path, "/") - 1, "/");
 }
 
+gboolean
+ws_is_normal_path(const char *path)
+{
+    g_autofree char *normal = ws_normal_path(path);
+    return g_strcmp0(normal, path) == 0;
+}
+
+gboolean
+ws_is_source_path(const char *path)
+{
+    g_autofree char *absolute = g_strconcat("/", path, NULL);
+    return g_str_equal(path, ".") || (*path != '\0' && ws_is_normal_path(absolute));
+}
+
 const char *
 ws_path_below(const char *path, const char *folder)
 {
@@ -80,4 +94,24 @@ ws_is_registry_image(const char *image)
 {
     return strlen(image) <= MAX_IMAGE_LENGTH && !ws_is_host_image(image) &&
            g_regex_match_simple(IMAGE, image, G_REGEX_RAW, 0);
+}
+
+gboolean
+ws_is_service_name(const char *name)
+{
+    return g_regex_match_simple("^[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,252}\\z", name, G_REGEX_RAW, 0);
+}
+
+gboolean
+ws_is_sysctl(const char *entry)
+{
+    return strlen(entry) < PATH_MAX && !ws_has_control_character(entry) &&
+           g_regex_match_simple("^[a-zA-Z0-9_-]+(\\.[a-zA-Z0-9_-]+)+=", entry, G_REGEX_RAW, 0);
+}
+
+char *
+ws_shell_word(const char *text)
+{
+    gboolean is_plain = g_regex_match_simple("^[\\w@/][\\w.:/-]*\\z", text, G_REGEX_RAW, 0);
+    return is_plain ? g_strdup(text) : g_shell_quote(text);
 }

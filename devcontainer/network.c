@@ -1,103 +1,150 @@
 #include "devcontainer/network.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 
-#define MAX_PORTS 256
+#include "devcontainer/environment.h"
+#include "devcontainer/lists.h"
+#include "devcontainer/names.h"
 
-static void
-add_port(WsPlan *plan, guint64 number)
+static gboolean
+parse_port(const char *text, guint *out_port)
 {
-    g_autofree char *port = g_strdup_printf("%u", (guint)number);
-    guint count = g_strv_length(plan->forward_ports);
-    if (g_strv_contains((const char *const *)plan->forward_ports, port))
-        return;
-    plan->forward_ports = g_renew(char *, plan->forward_ports, count + 2);
-    plan->forward_ports[count] = g_steal_pointer(&port);
-    plan->forward_ports[count + 1] = NULL;
+    guint64 number = 0;
+    gboolean is_port = g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT16, &number, NULL);
+    *out_port = (guint)number;
+    return is_port;
+}
+
+/* Cuts off what follows the last colon of *@text. With no colon that is all, and *@text is NULL. */
+static char *
+cut_last(char **text)
+{
+    char *colon = strrchr(*text, ':');
+    if (colon == NULL)
+        return g_steal_pointer(text);
+    *colon = '\0';
+    return colon + 1;
+}
+
+/* Empty for what is neither a number nor a string. */
+static char *
+read_port_text(WsConfigReader *reader, const WsJsonc *item, GError **error)
+{
+    gboolean is_plain = ws_jsonc_is(item, json_type_int) || ws_jsonc_is(item, json_type_string);
+    return ws_config_expand(reader, item->place,
+                            is_plain ? json_object_get_string(item->value) : "", error);
 }
 
 static gboolean
-read_port(WsConfigReader *reader, const WsJsonc *item, GError **error)
+read_forward_port(WsConfigReader *reader, const WsJsonc *item, GError **error)
 {
-    gboolean is_plain = ws_jsonc_is(item, json_type_int) || ws_jsonc_is(item, json_type_string);
-    const char *text = is_plain ? json_object_get_string(item->value) : "";
-    const char *colon = strrchr(text, ':');
-    guint64 number = 0;
-    if (!g_ascii_string_to_unsigned(colon != NULL ? colon + 1 : text, 10, 1, G_MAXUINT16, &number,
-                                    NULL))
+    g_autofree char *text = read_port_text(reader, item, error);
+    if (text == NULL)
+        return FALSE;
+    char *host = text;
+    guint port = 0;
+    if (!parse_port(cut_last(&host), &port))
         return ws_fail_at(
             error, item->place,
             "each item of \"forwardPorts\" must be a port from 1 to 65535, or \"HOST:PORT\"");
-    if (colon == NULL || g_str_has_prefix(text, "localhost:") ||
-        g_str_has_prefix(text, "127.0.0.1:"))
-        add_port(reader->plan, number);
+
+    WsPlan *plan = reader->plan;
+    const char *own = plan->compose != NULL ? plan->compose->service : "localhost";
+    if (host == NULL || WS_IS_ONE_OF(host, "localhost", "127.0.0.1", own))
+        ws_plan_forward(plan, NULL, port);
+    else if (plan->compose != NULL && ws_is_service_name(host))
+        ws_plan_forward(plan, host, port);
     else
-        ws_config_refuse(reader, item->place, "another host's port in \"forwardPorts\"",
-                         "a workspace is one container");
+        ws_config_warn(reader, item->place,
+                       "this port was skipped, as \"%.200s\" is no service of a Compose project",
+                       host);
     return TRUE;
 }
 
 gboolean
 ws_config_read_forward_ports(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    if (node->children->len > MAX_PORTS)
+    if (node->children->len > WS_PLAN_MAX_PORTS)
         return ws_fail_at(error, node->place, "\"forwardPorts\" can have %d ports at most",
-                          MAX_PORTS);
+                          WS_PLAN_MAX_PORTS);
     for (guint i = 0; i < node->children->len; i++) {
-        if (!read_port(reader, node->children->pdata[i], error))
+        if (!read_forward_port(reader, node->children->pdata[i], error))
             return FALSE;
     }
     return TRUE;
 }
 
-/* The flag is quoted for a shell, since it will be pasted into one. */
-static gboolean
-read_requests(WsConfigReader *reader, const WsJsonc *list, const char *flag,
-              const char *const *granted, GError **error)
-{
-    if (!ws_jsonc_is(list, json_type_array))
-        return ws_fail_at(error, list->place, "\"%s\" must be an array of strings", list->key);
-    for (guint i = 0; i < list->children->len; i++) {
-        const WsJsonc *item = list->children->pdata[i];
-        if (!ws_jsonc_is(item, json_type_string))
-            return ws_fail_at(error, item->place, "each item of \"%s\" must be a string",
-                              list->key);
-        const char *request = ws_jsonc_text(item);
-        if (granted != NULL && g_strv_contains(granted, request))
-            continue;
-        gboolean is_plain = g_regex_match_simple("^[\\w@][\\w.:/-]*\\z", request, G_REGEX_RAW, 0);
-        g_autofree char *word = is_plain ? g_strdup(request) : g_shell_quote(request);
-        ws_config_warn(reader, item->place, "this request is not granted; %s %s grants it", flag,
-                       word);
-    }
-    return TRUE;
-}
+typedef struct {
+    guint first;
+    guint last;
+} Range;
 
 static gboolean
-read_setting(WsConfigReader *reader, const WsJsonc *setting, GError **error)
+parse_range(char *text, Range *range)
 {
-    if (setting->value == NULL)
-        return TRUE;
-    if (g_str_equal(setting->key, "egress"))
-        return read_requests(reader, setting, "--egress", reader->granted_egress, error);
-    if (g_str_equal(setting->key, "secrets"))
-        return read_requests(reader, setting, "--secret", reader->granted_secrets, error);
-    g_autofree char *what = g_strdup_printf("\"customizations.workspaced.%s\"", setting->key);
-    ws_config_refuse(reader, setting->key_place, what, "it takes only \"egress\" and \"secrets\"");
+    const char *first = strsep(&text, "-");
+    return parse_port(first, &range->first) &&
+           parse_port(text != NULL ? text : first, &range->last) && range->first <= range->last;
+}
+
+/* [[ADDRESS:][OUTER]:]INNER[/PROTOCOL]. A forward listens on loopback, whatever the address. */
+gboolean
+ws_config_add_published(WsConfigReader *reader, WsPlace place, const char *text, GError **error)
+{
+    g_autofree char *copy = g_strdup(text);
+    char *protocol = copy;
+    char *ports = strsep(&protocol, "/");
+    Range inner = {0};
+    gboolean is_valid = parse_range(cut_last(&ports), &inner);
+    Range outer = inner;
+    char *outer_text = ports != NULL ? cut_last(&ports) : NULL;
+    if (is_valid && outer_text != NULL && !WS_IS_ONE_OF(outer_text, "", "0"))
+        is_valid = parse_range(outer_text, &outer);
+    guint span = inner.last - inner.first;
+    if (!is_valid || (span > 0 && span != outer.last - outer.first))
+        return ws_fail_at(error, place,
+                          "a port to publish must be PORT or [ADDRESS:]OUTER:INNER, with ports "
+                          "from 1 to 65535, not \"%.200s\"",
+                          text);
+
+    if (protocol != NULL && g_ascii_strcasecmp(protocol, "tcp") != 0)
+        ws_config_warn(reader, place, "%.200s was skipped, as only TCP is forwarded", text);
+    else
+        for (guint i = 0; i <= MIN(span, WS_PLAN_MAX_PORTS); i++)
+            ws_plan_publish(reader->plan, outer.first + i, inner.first + i);
     return TRUE;
 }
 
 gboolean
-ws_config_read_customizations(WsConfigReader *reader, const WsJsonc *node, GError **error)
+ws_config_read_app_ports(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    const WsJsonc *ours = ws_jsonc_member(node, "workspaced");
-    if (ours == NULL || ws_jsonc_is_empty(ours))
-        return TRUE;
-    if (!ws_jsonc_is(ours, json_type_object))
-        return ws_fail_at(error, ours->place, "\"customizations.workspaced\" must be an object");
-    for (guint i = 0; i < ours->children->len; i++) {
-        if (!read_setting(reader, ours->children->pdata[i], error))
+    for (guint i = 0; i < ws_jsonc_count(node); i++) {
+        const WsJsonc *item = ws_jsonc_item(node, i);
+        g_autofree char *text = read_port_text(reader, item, error);
+        if (text == NULL || !ws_config_add_published(reader, item->place, text, error))
             return FALSE;
     }
+    return TRUE;
+}
+
+/* NAME:ADDRESS or NAME=ADDRESS */
+gboolean
+ws_config_add_host(WsConfigReader *reader, WsPlace place, const char *text, GError **error)
+{
+    g_autofree char *name = g_ascii_strdown(text, -1);
+    char *rest = name;
+    strsep(&rest, ":=");
+    const char *address = g_strcmp0(rest, "host-gateway") == 0 ? WS_HOST_GATEWAY : rest;
+    if (address == NULL || !ws_is_service_name(name))
+        return ws_fail_at(error, place, "--add-host takes NAME:ADDRESS, not \"%.200s\"", text);
+    struct in_addr parsed;
+    if (inet_pton(AF_INET, address, &parsed) != 1) {
+        ws_config_warn(reader, place, "--add-host %.200s was skipped, as it has no IPv4 address",
+                       text);
+        return TRUE;
+    }
+    g_autofree char *entry = g_strconcat(name, "=", address, NULL);
+    ws_env_overlay(&reader->plan->hosts, (const char *[]){entry, NULL});
     return TRUE;
 }

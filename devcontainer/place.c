@@ -21,13 +21,20 @@ ws_place_at(const char *file, const char *text, gsize offset)
     return place;
 }
 
+char *
+ws_place_name(WsPlace place)
+{
+    return g_strdup_printf("%s:%u:%u", place.file, place.line, place.column);
+}
+
 static char *format_at(WsPlace place, const char *format, va_list args) G_GNUC_PRINTF(2, 0);
 
 static char *
 format_at(WsPlace place, const char *format, va_list args)
 {
     g_autofree char *message = g_strdup_vprintf(format, args);
-    return g_strdup_printf("%s:%u:%u: %s", place.file, place.line, place.column, message);
+    g_autofree char *name = ws_place_name(place);
+    return g_strconcat(name, ": ", message, NULL);
 }
 
 char *

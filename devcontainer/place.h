@@ -15,6 +15,9 @@ WsPlace ws_place_at(const char *file, const char *text, gsize offset);
 /* Moves @place, which is that of byte @from of @text, on to byte @to. */
 void ws_place_advance(WsPlace *place, const char *text, gsize from, gsize to);
 
+/* "file:line:column" */
+char *ws_place_name(WsPlace place);
+
 /* The message, after "file:line:column: ". */
 char *ws_place_format(WsPlace place, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

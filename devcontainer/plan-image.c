@@ -1,5 +1,8 @@
 /* Merging what an image says about itself into a plan. */
 #include "devcontainer/environment.h"
+#include "devcontainer/lists.h"
+#include "devcontainer/names.h"
+#include "devcontainer/plan-fields.h"
 #include "devcontainer/properties.h"
 
 #define LABEL_NAME "the image's label devcontainer.metadata"
@@ -41,6 +44,29 @@ default_user(char **user, const char *fallback)
 }
 
 static void
+merge_mounts(WsPlan *plan, const WsPlan *below)
+{
+    for (guint i = 0; i < below->mounts->len; i++) {
+        const WsMount *mount = below->mounts->pdata[i];
+        if (ws_mounts_find(plan->mounts, mount->target) == NULL ||
+            ws_list_has((const char *const *)plan->base_targets, mount->target))
+            ws_mounts_take(plan->mounts, ws_mount_copy(mount));
+    }
+}
+
+static void
+merge_choices(WsPlan *plan, const WsPlan *below)
+{
+    if (!plan->has_wait_for)
+        plan->wait_for = below->wait_for;
+    if (!plan->has_probe && below->has_probe)
+        plan->probe = below->probe;
+    if (plan->override_command == WS_UNSET)
+        plan->override_command = below->override_command;
+    plan->wants_docker |= below->wants_docker || below->docker == WS_YES;
+}
+
+static void
 merge_label(WsPlan *plan, const char *text)
 {
     g_autoptr(WsPlan) below = ws_plan_new_empty();
@@ -50,6 +76,9 @@ merge_label(WsPlan *plan, const char *text)
     default_user(&plan->remote_user, below->remote_user);
     merge_env(&plan->container_env, &below->container_env);
     merge_env(&plan->remote_env, &below->remote_env);
+    merge_mounts(plan, below);
+    merge_choices(plan, below);
+    ws_list_set(&plan->entrypoints, (const char *const *)below->entrypoints);
     for (WsHook hook = 0; hook < WS_HOOK_COUNT; hook++) {
         GPtrArray *steps = below->hooks[hook];
         for (guint i = 0; i < steps->len; i++)
@@ -109,10 +138,29 @@ expand_container_variables(WsPlan *plan, GError **error)
     }
 
     /* ws_plan_environment() cannot fail, so it is tried here. */
-    g_strfreev(ws_env_of_remote(&expansion, plan, NULL));
+    g_strfreev(ws_env_of_remote(&expansion, plan, NULL, NULL));
     return !expansion.overflowed ||
            ws_fail(error, WS_ERROR_INVALID, "${containerEnv:...} expands to more than %d MiB",
                    WS_EXPANSION_MAX_MIB);
+}
+
+/* As in Docker, an entrypoint of the service discards the image's command. */
+static void
+set_command(WsPlan *plan, const WsImageFacts *image)
+{
+    if (plan->command_folder == NULL && image->folder != NULL)
+        plan->command_folder = ws_normal_path(image->folder);
+    if (plan->override_command == WS_UNSET ? plan->compose == NULL
+                                           : plan->override_command == WS_YES)
+        return;
+    gboolean has_own = plan->base_entrypoint != NULL;
+    ws_list_set(&plan->command,
+                has_own ? (const char *const *)plan->base_entrypoint : image->entrypoint);
+    const char *const *words = has_own || plan->base_command != NULL
+                                   ? (const char *const *)plan->base_command
+                                   : image->command;
+    for (; words != NULL && *words != NULL; words++)
+        ws_list_take(&plan->command, g_strdup(*words));
 }
 
 gboolean
@@ -128,8 +176,26 @@ ws_plan_apply_image(WsPlan *plan, const WsImageFacts *image, GError **error)
     if (!expand_container_variables(plan, error))
         return FALSE;
 
+    default_user(&plan->container_user, plan->base_user);
     default_user(&plan->container_user, image->user);
     default_user(&plan->container_user, "root");
     default_user(&plan->remote_user, plan->container_user);
+    set_command(plan, image);
+    ws_plan_settle(plan);
     return TRUE;
+}
+
+void
+ws_plan_foresee_users(const WsPlan *plan, const WsImageFacts *image, char **out_container_user,
+                      char **out_remote_user)
+{
+    g_autoptr(WsPlan) trial = ws_plan_new_empty();
+    ws_plan_copy_fields(trial, plan);
+    /* What is wrong with the image is reported when it is applied to @plan itself. */
+    if (!ws_plan_apply_image(trial, image, NULL)) {
+        default_user(&trial->container_user, "root");
+        default_user(&trial->remote_user, "root");
+    }
+    *out_container_user = g_steal_pointer(&trial->container_user);
+    *out_remote_user = g_steal_pointer(&trial->remote_user);
 }

@@ -5,32 +5,9 @@
 
 #include "common/error.h"
 #include "devcontainer/names.h"
+#include "devcontainer/plan-fields.h"
 
-#define FORMAT_VERSION 1
-
-typedef struct {
-    const char *key;
-    glong offset; /* in WsPlan */
-    gboolean is_optional;
-} Field;
-
-#define FIELD(name) .key = #name, .offset = G_STRUCT_OFFSET(WsPlan, name)
-
-static const Field strings[] = {
-    {FIELD(image)},
-    {FIELD(source_target)},
-    {FIELD(workspace_folder)},
-    {FIELD(container_user), .is_optional = TRUE},
-    {FIELD(remote_user), .is_optional = TRUE},
-    {FIELD(local_folder)},
-    {FIELD(folder_name)},
-    {FIELD(id)},
-};
-
-static const Field lists[] = {
-    {FIELD(image_env)},  {FIELD(container_env)}, {FIELD(remote_env)},
-    {FIELD(caller_env)}, {FIELD(local_env)},     {FIELD(forward_ports), .is_optional = TRUE},
-};
+#define FORMAT_VERSION 2
 
 static json_object *
 write_step(const GPtrArray *step)
@@ -74,30 +51,82 @@ add_configuration_and_warnings(json_object *object, const WsPlan *plan)
     json_object_object_add(object, "warnings", warnings);
 }
 
+static json_object *
+write_features(const WsPlan *plan)
+{
+    json_object *features = json_object_new_array();
+    for (guint i = 0; i < plan->features->len; i++) {
+        const WsFeatureRequest *request = plan->features->pdata[i];
+        json_object *object = json_object_new_object();
+        ws_json_set_string(object, "reference", request->reference);
+        ws_json_set_strv(object, "options", (const char *const *)request->options);
+        ws_json_set_string(object, "place", request->place);
+        json_object_array_add(features, object);
+    }
+    return features;
+}
+
+/* What the two forms have in common. */
+static void
+add_parts(json_object *object, const WsPlan *plan)
+{
+    json_object *mounts = json_object_new_array();
+    for (guint i = 0; i < plan->mounts->len; i++)
+        json_object_array_add(mounts, ws_mount_to_json(plan->mounts->pdata[i]));
+    json_object_object_add(object, "build",
+                           plan->build != NULL ? ws_build_to_json(plan->build) : NULL);
+    json_object_object_add(object, "features", write_features(plan));
+    json_object_object_add(object, "mounts", mounts);
+    add_configuration_and_warnings(object, plan);
+}
+
 char *
 ws_plan_to_json(const WsPlan *plan)
 {
     g_autoptr(json_object) object = json_object_new_object();
     ws_json_set_int(object, "version", FORMAT_VERSION);
-    for (gsize i = 0; i < G_N_ELEMENTS(strings); i++)
-        ws_json_set_string(object, strings[i].key,
-                           G_STRUCT_MEMBER(char *, plan, strings[i].offset));
-    for (gsize i = 0; i < G_N_ELEMENTS(lists); i++)
-        ws_json_set_strv(object, lists[i].key,
-                         G_STRUCT_MEMBER(const char *const *, plan, lists[i].offset));
-    ws_json_set_bool(object, "has_image", plan->has_image);
+    ws_plan_write_fields(plan, object);
     json_object_object_add(object, "hooks", write_hooks(plan));
-    add_configuration_and_warnings(object, plan);
+    if (plan->compose != NULL)
+        json_object_object_add(object, "compose", ws_compose_to_json(plan->compose));
+    add_parts(object, plan);
     return ws_json_format(object, FALSE);
+}
+
+static json_object *
+describe_compose(const WsCompose *compose)
+{
+    json_object *object = json_object_new_object();
+    ws_json_set_strv(object, "files", (const char *const *)compose->files);
+    ws_json_set_string(object, "service", compose->service);
+    if (compose->run_services != NULL)
+        ws_json_set_strv(object, "run_services", (const char *const *)compose->run_services);
+    return object;
+}
+
+/* The reference implementation keeps a slash at the end. */
+static char *
+describe_folder(const WsPlan *plan)
+{
+    g_auto(WsJsonReader) reader = ws_json_reader(plan->configuration);
+    g_autofree char *written = ws_json_read_string(&reader, "workspaceFolder");
+    gboolean has_slash = written != NULL && g_str_has_suffix(written, "/");
+    return g_build_filename(plan->workspace_folder, has_slash ? "/" : NULL, NULL);
 }
 
 json_object *
 ws_plan_describe(const WsPlan *plan)
 {
     json_object *object = json_object_new_object();
+    g_autofree char *folder = describe_folder(plan);
     ws_json_set_string(object, "image", plan->image);
-    ws_json_set_string(object, "workspaceFolder", plan->workspace_folder);
-    add_configuration_and_warnings(object, plan);
+    ws_json_set_string(object, "workspaceFolder", folder);
+    json_object_object_add(object, "compose",
+                           plan->compose != NULL ? describe_compose(plan->compose) : NULL);
+    ws_json_set_bool(object, "docker", plan->has_docker);
+    ws_json_set_strv(object, "forward_ports", (const char *const *)plan->forward_ports);
+    ws_json_set_string(object, "refusal", plan->refusal);
+    add_parts(object, plan);
     return object;
 }
 
@@ -150,28 +179,50 @@ read_hooks(WsPlan *plan, json_object *hooks, GError **error)
     return ws_json_reader_finish(&reader, error);
 }
 
-static void
-read_fields(WsPlan *plan, WsJsonReader *reader)
+static gboolean
+read_feature(WsPlan *plan, json_object *object, GError **error)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(strings); i++) {
-        if (!strings[i].is_optional)
-            ws_json_require(reader, strings[i].key);
-        G_STRUCT_MEMBER(char *, plan, strings[i].offset) =
-            ws_json_read_string(reader, strings[i].key);
-    }
-    for (gsize i = 0; i < G_N_ELEMENTS(lists); i++) {
-        GStrv *list = G_STRUCT_MEMBER_P(plan, lists[i].offset);
-        if (!lists[i].is_optional)
-            ws_json_require(reader, lists[i].key);
-        GStrv stored = ws_json_read_strv(reader, lists[i].key);
-        if (stored != NULL) {
-            g_strfreev(*list);
-            *list = stored;
-        }
-    }
+    g_auto(WsJsonReader) reader = ws_json_reader(object);
+    ws_json_require(&reader, "reference");
+    ws_json_require(&reader, "options");
+    ws_json_require(&reader, "place");
+    WsFeatureRequest *request = g_new0(WsFeatureRequest, 1);
+    request->reference = ws_json_read_string(&reader, "reference");
+    request->options = ws_json_read_strv(&reader, "options");
+    request->place = ws_json_read_string(&reader, "place");
+    g_ptr_array_add(plan->features, request);
+    return ws_json_reader_finish(&reader, error);
+}
 
-    ws_json_require(reader, "has_image");
-    plan->has_image = ws_json_read_bool(reader, "has_image", FALSE);
+/* Version 1 has none of these. */
+static gboolean
+read_parts(WsPlan *plan, json_object *object, GError **error)
+{
+    g_auto(WsJsonReader) reader = ws_json_reader(object);
+    json_object *build = ws_json_read_member(&reader, "build", json_type_object);
+    json_object *compose = ws_json_read_member(&reader, "compose", json_type_object);
+    json_object *features = ws_json_read_member(&reader, "features", json_type_array);
+    json_object *mounts = ws_json_read_member(&reader, "mounts", json_type_array);
+    if (!ws_json_reader_finish(&reader, error) ||
+        (build != NULL && (plan->build = ws_build_from_json(build, error)) == NULL) ||
+        (compose != NULL && (plan->compose = ws_compose_from_json(compose, error)) == NULL))
+        return FALSE;
+    for (gsize i = 0; features != NULL && i < json_object_array_length(features); i++) {
+        if (!read_feature(plan, json_object_array_get_idx(features, i), error))
+            return FALSE;
+    }
+    for (gsize i = 0; mounts != NULL && i < json_object_array_length(mounts); i++) {
+        WsMount *mount = ws_mount_from_json(json_object_array_get_idx(mounts, i), error);
+        if (mount == NULL)
+            return FALSE;
+        ws_mounts_take(plan->mounts, mount);
+    }
+    return TRUE;
+}
+
+static void
+read_configuration_and_warnings(WsPlan *plan, WsJsonReader *reader)
+{
     plan->configuration =
         json_object_get(require_member(reader, "configuration", json_type_object));
     g_auto(GStrv) warnings = ws_json_read_strv(reader, "warnings");
@@ -179,20 +230,15 @@ read_fields(WsPlan *plan, WsJsonReader *reader)
         g_ptr_array_add(plan->warnings, g_strdup(warnings[i]));
 }
 
-static gboolean
-is_normal(const char *path)
-{
-    g_autofree char *normal = ws_normal_path(path);
-    return g_strcmp0(normal, path) == 0;
-}
-
 /* The promises of plan.h, on which callers rely. */
 static gboolean
 check_promises(const WsPlan *plan, GError **error)
 {
-    if (!is_normal(plan->source_target) || !ws_is_source_target(plan->source_target) ||
-        !is_normal(plan->workspace_folder))
+    if (!ws_is_normal_path(plan->source_target) || !ws_is_source_target(plan->source_target) ||
+        !ws_is_normal_path(plan->workspace_folder))
         return ws_fail(error, WS_ERROR_CORRUPT, "a folder is not allowed");
+    if (plan->image == NULL && plan->build == NULL && plan->compose == NULL)
+        return ws_fail(error, WS_ERROR_CORRUPT, "the image is missing");
     if (plan->has_image && (plan->container_user == NULL || plan->remote_user == NULL))
         return ws_fail(error, WS_ERROR_CORRUPT, "a user is missing");
     return TRUE;
@@ -213,10 +259,11 @@ read_plan(WsPlan *plan, const char *text, GError **error)
                        ", and this version of workspaced reads only up to %d; upgrade it",
                        version, FORMAT_VERSION);
 
-    read_fields(plan, &reader);
+    ws_plan_read_fields(plan, &reader);
+    read_configuration_and_warnings(plan, &reader);
     json_object *hooks = require_member(&reader, "hooks", json_type_object);
     return ws_json_reader_finish(&reader, error) && read_hooks(plan, hooks, error) &&
-           check_promises(plan, error);
+           read_parts(plan, object, error) && check_promises(plan, error);
 }
 
 WsPlan *

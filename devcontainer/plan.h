@@ -32,6 +32,12 @@ typedef enum {
     WS_PROBE_LOGIN_INTERACTIVE,
 } WsProbeKind;
 
+typedef enum {
+    WS_UNSET,
+    WS_NO,
+    WS_YES,
+} WsChoice;
+
 /* What "host" means in a config, as an address: the VM. */
 #define WS_HOST_GATEWAY "198.18.0.2"
 
@@ -66,11 +72,25 @@ typedef struct {
     GPtrArray *warnings; /* of strings */
 
     /* private */
-    GStrv image_env; /* NAME=VALUE, like the next three */
+    GStrv image_env; /* NAME=VALUE, like the next four */
+    GStrv base_env;  /* from @env_files or the Compose service */
     GStrv container_env;
     GStrv remote_env; /* ${containerEnv:...} is still unexpanded; a bare NAME unsets */
     GStrv caller_env;
-    GStrv local_env; /* this and the next three are for the variables in an image's label */
+    GStrv env_files;
+    char *base_user; /* this and the next two are the Compose service's, or NULL */
+    GStrv base_entrypoint;
+    GStrv base_command;
+    GStrv base_targets; /* of its mounts */
+    WsChoice override_command;
+    WsChoice docker;
+    gboolean wants_docker;
+    gboolean has_wait_for;
+    gboolean has_probe;
+    GStrv local_env; /* this and the next six are for an image's label */
+    GStrv egress;
+    GStrv secrets;
+    GStrv copy_in;
     char *local_folder;
     char *folder_name;
     char *id;
@@ -81,13 +101,13 @@ typedef struct {
 void ws_plan_free(WsPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsPlan, ws_plan_free)
 
-/* A mistake in the config is WS_ERROR_INVALID. What it asks for that is not supported is
- * WS_ERROR_UNSUPPORTED, with a line for each property. Both start with "file:line:column: ". */
+/* A mistake in the config is WS_ERROR_INVALID, and starts with "file:line:column: ". What is well
+ * formed but cannot be done gives a plan with a refusal, which is also among its warnings. */
 WsPlan *ws_plan_new(const WsPlanInput *input, GError **error);
 
 /* The next three complete a plan, once each and in this order. */
 
-/* Reads the --env-file of runArgs. One that is missing or outside the source is a warning. */
+/* Reads the --env-file of runArgs. One that is missing is a warning. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_plan_apply_files(WsPlan *plan, WsFiles *files, GError **error);
 
@@ -129,11 +149,14 @@ GStrv ws_plan_container_environment(const WsPlan *plan, const char *const *defau
 GStrv ws_plan_environment(const WsPlan *plan, const char *const *defaults,
                           const char *const *probed);
 
+/* Where a config has ${localEnv:NAME} for a granted secret, the hooks and the two environments have
+ * a mark. This puts in its place the value of NAME among @placeholders, which may be NULL. */
+void ws_plan_fill_secrets(GStrv words, const char *const *placeholders);
+
 /* The stored form: versioned, complete, and the same for equal plans. It holds the values of
  * --env. Reading one of a later version is WS_ERROR_UNSUPPORTED, a damaged one WS_ERROR_CORRUPT. */
 char *ws_plan_to_json(const WsPlan *plan);
 WsPlan *ws_plan_from_json(const char *text, GError **error);
 
-/* For `workspace plan --json`: configuration, workspaceFolder, image and warnings. The caller
- * owns the result. */
+/* For `workspace plan --json`: see docs/devcontainer.md. The caller owns the result. */
 json_object *ws_plan_describe(const WsPlan *plan);

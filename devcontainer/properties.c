@@ -3,20 +3,23 @@
 #include <string.h>
 
 #include "devcontainer/commands.h"
+#include "devcontainer/customizations.h"
+#include "devcontainer/docker.h"
 #include "devcontainer/environment.h"
 #include "devcontainer/folders.h"
-#include "devcontainer/names.h"
+#include "devcontainer/lists.h"
+#include "devcontainer/mounts.h"
 #include "devcontainer/network.h"
+#include "devcontainer/origin.h"
+#include "devcontainer/requirements.h"
+#include "devcontainer/run-args.h"
 
-typedef enum {
-    BOOLEAN = 1 << json_type_boolean,
-    INTEGER = 1 << json_type_int,
-    STRING = 1 << json_type_string,
-    ARRAY = 1 << json_type_array,
-    OBJECT = 1 << json_type_object,
-    COMMAND = STRING | ARRAY | OBJECT,
-    ANY = BOOLEAN | INTEGER | 1 << json_type_double | STRING | ARRAY | OBJECT,
-} Types;
+#define BOOLEAN WS_TYPE_BOOLEAN
+#define STRING WS_TYPE_STRING
+#define ARRAY WS_TYPE_ARRAY
+#define OBJECT WS_TYPE_OBJECT
+#define COMMAND (STRING | ARRAY | OBJECT)
+#define ANY (BOOLEAN | WS_TYPE_INTEGER | WS_TYPE_FRACTION | COMMAND)
 
 typedef enum {
     CONFIG = 1 << 0,
@@ -24,51 +27,21 @@ typedef enum {
     BOTH = CONFIG | LABEL,
 } Scope;
 
-/* A property with neither @read nor @refusal is accepted, and has no effect. */
 typedef struct {
     const char *name;
     Scope scope;
-    Types types;
-    gboolean (*read)(WsConfigReader *reader, const WsJsonc *node, GError **error);
-    const char *refusal;  /* why it is refused, and what to do instead */
-    gboolean reads_empty; /* "", [] or {} means something; else it is as if absent */
-    gboolean is_early;    /* it gives a variable its value, so it is read before the others */
-} Property;
+    WsTypes types;
 
-static gboolean
-read_image(WsConfigReader *reader, const WsJsonc *node, GError **error)
-{
-    if (reader->plan->image != NULL)
-        return TRUE; /* --image */
-    g_autofree char *image = ws_config_expand(reader, node->place, ws_jsonc_text(node), error);
-    if (image == NULL)
-        return FALSE;
-    if (ws_is_host_image(image))
-        return ws_fail_at(error, node->place,
-                          "\"image\" must name an image in a registry; only --image can name one "
-                          "on this host");
-    if (!ws_is_registry_image(image))
-        return ws_fail_at(error, node->place,
-                          "\"image\" must be [HOST/]NAME[:TAG][@DIGEST], with the name in lower "
-                          "case, not \"%.200s\"",
-                          image);
-    reader->plan->image = g_steal_pointer(&image);
-    return TRUE;
-}
+    /* May be NULL. It is not called for null, "", [] or {}. */
+    gboolean (*read)(WsConfigReader *reader, const WsJsonc *node, GError **error);
+    gboolean is_not_for_compose;
+} Property;
 
 static gboolean
 read_user(WsConfigReader *reader, const WsJsonc *node, char **user, GError **error)
 {
     g_autofree char *name = ws_config_expand(reader, node->place, ws_jsonc_text(node), error);
-    if (name == NULL)
-        return FALSE;
-    if (ws_has_control_character(name))
-        return ws_fail_at(error, node->place, "\"%s\" holds a control character", node->key);
-    if (*g_strstrip(name) != '\0') {
-        g_free(*user);
-        *user = g_steal_pointer(&name);
-    }
-    return TRUE;
+    return name != NULL && ws_config_set_user(user, node->place, node->key, name, error);
 }
 
 static gboolean
@@ -87,14 +60,17 @@ static char *
 read_variable(WsConfigReader *reader, const WsJsonc *map, const WsJsonc *member, gboolean can_unset,
               GError **error)
 {
-    if (*member->key == '\0' || strchr(member->key, '=') != NULL)
-        return ws_fail_null_at(error, member->key_place,
-                               "a name in \"%s\" can neither be empty nor hold =", map->key);
+    if (!ws_config_check_name(map, member, error))
+        return NULL;
     if (can_unset && member->value == NULL)
         return g_strdup(member->key);
 
-    g_autofree char *what = g_strdup_printf("\"%s.%s\"", map->key, member->key);
-    g_autofree char *value = ws_config_string(reader, member, what, error);
+    if (!ws_jsonc_is(member, json_type_string))
+        return ws_fail_null_at(error, member->place,
+                               "\"%s.%.200s\" must be a string, in double quotes", map->key,
+                               member->key);
+    g_autofree char *value =
+        ws_config_expand_for_session(reader, member->place, ws_jsonc_text(member), error);
     return value == NULL ? NULL : g_strconcat(member->key, "=", value, NULL);
 }
 
@@ -123,119 +99,126 @@ read_remote_env(WsConfigReader *reader, const WsJsonc *node, GError **error)
     return read_env(reader, node, &reader->layer->remote_env, TRUE, error);
 }
 
-/* @choices are parted by a comma and a space. */
-static gboolean
-check_choice(const WsJsonc *node, const char *choices, GError **error)
+/* Gives the index in @choices, or -1. */
+static int
+read_choice(WsConfigReader *reader, const WsJsonc *node, const char *const *choices, GError **error)
 {
-    g_auto(GStrv) list = g_strsplit(choices, ", ", -1);
-    return g_strv_contains((const char *const *)list, ws_jsonc_text(node)) ||
-           ws_fail_at(error, node->place, "\"%s\" must be one of %s", node->key, choices);
+    g_autofree char *text = ws_config_expand(reader, node->place, ws_jsonc_text(node), error);
+    if (text == NULL)
+        return -1;
+    for (int i = 0; choices[i] != NULL; i++) {
+        if (g_str_equal(choices[i], text))
+            return i;
+    }
+    g_autofree char *list = g_strjoinv(", ", (GStrv)choices);
+    ws_place_set_error(error, node->place, "\"%s\" must be one of %s", node->key, list);
+    return -1;
 }
 
-/* Every hook is waited for, which satisfies any choice. */
 static gboolean
-check_wait_for(WsConfigReader *reader, const WsJsonc *node, GError **error)
+read_wait_for(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    return check_choice(node,
-                        "initializeCommand, onCreateCommand, updateContentCommand, "
-                        "postCreateCommand, postStartCommand, postAttachCommand",
-                        error);
+    const char *hooks[WS_HOOK_COUNT + 1] = {0};
+    for (WsHook hook = 0; hook < WS_HOOK_COUNT; hook++)
+        hooks[hook] = ws_hook_name(hook);
+    int hook = read_choice(reader, node, hooks, error);
+    if (hook < 0)
+        return FALSE;
+    reader->layer->wait_for = MIN(hook, WS_HOOK_POST_START);
+    reader->layer->has_wait_for = TRUE;
+    return TRUE;
+}
+
+static gboolean
+read_probe(WsConfigReader *reader, const WsJsonc *node, GError **error)
+{
+    static const char *const kinds[] = {
+        [WS_PROBE_NONE] = "none",
+        [WS_PROBE_LOGIN] = "loginShell",
+        [WS_PROBE_INTERACTIVE] = "interactiveShell",
+        [WS_PROBE_LOGIN_INTERACTIVE] = "loginInteractiveShell",
+        NULL,
+    };
+    int kind = read_choice(reader, node, kinds, error);
+    if (kind < 0)
+        return FALSE;
+    reader->layer->probe = kind;
+    reader->layer->has_probe = TRUE;
+    return TRUE;
 }
 
 /* This is about the closing of an editor's window, and there is none. */
 static gboolean
 check_shutdown_action(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    return check_choice(node, "none, stopContainer, stopCompose", error);
+    static const char *const actions[] = {"none", "stopContainer", "stopCompose", NULL};
+    return read_choice(reader, node, actions, error) >= 0;
 }
 
 static gboolean
-check_user_env_probe(WsConfigReader *reader, const WsJsonc *node, GError **error)
+read_override_command(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    if (!check_choice(node, "none, loginShell, interactiveShell, loginInteractiveShell", error))
-        return FALSE;
-    if (!g_str_equal(ws_jsonc_text(node), "none"))
-        ws_config_refuse(reader, node->key_place, "\"userEnvProbe\" other than \"none\"",
-                         "set the variables in \"remoteEnv\"");
+    reader->layer->override_command = json_object_get_boolean(node->value) ? WS_YES : WS_NO;
     return TRUE;
 }
 
 static gboolean
-check_override_command(WsConfigReader *reader, const WsJsonc *node, GError **error)
+read_entrypoint(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    if (!json_object_get_boolean(node->value))
-        ws_config_refuse(reader, node->key_place, "\"overrideCommand\": false",
-                         "start the image's command from \"postStartCommand\"");
-    return TRUE;
+    char *line = ws_config_expand(reader, node->place, ws_jsonc_text(node), error);
+    if (line != NULL)
+        ws_list_take(&reader->layer->entrypoints, line);
+    return line != NULL;
 }
 
-static gboolean
-check_strings(WsConfigReader *reader, const WsJsonc *node, GError **error)
-{
-    for (guint i = 0; i < node->children->len; i++) {
-        const WsJsonc *item = node->children->pdata[i];
-        if (!ws_jsonc_is(item, json_type_string))
-            return ws_fail_at(error, item->place, "each item of \"%s\" must be a string",
-                              node->key);
-    }
-    return TRUE;
-}
-
-/* Options that lift a restriction are satisfied. One that asks for a restriction is not. */
 static gboolean
 check_security_options(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    static const char lifting[] = "^((seccomp|apparmor|systempaths)[=:]unconfined|label[=:]disable|"
-                                  "no-new-privileges[=:]false)$";
-    if (!check_strings(reader, node, error))
-        return FALSE;
-    for (guint i = 0; i < node->children->len; i++) {
+    gboolean is_sound = ws_config_check_strings(reader, node, error);
+    for (guint i = 0; is_sound && i < node->children->len; i++) {
         const WsJsonc *item = node->children->pdata[i];
-        if (!g_regex_match_simple(lifting, ws_jsonc_text(item), 0, 0)) {
-            ws_config_refuse(reader, item->place, "a \"securityOpt\" that adds a restriction",
-                             "the virtual machine is the only boundary");
-            break;
-        }
+        is_sound = ws_config_add_security_option(reader, item->place, ws_jsonc_text(item), error);
     }
-    return TRUE;
+    return is_sound;
 }
-
-static gboolean
-check_host_requirements(WsConfigReader *reader, const WsJsonc *node, GError **error)
-{
-    const WsJsonc *gpu = ws_jsonc_member(node, "gpu");
-    if (gpu != NULL) {
-        const char *wish = json_object_get_string(gpu->value);
-        if (!g_str_equal(wish, "false") && !g_str_equal(wish, "optional"))
-            ws_config_refuse(reader, gpu->key_place, "\"hostRequirements.gpu\"",
-                             "a workspace has no GPU");
-    }
-    if (node->children->len > (gpu == NULL ? 0 : 1))
-        ws_config_warn(reader, node->key_place,
-                       "\"hostRequirements\" does not size the workspace, which may get less");
-    return TRUE;
-}
-
-#define NO_BUILD "build the image first, and name it in \"image\""
-#define NO_COMPOSE "a workspace is one container, from \"image\""
 
 static const Property properties[] = {
-    /* Honoured. */
-    {"workspaceFolder", CONFIG, STRING, .read = ws_config_read_workspace_folder, .is_early = TRUE},
-    {"workspaceMount", CONFIG, STRING, .read = ws_config_read_workspace_mount, .is_early = TRUE,
-     .reads_empty = TRUE},
-    {"image", CONFIG, STRING, .read = read_image, .reads_empty = TRUE},
+    /* Read together, before the others. */
+    {"workspaceFolder", CONFIG, .types = STRING},
+    {"workspaceMount", CONFIG, STRING, .is_not_for_compose = TRUE},
+    {"image", CONFIG, .types = STRING},
+    {"build", CONFIG, .types = OBJECT},
+    {"dockerFile", CONFIG, .types = STRING},
+    {"context", CONFIG, .types = STRING},
+    {"dockerComposeFile", CONFIG, .types = STRING | ARRAY},
+    {"service", CONFIG, .types = STRING},
+    {"runServices", CONFIG, .types = ARRAY},
+
+    /* Read after the others. */
+    {"runArgs", CONFIG, ARRAY, .is_not_for_compose = TRUE},
+
+    {"features", CONFIG, OBJECT, .read = ws_config_read_features},
+    {"overrideFeatureInstallOrder", CONFIG, ARRAY, .read = ws_config_read_feature_order},
     {"containerEnv", BOTH, OBJECT, .read = read_container_env},
     {"remoteEnv", BOTH, OBJECT, .read = read_remote_env},
     {"containerUser", BOTH, STRING, .read = read_container_user},
     {"remoteUser", BOTH, STRING, .read = read_remote_user},
+    {"userEnvProbe", BOTH, STRING, .read = read_probe},
+    {"mounts", BOTH, ARRAY, .read = ws_config_read_mounts},
     {"forwardPorts", BOTH, ARRAY, .read = ws_config_read_forward_ports},
+    {"appPort", CONFIG, WS_TYPE_INTEGER | STRING | ARRAY, .read = ws_config_read_app_ports,
+     .is_not_for_compose = TRUE},
+    {"hostRequirements", BOTH, OBJECT, .read = ws_config_read_requirements},
+    {"customizations", BOTH, OBJECT, .read = ws_config_read_customizations},
+    {"entrypoint", LABEL, STRING, .read = read_entrypoint},
+    {"overrideCommand", BOTH, BOOLEAN, .read = read_override_command},
     {"initializeCommand", CONFIG, COMMAND, .read = ws_config_read_hook},
     {"onCreateCommand", BOTH, COMMAND, .read = ws_config_read_hook},
     {"updateContentCommand", BOTH, COMMAND, .read = ws_config_read_hook},
     {"postCreateCommand", BOTH, COMMAND, .read = ws_config_read_hook},
     {"postStartCommand", BOTH, COMMAND, .read = ws_config_read_hook},
     {"postAttachCommand", BOTH, COMMAND, .read = ws_config_read_hook},
+    {"waitFor", BOTH, STRING, .read = read_wait_for},
 
     /* Informational. What is meant for an editor is left for it to check. */
     {"$schema", CONFIG, .types = STRING},
@@ -247,106 +230,74 @@ static const Property properties[] = {
     {"devPort", BOTH, .types = ANY},
     {"portsAttributes", BOTH, .types = ANY},
     {"otherPortsAttributes", BOTH, .types = ANY},
-    {"overrideFeatureInstallOrder", CONFIG, ARRAY, .read = check_strings},
     {"shutdownAction", BOTH, STRING, .read = check_shutdown_action},
 
     /* Satisfied by a VM with an init, a root with every capability, and a copy of the source. */
     {"init", BOTH, .types = BOOLEAN},
     {"privileged", BOTH, .types = BOOLEAN},
-    {"capAdd", BOTH, ARRAY, .read = check_strings},
-    {"updateRemoteUserUID", BOTH, .types = BOOLEAN},
-    {"waitFor", BOTH, STRING, .read = check_wait_for},
-
-    /* Accepted or refused by their value. */
-    {"customizations", BOTH, OBJECT, .read = ws_config_read_customizations},
-    {"hostRequirements", BOTH, OBJECT, .read = check_host_requirements},
-    {"overrideCommand", BOTH, BOOLEAN, .read = check_override_command},
+    {"capAdd", BOTH, ARRAY, .read = ws_config_check_strings},
     {"securityOpt", BOTH, ARRAY, .read = check_security_options},
-    {"userEnvProbe", BOTH, STRING, .read = check_user_env_probe},
-
-    /* Refused. */
-    {"build", CONFIG, OBJECT, .refusal = NO_BUILD},
-    {"dockerFile", CONFIG, STRING, .refusal = NO_BUILD},
-    {"context", CONFIG, STRING, .refusal = NO_BUILD},
-    {"dockerComposeFile", CONFIG, STRING | ARRAY, .refusal = NO_COMPOSE},
-    {"service", CONFIG, STRING, .refusal = NO_COMPOSE},
-    {"runServices", CONFIG, ARRAY, .refusal = NO_COMPOSE},
-    {"features", CONFIG, OBJECT, .refusal = "use an image that has them installed"},
-    {"mounts", BOTH, ARRAY, .refusal = "a workspace has only its own disk"},
-    {"runArgs", CONFIG, ARRAY, .refusal = "there is no container engine to pass them to"},
-    {"appPort", CONFIG, INTEGER | STRING | ARRAY, .refusal = "list it in \"forwardPorts\""},
-    {"entrypoint", LABEL, STRING, .refusal = "start it from \"postStartCommand\""},
+    {"updateRemoteUserUID", BOTH, .types = BOOLEAN},
 };
+
+static gboolean
+is_in_scope(const WsConfigReader *reader, const Property *property)
+{
+    return (property->scope & (ws_config_is_label(reader) ? LABEL : CONFIG)) != 0;
+}
 
 static const Property *
 find_property(const WsConfigReader *reader, const char *name)
 {
-    Scope scope = ws_config_is_label(reader) ? LABEL : CONFIG;
     for (gsize i = 0; i < G_N_ELEMENTS(properties); i++) {
-        if ((properties[i].scope & scope) != 0 && g_str_equal(properties[i].name, name))
+        if (is_in_scope(reader, &properties[i]) && g_str_equal(properties[i].name, name))
             return &properties[i];
     }
     return NULL;
 }
 
-static gboolean
-check_type(const WsJsonc *node, Types types, GError **error)
+static void
+warn_of_unknown(WsConfigReader *reader, const WsJsonc *node)
 {
-    static const struct {
-        Types type;
-        const char *name;
-    } names[] = {
-        {BOOLEAN, "true or false"}, {INTEGER, "a whole number"}, {STRING, "a string"},
-        {ARRAY, "an array"},        {OBJECT, "an object"},
-    };
-    if ((types & (1U << json_object_get_type(node->value))) != 0)
-        return TRUE;
-
-    g_autoptr(GString) expected = g_string_new(NULL);
-    for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
-        if ((types & names[i].type) != 0)
-            g_string_append_printf(expected, "%s%s", expected->len > 0 ? " or " : "",
-                                   names[i].name);
+    const char *names[G_N_ELEMENTS(properties) + 1] = {0};
+    for (gsize i = 0, count = 0; i < G_N_ELEMENTS(properties); i++) {
+        if (is_in_scope(reader, &properties[i]))
+            names[count++] = properties[i].name;
     }
-    return ws_fail_at(error, node->place, "\"%s\" must be %s", node->key, expected->str);
+    ws_config_warn_unknown(reader, node->key_place, node->key,
+                           ws_config_is_label(reader) ? "a property of a label"
+                                                      : "a property of devcontainer.json",
+                           names);
 }
 
 static gboolean
-read_property(WsConfigReader *reader, const Property *property, const WsJsonc *node, GError **error)
+check_property(const WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
+    const Property *property = find_property(reader, node->key);
+    return property == NULL || node->value == NULL ||
+           ws_config_check_type(node, property->types, error);
+}
+
+static gboolean
+read_property(WsConfigReader *reader, const WsJsonc *node, GError **error)
+{
+    const Property *property = find_property(reader, node->key);
     if (property == NULL) {
-        ws_config_warn(reader, node->key_place, "\"%s\" is not a property of %s, and was skipped",
-                       node->key, ws_config_is_label(reader) ? "a label" : "devcontainer.json");
+        warn_of_unknown(reader, node);
         return TRUE;
     }
     if (node->is_repeated)
         ws_config_warn(reader, node->key_place, "\"%s\" is given more than once; this one counts",
                        node->key);
-    if (node->value == NULL)
+    if (ws_jsonc_is_empty(node))
         return TRUE;
-    if (!check_type(node, property->types, error))
-        return FALSE;
-    if (ws_jsonc_is_empty(node) && !property->reads_empty)
+    if (property->is_not_for_compose && reader->plan->compose != NULL) {
+        ws_config_warn(reader, node->key_place,
+                       "\"%s\" was skipped, as with Compose that belongs in the Compose file",
+                       node->key);
         return TRUE;
-
-    if (property->refusal != NULL) {
-        g_autofree char *what = g_strdup_printf("\"%s\"", property->name);
-        ws_config_refuse(reader, node->key_place, what, property->refusal);
     }
     return property->read == NULL || property->read(reader, node, error);
-}
-
-/* In the order of the table, not of the file. */
-static gboolean
-read_early_properties(WsConfigReader *reader, const WsJsonc *config, GError **error)
-{
-    for (const Property *property = properties; property->is_early; property++) {
-        const WsJsonc *node = ws_jsonc_member(config, property->name);
-        if (node != NULL && !read_property(reader, property, node, error))
-            return FALSE;
-    }
-    ws_config_settle_folders(reader, config);
-    return TRUE;
 }
 
 gboolean
@@ -354,17 +305,37 @@ ws_config_read(WsConfigReader *reader, const WsJsonc *config, GError **error)
 {
     if (!ws_jsonc_is(config, json_type_object))
         return ws_fail_at(error, config->place, "the config must be an object, in { and }");
-    if (!read_early_properties(reader, config, error))
-        return FALSE;
-
     for (guint i = 0; i < config->children->len; i++) {
-        const WsJsonc *node = config->children->pdata[i];
-        const Property *property = find_property(reader, node->key);
-        gboolean was_read = property != NULL && property->is_early;
-        if (!was_read && !read_property(reader, property, node, error))
+        if (!check_property(reader, config->children->pdata[i], error))
             return FALSE;
     }
-    return TRUE;
+    if (!ws_config_read_folders(reader, config, error) ||
+        !ws_config_read_origin(reader, config, error))
+        return FALSE;
+    for (guint i = 0; i < config->children->len; i++) {
+        if (!read_property(reader, config->children->pdata[i], error))
+            return FALSE;
+    }
+    const WsJsonc *run_args = ws_jsonc_member(config, "runArgs");
+    return run_args == NULL || reader->plan->compose != NULL ||
+           ws_config_read_run_args(reader, run_args, error);
+}
+
+/* Whether @fragment is that of a Docker Feature for which the guest system's engine stands in. One
+ * that has installed a dockerd runs that, unless the config insists. */
+static gboolean
+stand_in_for_docker(WsConfigReader *reader, const WsJsonc *fragment)
+{
+    const WsJsonc *id = ws_jsonc_member(fragment, "id");
+    WsDockerFeature feature = id != NULL && ws_jsonc_is(id, json_type_string)
+                                  ? ws_docker_feature_of(ws_jsonc_text(id))
+                                  : WS_DOCKER_FEATURE_NONE;
+    if (feature == WS_DOCKER_FEATURE_INSIDE && reader->plan->docker != WS_YES)
+        reader->plan->docker = WS_NO;
+    else if (feature != WS_DOCKER_FEATURE_NONE)
+        ws_docker_stand_in(reader->plan, reader->layer, feature);
+    return feature == WS_DOCKER_FEATURE_OUTSIDE ||
+           (feature == WS_DOCKER_FEATURE_INSIDE && reader->plan->docker == WS_YES);
 }
 
 void
@@ -374,11 +345,13 @@ ws_config_read_fragment(WsConfigReader *reader, const WsJsonc *fragment)
         ws_config_warn(reader, fragment->place, "this is not an object, and was skipped");
         return;
     }
+    gboolean is_replaced = stand_in_for_docker(reader, fragment);
     for (guint i = 0; i < fragment->children->len; i++) {
         const WsJsonc *node = fragment->children->pdata[i];
         g_autoptr(GError) error = NULL;
-        if (!read_property(reader, find_property(reader, node->key), node, &error))
-            ws_plan_take_warning(
-                reader->plan, g_strdup_printf("%s; \"%s\" was skipped", error->message, node->key));
+        if (is_replaced && WS_IS_ONE_OF(node->key, "entrypoint", "mounts"))
+            continue;
+        if (!check_property(reader, node, &error) || !read_property(reader, node, &error))
+            ws_plan_warn(reader->plan, "%s; \"%s\" was skipped", error->message, node->key);
     }
 }

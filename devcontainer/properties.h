@@ -2,7 +2,7 @@
 #pragma once
 #include "devcontainer/reader.h"
 
-/* Reads a config. What it asks for that is not supported is left in @reader. */
+/* Reads a config. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_config_read(WsConfigReader *reader, const WsJsonc *config, GError **error);
 

@@ -5,16 +5,16 @@
 #include "devcontainer/variables.h"
 
 typedef struct {
-    WsPlan *plan;  /* gives the variables their values, and takes the warnings */
-    WsPlan *layer; /* takes the users, variables and commands: @plan itself, unless for a label */
+    /* @plan gives the variables their values, and takes the warnings and what is merged in no
+     * order. @layer takes the rest: it is @plan itself, unless for a label. */
+    WsPlan *plan;
+    WsPlan *layer;
     gboolean run_initialize;
-    const char *const *granted_egress; /* either may be NULL */
-    const char *const *granted_secrets;
+    gboolean has_image_flag;
+    WsExpansion expansion; /* its has_gap is about the last text */
 
     /* private */
-    GString *refusals;
     GHashTable *withheld; /* the ${localEnv:NAME} that were warned of */
-    WsExpansion expansion;
 } WsConfigReader;
 
 WsConfigReader ws_config_reader(WsPlan *plan, WsPlan *layer);
@@ -26,17 +26,57 @@ gboolean ws_config_is_label(const WsConfigReader *reader);
 /* @text, which was written at @place, with its variables expanded. */
 char *ws_config_expand(WsConfigReader *reader, WsPlace place, const char *text, GError **error);
 
-/* The same for the value of @node. If that is no string, the error says that @what must be one. */
+/* The same for a variable or command of a process in the workspace, which may name a secret. */
+char *ws_config_expand_for_session(WsConfigReader *reader, WsPlace place, const char *text,
+                                   GError **error);
+
+/* ws_config_expand() of @node. If that is no string, the error says that @what must be one. */
 char *ws_config_string(WsConfigReader *reader, const WsJsonc *node, const char *what,
                        GError **error);
+
+/* ws_source_path() of what was written at @place. One outside the source is refused, and "." stands
+ * in for it. */
+char *ws_config_source_path(WsConfigReader *reader, WsPlace place, const char *base,
+                            const char *path);
+
+/* Sets *@user to @name, which was given for @what, unless that is blank. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_config_set_user(char **user, WsPlace place, const char *what, const char *name,
+                            GError **error);
 
 #define ws_config_warn(reader, ...)                                                                \
     ws_plan_take_warning((reader)->plan, ws_place_format(__VA_ARGS__))
 
-/* Notes that @what, at @place, is not supported. Reading goes on, to find all such things. In a
- * label this is only a warning, since the user can seldom change the image. */
-void ws_config_refuse(WsConfigReader *reader, WsPlace place, const char *what, const char *why);
+/* Warns that @name is not @what and was skipped, and gives the nearest of @known. */
+void ws_config_warn_unknown(WsConfigReader *reader, WsPlace place, const char *name,
+                            const char *what, const char *const *known);
 
-/* Fails if anything was refused. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_config_reader_finish(const WsConfigReader *reader, GError **error);
+/* For what is well formed but cannot be done: a warning, and the plan's refusal if it has none. */
+void ws_config_take_refusal(WsConfigReader *reader, char *refusal);
+#define ws_config_refuse(reader, ...) ws_config_take_refusal((reader), ws_place_format(__VA_ARGS__))
+
+typedef enum {
+    WS_TYPE_BOOLEAN = 1 << json_type_boolean,
+    WS_TYPE_INTEGER = 1 << json_type_int,
+    WS_TYPE_FRACTION = 1 << json_type_double,
+    WS_TYPE_STRING = 1 << json_type_string,
+    WS_TYPE_ARRAY = 1 << json_type_array,
+    WS_TYPE_OBJECT = 1 << json_type_object,
+} WsTypes;
+
+typedef struct {
+    const char *name;
+    WsTypes types;
+} WsKey;
+
+/* These check a member of an object. */
+gboolean ws_config_check_type(const WsJsonc *node, WsTypes types, GError **error);
+gboolean ws_config_check_strings(WsConfigReader *reader, const WsJsonc *array, GError **error);
+
+/* Whether the key of @member can be the name in NAME=VALUE. */
+gboolean ws_config_check_name(const WsJsonc *map, const WsJsonc *member, GError **error);
+
+/* Checks the types of the members of @object, which is called @what, and warns of those that are
+ * not among @keys, whose last has no name. */
+gboolean ws_config_check_keys(WsConfigReader *reader, const WsJsonc *object, const char *what,
+                              const WsKey *keys, GError **error);

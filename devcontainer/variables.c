@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "devcontainer/lists.h"
+
+#define SECRET_KIND "workspacedSecret"
 #define ID_LENGTH 52
 #define ID_BITS_PER_DIGIT 5
 
@@ -9,7 +12,8 @@
 typedef struct {
     const char *kind;
     const char *name;
-    const char *fallback;
+    const char *fallback; /* NULL if there is none */
+    GString *scratch;     /* for a value that is made up */
 } Reference;
 
 /* Gives the value, or NULL to leave the reference as it is. */
@@ -17,11 +21,12 @@ typedef const char *Resolver(WsExpansion *expansion, const Reference *reference,
                              gconstpointer data);
 
 static const char *
-resolve(WsExpansion *expansion, char *inside, Resolver *resolver, gconstpointer data)
+resolve(WsExpansion *expansion, char *inside, GString *scratch, Resolver *resolver,
+        gconstpointer data)
 {
-    Reference reference = {.kind = strsep(&inside, ":")};
+    Reference reference = {.kind = strsep(&inside, ":"), .scratch = scratch};
     reference.name = inside == NULL ? "" : strsep(&inside, ":");
-    reference.fallback = inside == NULL ? "" : inside;
+    reference.fallback = inside;
 
     const char *value = expansion->overflowed ? NULL : resolver(expansion, &reference, data);
     if (value == NULL)
@@ -35,9 +40,10 @@ static char *
 expand(WsExpansion *expansion, const char *text, Resolver *resolver, gconstpointer data)
 {
     GString *out = g_string_new(NULL);
+    g_autoptr(GString) scratch = g_string_new(NULL);
     for (const char *start, *end; (start = strstr(text, "${")) && (end = strchr(start, '}'));) {
         g_autofree char *inside = g_strndup(start + 2, end - start - 2);
-        const char *value = resolve(expansion, inside, resolver, data);
+        const char *value = resolve(expansion, inside, scratch, resolver, data);
         g_string_append_len(out, text, (value == NULL ? end + 1 : start) - text);
         g_string_append(out, value == NULL ? "" : value);
         text = end + 1;
@@ -46,12 +52,27 @@ expand(WsExpansion *expansion, const char *text, Resolver *resolver, gconstpoint
 }
 
 static const char *
+or_fallback(const char *value, const Reference *reference)
+{
+    return value != NULL ? value : reference->fallback != NULL ? reference->fallback : "";
+}
+
+static const char *
 resolve_local_env(WsExpansion *expansion, const Reference *reference, const WsPlan *plan)
 {
-    const char *value = g_environ_getenv(plan->local_env, reference->name);
-    if (value == NULL && expansion->withheld != NULL)
-        g_ptr_array_add(expansion->withheld, g_strdup(reference->name));
-    return value == NULL ? reference->fallback : value;
+    const char *name = reference->name;
+    const char *value = g_environ_getenv(plan->local_env, name);
+    /* ${localEnv:HOME}${localEnv:USERPROFILE} relies on the second being set only on Windows. */
+    if (value != NULL || g_str_equal(name, "USERPROFILE"))
+        return or_fallback(value, reference);
+    if (expansion->keeps_secrets && ws_list_has((const char *const *)plan->secrets, name)) {
+        g_string_printf(reference->scratch, "${" SECRET_KIND ":%s}", name);
+        return reference->scratch->str;
+    }
+    if (expansion->withheld != NULL)
+        g_ptr_array_add(expansion->withheld, g_strdup(name));
+    expansion->has_gap |= reference->fallback == NULL;
+    return or_fallback(NULL, reference);
 }
 
 static const char *
@@ -89,16 +110,33 @@ ws_expand_local(WsExpansion *expansion, const char *text, const WsPlan *plan)
 static const char *
 resolve_container(WsExpansion *expansion, const Reference *reference, gconstpointer env)
 {
-    if (!g_str_equal(reference->kind, "containerEnv"))
-        return NULL;
-    const char *value = g_environ_getenv((GStrv)env, reference->name);
-    return value == NULL ? reference->fallback : value;
+    return g_str_equal(reference->kind, "containerEnv")
+               ? or_fallback(g_environ_getenv((GStrv)env, reference->name), reference)
+               : NULL;
 }
 
 char *
 ws_expand_container(WsExpansion *expansion, const char *text, GStrv env)
 {
     return expand(expansion, text, resolve_container, env);
+}
+
+static const char *
+resolve_secret(WsExpansion *expansion, const Reference *reference, gconstpointer placeholders)
+{
+    return g_str_equal(reference->kind, SECRET_KIND)
+               ? or_fallback(g_environ_getenv((GStrv)placeholders, reference->name), reference)
+               : NULL;
+}
+
+void
+ws_plan_fill_secrets(GStrv words, const char *const *placeholders)
+{
+    WsExpansion expansion = {0};
+    for (; *words != NULL; words++) {
+        g_autofree char *marked = *words;
+        *words = expand(&expansion, marked, resolve_secret, placeholders);
+    }
 }
 
 /* @number is big-endian. */

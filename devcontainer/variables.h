@@ -8,7 +8,9 @@
 
 /* What a series of expansions has met. Start with zeroes. */
 typedef struct {
+    gboolean keeps_secrets; /* a granted secret becomes a mark for ws_plan_fill_secrets() */
     gsize added;
+    gboolean has_gap;    /* there was a ${localEnv:NAME} with neither a value nor a default */
     gboolean overflowed; /* from here on, references were left unexpanded */
     gboolean nameless;   /* there was a ${localEnv} or ${containerEnv} with no name */
     GPtrArray *withheld; /* if set, gets a copy of each ${localEnv:NAME} that had no value */
