@@ -32,7 +32,7 @@ ws_survey_free(WsSurvey *self)
 static GStrv
 list_program_folders(const WsPlan *plan)
 {
-    g_auto(GStrv) env = ws_plan_environment(plan, (const char *[]){NULL});
+    g_auto(GStrv) env = ws_plan_environment(plan, (const char *[]){NULL}, NULL);
     g_autofree char *both = g_strjoin(":", USUAL_PATH, g_environ_getenv(env, "PATH"), NULL);
     g_auto(GStrv) parts = g_strsplit(both, ":", -1);
     GPtrArray *folders = g_ptr_array_new_null_terminated(1, NULL, TRUE);
