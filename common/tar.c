@@ -20,6 +20,78 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, archive_entry_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkResolver, archive_entry_linkresolver_free)
 
+/* With neither, it leaves something out. */
+typedef struct {
+    char *path;
+    char *text;
+} Edit;
+
+struct WsTarEdits {
+    GTree *by_name; /* as in the archive; a folder sorts before what is in it */
+};
+
+typedef struct {
+    Archive *tar;
+    LinkResolver *links;
+    GTree *edits; /* or NULL */
+} Packer;
+
+static void
+edit_free(gpointer data)
+{
+    Edit *edit = data;
+    g_free(edit->path);
+    g_free(edit->text);
+    g_free(edit);
+}
+
+static int
+compare_names(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return strcmp(a, b);
+}
+
+WsTarEdits *
+ws_tar_edits_new(void)
+{
+    WsTarEdits *edits = g_new(WsTarEdits, 1);
+    edits->by_name = g_tree_new_full(compare_names, NULL, g_free, edit_free);
+    return edits;
+}
+
+void
+ws_tar_edits_free(WsTarEdits *edits)
+{
+    g_tree_unref(edits->by_name);
+    g_free(edits);
+}
+
+static void
+put_edit(WsTarEdits *edits, const char *name, const char *path, const char *text)
+{
+    Edit *edit = g_new(Edit, 1);
+    *edit = (Edit){g_strdup(path), g_strdup(text)};
+    g_tree_replace(edits->by_name, g_build_filename(".", name, NULL), edit);
+}
+
+void
+ws_tar_edits_omit(WsTarEdits *edits, const char *name)
+{
+    put_edit(edits, name, NULL, NULL);
+}
+
+void
+ws_tar_edits_put_text(WsTarEdits *edits, const char *name, const char *text)
+{
+    put_edit(edits, name, NULL, text);
+}
+
+void
+ws_tar_edits_put_path(WsTarEdits *edits, const char *name, const char *path)
+{
+    put_edit(edits, name, path, NULL);
+}
+
 static gboolean
 fail_archive(GError **error, Archive *archive, const char *action, const char *path)
 {
@@ -52,25 +124,22 @@ pack_content(Archive *disk, Archive *tar, const char *path, GError **error)
 }
 
 static gboolean
-pack_entry(Archive *disk, Archive *tar, LinkResolver *links, Entry *entry, const char *root,
-           GError **error)
+pack_entry(const Packer *packer, Archive *disk, Entry *entry, const char *name, GError **error)
 {
     g_autofree char *path = g_strdup(archive_entry_pathname(entry));
-    g_autofree char *name = g_build_filename(".", path + strlen(root), NULL);
     archive_entry_copy_pathname(entry, name);
     Entry *unused = NULL;
-    archive_entry_linkify(links, &entry, &unused);
-    if (archive_write_header(tar, entry) < ARCHIVE_WARN)
-        return fail_archive(error, tar, "send", path);
+    archive_entry_linkify(packer->links, &entry, &unused);
+    if (archive_write_header(packer->tar, entry) < ARCHIVE_WARN)
+        return fail_archive(error, packer->tar, "send", path);
     return archive_entry_filetype(entry) != AE_IFREG || archive_entry_size(entry) == 0 ||
-           pack_content(disk, tar, path, error);
+           pack_content(disk, packer->tar, path, error);
 }
 
+/* Packs @root under the name @top. */
 static gboolean
-pack_tree(Archive *tar, const char *root, GError **error)
+pack_tree(const Packer *packer, const char *root, const char *top, GError **error)
 {
-    g_autoptr(LinkResolver) links = archive_entry_linkresolver_new();
-    archive_entry_linkresolver_set_strategy(links, archive_format(tar));
     g_autoptr(Archive) disk = archive_read_disk_new();
     archive_read_disk_set_symlink_physical(disk);
     archive_read_disk_set_behavior(disk, ARCHIVE_READDISK_NO_XATTR | ARCHIVE_READDISK_NO_ACL |
@@ -79,15 +148,57 @@ pack_tree(Archive *tar, const char *root, GError **error)
     int result = archive_read_disk_open(disk, root);
     while (result == ARCHIVE_OK &&
            (result = archive_read_next_header2(disk, entry)) == ARCHIVE_OK) {
+        const char *below = archive_entry_pathname(entry) + strlen(root);
+        g_autofree char *name = g_build_filename(top, below, NULL);
+        if (*below != '\0' && packer->edits != NULL && g_tree_lookup(packer->edits, name) != NULL)
+            continue;
         archive_read_disk_descend(disk);
-        if (is_copyable(entry) && !pack_entry(disk, tar, links, entry, root, error))
+        if (is_copyable(entry) && !pack_entry(packer, disk, entry, name, error))
             return FALSE;
     }
     return result == ARCHIVE_EOF || fail_archive(error, disk, "read", root);
 }
 
+static gboolean
+pack_text(Archive *tar, const char *name, const char *text, GError **error)
+{
+    g_autoptr(Entry) entry = archive_entry_new();
+    archive_entry_copy_pathname(entry, name);
+    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_mtime(entry, g_get_real_time() / G_USEC_PER_SEC, 0);
+    archive_entry_set_size(entry, (la_int64_t)strlen(text));
+    return (archive_write_header(tar, entry) >= ARCHIVE_WARN &&
+            archive_write_data(tar, text, strlen(text)) >= 0) ||
+           fail_archive(error, tar, "send", name);
+}
+
+static gboolean
+pack_all(Archive *tar, const char *root, GTree *edits, GError **error)
+{
+    g_autoptr(LinkResolver) links = archive_entry_linkresolver_new();
+    archive_entry_linkresolver_set_strategy(links, archive_format(tar));
+    Packer packer = {tar, links, edits};
+    if (!pack_tree(&packer, root, ".", error))
+        return FALSE;
+    for (GTreeNode *node = edits == NULL ? NULL : g_tree_node_first(edits); node != NULL;
+         node = g_tree_node_next(node)) {
+        const char *name = g_tree_node_key(node);
+        const Edit *edit = g_tree_node_value(node);
+        if ((edit->path != NULL && !pack_tree(&packer, edit->path, name, error)) ||
+            (edit->text != NULL && !pack_text(tar, name, edit->text, error)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 gboolean
 ws_tar_pack(const char *path, int fd, GError **error)
+{
+    return ws_tar_pack_edited(path, NULL, fd, error);
+}
+
+gboolean
+ws_tar_pack_edited(const char *path, const WsTarEdits *edits, int fd, GError **error)
 {
     g_autofree char *root = realpath(path, NULL);
     if (root == NULL)
@@ -100,7 +211,7 @@ ws_tar_pack(const char *path, int fd, GError **error)
     archive_write_set_bytes_in_last_block(tar, 1);
     if (archive_write_open_fd(tar, fd) != ARCHIVE_OK)
         return fail_archive(error, tar, "send", path);
-    if (pack_tree(tar, root, error))
+    if (pack_all(tar, root, edits != NULL ? edits->by_name : NULL, error))
         return archive_write_close(tar) == ARCHIVE_OK || fail_archive(error, tar, "send", path);
     /* Else freeing it would fill the file that failed with zeros, and end the archive as if whole.
      */

@@ -50,14 +50,15 @@ is_lfs_pointer(const char *folder, const git_index_entry *entry)
 
 /* The paths that pass @test, as prose; NULL if none does. */
 static char *
-name_entries(const char *folder, git_index *index, EntryTest *test)
+name_entries(const char *folder, const char *name, git_index *index, EntryTest *test)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     guint count = 0;
     for (gsize i = 0; i < git_index_entrycount(index); i++) {
         const git_index_entry *entry = git_index_get_byindex(index, i);
         if (test(folder, entry) && ++count <= MAX_NAMED)
-            g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", entry->path);
+            g_string_append_printf(names, "%s%s%s%s", count > 1 ? ", " : "", name,
+                                   *name != '\0' ? "/" : "", entry->path);
     }
     if (count > MAX_NAMED)
         g_string_append_printf(names, " and %u more", count - MAX_NAMED);
@@ -74,10 +75,11 @@ warn_of_entries(const WsProgress *progress, const char *what, const char *names,
     ws_progress_warn(progress, warning);
 }
 
-static void
-warn_of_index(const char *folder, const WsProgress *progress)
+void
+ws_git_warn_of_gaps(const char *checkout, const char *git_folder, const char *name,
+                    const WsProgress *progress)
 {
-    g_autofree char *path = ws_beneath_resolve(folder, ".git/index", NULL);
+    g_autofree char *path = ws_beneath_resolve(git_folder, "index", NULL);
     if (path == NULL || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return;
     g_auto(WsLibgit2) library = git_libgit2_init();
@@ -88,31 +90,12 @@ warn_of_index(const char *folder, const WsProgress *progress)
         return;
     }
 
-    g_autofree char *submodules = name_entries(folder, index, is_empty_submodule);
+    g_autofree char *submodules = name_entries(checkout, name, index, is_empty_submodule);
     warn_of_entries(progress, "these submodules are empty", submodules,
                     "git submodule update --init --recursive");
 
-    g_autofree char *attributes = name_entries(folder, index, turns_on_lfs);
+    g_autofree char *attributes = name_entries(checkout, name, index, turns_on_lfs);
     g_autofree char *pointers =
-        attributes == NULL ? NULL : name_entries(folder, index, is_lfs_pointer);
+        attributes == NULL ? NULL : name_entries(checkout, name, index, is_lfs_pointer);
     warn_of_entries(progress, "these LFS files are only pointers", pointers, "git lfs pull");
-}
-
-void
-ws_git_warn_of_gaps(const char *folder, const WsProgress *progress)
-{
-    if (!ws_beneath_exists(folder, ".git"))
-        return;
-    g_autofree char *repository = ws_beneath_resolve(folder, ".git", NULL);
-    if (repository == NULL || !g_file_test(repository, G_FILE_TEST_IS_DIR)) {
-        ws_progress_warn(progress,
-                         "the folder is a git worktree or submodule whose repository lies outside "
-                         "it, so git will not work in the workspace; give a full clone");
-        return;
-    }
-    if (ws_beneath_exists(folder, ".git/objects/info/alternates"))
-        ws_progress_warn(progress,
-                         "the repository borrows objects from another, which the workspace will "
-                         "lack; to have them, run `git repack -a` first");
-    warn_of_index(folder, progress);
 }

@@ -125,3 +125,16 @@ ws_git_url_parse(const char *text, GError **error)
     return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
                         "%s:// is not supported; use https, http, ssh, git or file", scheme);
 }
+
+/* A password may hold a #, and so may a ref. */
+char *
+ws_git_url_cut_ref(char *text)
+{
+    char *path =
+        matches(SCHEME_PATTERN, text) ? strchrnul(strstr(text, "://") + strlen("://"), '/') : text;
+    char *mark = strchr(path, '#');
+    if (mark == NULL)
+        return NULL;
+    *mark = '\0';
+    return mark[1] == '\0' ? NULL : g_strdup(mark + 1);
+}

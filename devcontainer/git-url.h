@@ -18,5 +18,8 @@ gboolean ws_git_url_is_url(const char *text);
 /* @text must have that look. An error quotes none of it, as it is then unclear what is secret. */
 WsGitUrl *ws_git_url_parse(const char *text, GError **error);
 
+/* Cuts "#REF" off @text, and gives REF; NULL if there is none. */
+char *ws_git_url_cut_ref(char *text);
+
 /* For a repository on this host. */
 WsGitUrl *ws_git_url_for_path(const char *path);

@@ -1,6 +1,7 @@
 /* The plan for what a caller asks `up` for. The client and the daemon both make it this way. */
 #pragma once
 #include "common/order.h"
+#include "common/progress.h"
 #include "devcontainer/plan.h"
 
 static inline WsPlan *
@@ -22,3 +23,7 @@ ws_plan_from_order(const WsOrder *order, GError **error)
     };
     return ws_plan_new(&input, error);
 }
+
+/* Warns of each --copy-in of @order that no mount of @plan uses. */
+void ws_order_warn_of_unused_copies(const WsOrder *order, const WsPlan *plan,
+                                    const WsProgress *progress);

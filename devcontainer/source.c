@@ -6,7 +6,6 @@
 #include "common/files.h"
 #include "devcontainer/beneath.h"
 #include "devcontainer/git-clone.h"
-#include "devcontainer/git-gaps.h"
 #include "devcontainer/names.h"
 
 void
@@ -127,10 +126,8 @@ ws_source_fetch(WsSource *source, const char *ref, const WsProgress *progress,
                        "file://%s",
                        source->origin);
 
-    if (!source->is_url)
-        source->folder = g_strdup(source->origin);
-    else if (!clone_source(source, ref, progress, cancellable, error))
-        return FALSE;
-    ws_git_warn_of_gaps(source->folder, progress);
+    if (source->is_url)
+        return clone_source(source, ref, progress, cancellable, error);
+    source->folder = g_strdup(source->origin);
     return TRUE;
 }

@@ -22,10 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsSource, ws_source_free)
  * Touches no network. */
 WsSource *ws_source_new(const char *spec, GError **error);
 
-/* Sets @source->folder. A URL is cloned into a temporary folder, at @ref (a branch, a tag or a
- * commit; NULL for the default branch). A folder is used as it is, and takes no @ref. What git
- * would bring but the folder lacks (submodules, LFS files, a worktree's repository) is reported to
- * @progress as warnings. Blocks; a failure leaves nothing behind. */
+/* Sets @source->folder. A URL is cloned with its submodules into a temporary folder, at @ref (a
+ * branch, a tag or a commit; NULL for the default branch). A folder is used as it is, and takes no
+ * @ref. Blocks; a failure leaves nothing behind. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_source_fetch(WsSource *source, const char *ref, const WsProgress *progress,
                          GCancellable *cancellable, GError **error);

@@ -36,6 +36,7 @@ core_lib = static_library('core',
   'core/paths.c', 'core/pins.c', 'core/queue.c', 'core/quiet.c', 'core/records.c', 'core/refs.c',
   'core/schema.c', 'core/scrub.c', 'core/seal.c', 'core/secrets.c', 'core/state.c', 'core/trace.c',
   'core/trial.c', 'core/turn.c', 'core/up.c', 'core/workspace.c',
+  'core/parcels.c',
   link_with: [egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )

@@ -5,10 +5,10 @@
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/tar.h"
 
 struct WsCopier {
     const char *path;
+    const WsTarEdits *edits;
     const char *name; /* NULL when packing */
     int own_fd;
     int other_fd;
@@ -23,7 +23,7 @@ run(gpointer data)
     WsCopier *copier = data;
     gboolean is_done =
         copier->name == NULL
-            ? ws_tar_pack(copier->path, copier->own_fd, &copier->error)
+            ? ws_tar_pack_edited(copier->path, copier->edits, copier->own_fd, &copier->error)
             : ws_tar_unpack(copier->own_fd, copier->path, copier->name, &copier->error);
     g_atomic_int_set(&copier->has_failed, !is_done);
     ws_fd_clear(&copier->own_fd);
@@ -31,27 +31,28 @@ run(gpointer data)
 }
 
 static WsCopier *
-start(const char *path, const char *name, GError **error)
+start(const char *path, const WsTarEdits *edits, const char *name, GError **error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return ws_fail_errno_null(error, "cannot make a pipe");
     WsCopier *copier = g_new(WsCopier, 1);
-    *copier = (WsCopier){path, name, .own_fd = ends[name == NULL], .other_fd = ends[name != NULL]};
+    *copier =
+        (WsCopier){path, edits, name, .own_fd = ends[name == NULL], .other_fd = ends[name != NULL]};
     copier->thread = g_thread_new("copier", run, copier);
     return copier;
 }
 
 WsCopier *
-ws_copier_pack(const char *path, GError **error)
+ws_copier_pack(const char *path, const WsTarEdits *edits, GError **error)
 {
-    return start(path, NULL, error);
+    return start(path, edits, NULL, error);
 }
 
 WsCopier *
 ws_copier_unpack(const char *destination, const char *name, GError **error)
 {
-    return start(destination, name, error);
+    return start(destination, NULL, name, error);
 }
 
 int

@@ -1,11 +1,12 @@
 /* Packs or unpacks local files on a thread, through a pipe. */
 #pragma once
-#include <glib.h>
+#include "common/tar.h"
 
 typedef struct WsCopier WsCopier;
 
-/* These take the arguments of ws_tar_pack() and ws_tar_unpack(), which must outlive the copier. */
-WsCopier *ws_copier_pack(const char *path, GError **error);
+/* These take the arguments of ws_tar_pack_edited() and ws_tar_unpack(), which must outlive the
+ * copier. */
+WsCopier *ws_copier_pack(const char *path, const WsTarEdits *edits, GError **error);
 WsCopier *ws_copier_unpack(const char *destination, const char *name, GError **error);
 
 /* The other end of its pipe. */

@@ -73,7 +73,7 @@ ws_command_cp(WsCli *cli, GError **error)
                           .user = user};
     /* Unpacking leaves the current folder, from which a relative state folder is found. */
     if (ws_cli_connect(cli, error) == NULL ||
-        !(to != NULL ? copy(cli, to, &spec, ws_copier_pack(source, error), error)
+        !(to != NULL ? copy(cli, to, &spec, ws_copier_pack(source, NULL, error), error)
                      : copy(cli, from, &spec, ws_copier_unpack(destination, name, error), error)))
         return FALSE;
     json_object *result = json_object_new_object();

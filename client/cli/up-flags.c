@@ -1,5 +1,6 @@
 #include "client/cli/up-flags.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/units.h"
@@ -9,9 +10,10 @@ static const struct {
     const char *name;
     const char *satisfied_by;
 } unsupported[] = {
-    {"repo", NULL},
-
-    {"isolation", "vm"}, {"idle", NULL}, {"ttl", NULL}, {"label", NULL}, {"copy-in", NULL},
+    {"isolation", "vm"},
+    {"idle", NULL},
+    {"ttl", NULL},
+    {"label", NULL},
 };
 
 void
@@ -20,6 +22,7 @@ ws_up_flags_clear(WsUpFlags *flags)
     g_clear_pointer(&flags->order, ws_order_free);
     g_free(flags->name);
     g_free(flags->config);
+    g_strfreev(flags->repos);
 }
 
 static gboolean
@@ -59,6 +62,29 @@ anchor_image_path(WsOrder *order)
     char *anchored = g_strdup_printf("%.*s%s/%s", (int)(path - image), image, folder, path);
     g_free(order->image);
     order->image = anchored;
+}
+
+/* A config names a path by its spelling, so no link in it is resolved. The source's own path has
+ * none, and what lies beside the source must match that. */
+static gboolean
+anchor_copies(WsOrder *order, GError **error)
+{
+    g_autofree char *folder = realpath(".", NULL);
+    for (GStrv path = order->copy_in; path != NULL && *path != NULL; path++) {
+        g_autofree char *given = *path;
+        *path = g_canonicalize_filename(given, folder);
+        if (*given == '\0' || g_str_equal(*path, "/"))
+            return ws_fail_usage(error, "--copy-in needs a file or a folder other than /");
+    }
+    return TRUE;
+}
+
+static GStrv
+describe_caller(void)
+{
+    const char *user = g_getenv("USER");
+    GStrv env = g_environ_setenv(NULL, "HOME", g_get_home_dir(), TRUE);
+    return g_environ_setenv(env, "USER", user != NULL ? user : g_get_user_name(), TRUE);
 }
 
 static gboolean
@@ -122,6 +148,10 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
         {"name", 0, 0, text, &out_flags->name, "Default: the source's name", "NAME"},
         {"config", 0, 0, text, &out_flags->config, "The devcontainer.json to use", "FILE"},
         {"ref", 0, 0, text, &order->ref, "The branch, tag or commit of a git URL", "REF"},
+        {"repo", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &out_flags->repos,
+         "Another repository or folder, at /workspaces/ITS-NAME", "URL[#REF]"},
+        {"copy-in", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->copy_in,
+         "Give the config's mounts a copy of this file or folder", "PATH"},
         {"image", 0, 0, text, &order->image,
          "A registry name, oci:DIR or docker-archive:FILE; needs no SOURCE", "REF"},
         {"pull", 0, 0, G_OPTION_ARG_NONE, &out_flags->pull,
@@ -133,5 +163,6 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
     if (!ws_settings_flags_parse(cli, options, WS_SETTINGS_OF_UP, order, error))
         return FALSE;
     anchor_image_path(order);
-    return TRUE;
+    order->local_env = describe_caller();
+    return anchor_copies(order, error);
 }

@@ -4,9 +4,10 @@
 #include "common/order.h"
 
 typedef struct {
-    WsOrder *order; /* all but the source and its config */
+    WsOrder *order; /* all but the source, its config and the repositories */
     char *name;
     char *config;
+    GStrv repos; /* as given, so with their credentials */
     gboolean pull;
 } WsUpFlags;
 

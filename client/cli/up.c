@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "client/cli/commands.h"
-#include "client/cli/copier.h"
+#include "client/cli/parcels.h"
 #include "client/cli/plan.h"
 #include "client/cli/print.h"
 #include "client/cli/up-flags.h"
 #include "common/text.h"
 #include "devcontainer/discover.h"
+#include "devcontainer/git-copy.h"
 #include "devcontainer/order.h"
 #include "devcontainer/source.h"
 
@@ -102,6 +103,8 @@ plan_and_initialize(WsCli *cli, const WsOrder *order, const WsSource *source, GE
     g_autoptr(WsPlan) plan = ws_plan_from_order(order, error);
     if (plan == NULL)
         return FALSE;
+    if (plan->refusal != NULL)
+        return ws_fail(error, WS_ERROR_UNSUPPORTED, "%s", plan->refusal);
     const GPtrArray *steps = plan->hooks[WS_HOOK_INITIALIZE];
     for (guint i = 0; i < steps->len; i++) {
         ws_progress_step(ws_meter_progress(cli->meter), "Running initializeCommand on this host");
@@ -113,34 +116,20 @@ plan_and_initialize(WsCli *cli, const WsOrder *order, const WsSource *source, GE
     return TRUE;
 }
 
-static gboolean
-upload(WsCli *cli, const WsSource *source, json_object *body, GError **error)
-{
-    ws_progress_step(ws_meter_progress(cli->meter), "Reading %s", source->origin);
-    WsCopier *copier = ws_copier_pack(source->folder, error);
-    if (copier == NULL)
-        return FALSE;
-    GError *failure = NULL;
-    g_autoptr(json_object) result =
-        ws_client_upload(cli->client, "/v1/uploads", ws_copier_fd(copier), &failure);
-    if (!ws_copier_finish(copier, failure, error))
-        return FALSE;
-    json_object_object_add(body, "upload", json_object_get(json_object_object_get(result, "id")));
-    return TRUE;
-}
-
 static json_object *
-create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, GError **error)
+create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source,
+       const GPtrArray *repos, GError **error)
 {
     WsOrder *order = flags->order;
     name_source(order, source);
     if (!read_config(cli, source, flags, NULL, error) ||
-        !plan_and_initialize(cli, order, source, error))
+        !plan_and_initialize(cli, order, source, error) || !ws_copies_check(order, error) ||
+        !ws_repos_fetch(cli, repos, error))
         return NULL;
     g_autoptr(json_object) body = ws_order_to_json(order);
     ws_json_set_string(body, "name", name);
     ws_json_set_bool(body, "pull", flags->pull);
-    if (source != NULL && !upload(cli, source, body, error))
+    if (!ws_upload_all(cli, source, order, repos, body, error))
         return NULL;
     return ws_cli_call(cli, "POST", "/v1/workspaces", body, error);
 }
@@ -182,15 +171,38 @@ ws_command_up(WsCli *cli, GError **error)
     g_autoptr(WsSource) source = NULL;
     if (!ws_up_flags_parse(cli, &flags, error) || !choose_source(cli, flags.order, &source, error))
         return FALSE;
+    g_autoptr(GPtrArray) repos = ws_repos_new(flags.repos, source, flags.order, error);
+    if (repos == NULL)
+        return FALSE;
     g_autofree char *name = choose_name(&flags, source);
     g_autoptr(GError) absence = NULL;
     g_autoptr(json_object) status = ws_cli_call_on(cli, "GET", name, "", NULL, &absence);
     if (status != NULL)
         return ws_cli_print(cli, resume(cli, name, &flags, source, status, error), ws_print_name);
     if (cli->client != NULL && g_error_matches(absence, WS_ERROR, WS_ERROR_NOT_FOUND))
-        return ws_cli_print(cli, create(cli, name, &flags, source, error), ws_print_name);
+        return ws_cli_print(cli, create(cli, name, &flags, source, repos, error), ws_print_name);
     g_propagate_error(error, g_steal_pointer(&absence));
     return FALSE;
+}
+
+static void
+keep_warning(const WsProgressEvent *event, gpointer warnings)
+{
+    g_ptr_array_add(warnings, g_strdup(event->text));
+}
+
+/* Adds what only the files can tell. */
+static gboolean
+complete_plan(WsPlan *plan, const WsOrder *order, const WsSource *source, GError **error)
+{
+    WsProgress warner = {keep_warning, plan->warnings};
+    if (source != NULL)
+        ws_tar_edits_free(ws_git_plan_copy(source->folder, &warner));
+    /* The mounts of a Compose file are not known before it has been read in a VM. */
+    if (plan->compose == NULL)
+        ws_order_warn_of_unused_copies(order, plan, &warner);
+    /* initializeCommand may be what makes them. */
+    return plan->hooks[WS_HOOK_INITIALIZE]->len > 0 || ws_copies_check(order, error);
 }
 
 gboolean
@@ -204,12 +216,14 @@ ws_command_plan(WsCli *cli, GError **error)
         return ws_fail(error, WS_ERROR_INVALID,
                        "`plan` uses no network; clone %s, and name the folder", source->origin);
     name_source(flags.order, source);
-    g_autoptr(WsPlan) plan = read_config(cli, source, &flags, NULL, error)
-                                 ? ws_plan_from_order(flags.order, error)
-                                 : NULL;
-    if (plan != NULL && cli->wants_json)
+    g_autoptr(GPtrArray) repos = ws_repos_new(flags.repos, source, flags.order, error);
+    if (repos == NULL || !read_config(cli, source, &flags, NULL, error))
+        return FALSE;
+    g_autoptr(WsPlan) plan = ws_plan_from_order(flags.order, error);
+    if (plan == NULL || !complete_plan(plan, flags.order, source, error))
+        return FALSE;
+    if (cli->wants_json)
         return ws_cli_print(cli, ws_plan_describe(plan), NULL);
-    if (plan != NULL)
-        ws_print_plan(plan);
-    return plan != NULL;
+    ws_print_plan(plan);
+    return TRUE;
 }

@@ -28,6 +28,8 @@ describe(const WsApi *api, const WsRecord *record)
     json_object_object_add(object, "ssh", describe_ssh(api->ssh, record->name));
     ws_json_set_string(object, "source", record->order->source);
     ws_json_set_string(object, "ref", record->order->ref);
+    ws_json_set_strv(object, "repos", (const char *const *)record->order->repos);
+    ws_json_set_strv(object, "copy_in", (const char *const *)record->order->copy_in);
     ws_json_set_string(object, "config", record->order->config_path);
     ws_json_set_string(object, "image", record->plan->image);
     ws_json_set_string(object, "image_digest",
@@ -75,14 +77,18 @@ ws_route_create(WsRequest *request, GError **error)
     request->name = ws_json_read_string(body, "name");
     g_autoptr(WsOrder) order = ws_order_read(body);
     g_autofree char *upload = ws_json_read_string(body, "upload");
+    g_auto(GStrv) parcels = ws_json_read_strv(body, "parcels");
     gboolean pull = ws_json_read_bool(body, "pull", FALSE);
     if (!ws_request_check_body(request, error))
         return NULL;
 
     ws_autofd int source_fd =
         upload != NULL ? ws_uploads_take(request->api->uploads, upload, error) : -1;
-    if ((upload != NULL && source_fd < 0) ||
-        !ws_create(&request->task, request->name, &(WsCreation){order, source_fd, pull}, error))
+    if (upload != NULL && source_fd < 0)
+        return NULL;
+    g_autoptr(GArray) parcel_fds = ws_uploads_take_all(request->api->uploads, parcels, error);
+    WsCreation creation = {order, source_fd, pull, parcel_fds};
+    if (parcel_fds == NULL || !ws_create(&request->task, request->name, &creation, error))
         return NULL;
     return ws_route_status(request, error);
 }

@@ -112,3 +112,17 @@ ws_uploads_take(WsUploads *uploads, const char *id, GError **error)
     lseek(GPOINTER_TO_INT(fd), 0, SEEK_SET);
     return GPOINTER_TO_INT(fd);
 }
+
+GArray *
+ws_uploads_take_all(WsUploads *uploads, GStrv ids, GError **error)
+{
+    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(fds, (GDestroyNotify)ws_fd_clear);
+    for (; ids != NULL && *ids != NULL; ids++) {
+        int fd = ws_uploads_take(uploads, *ids, error);
+        if (fd < 0)
+            return NULL;
+        g_array_append_val(fds, fd);
+    }
+    return g_steal_pointer(&fds);
+}

@@ -11,3 +11,6 @@ void ws_uploads_receive(WsUploads *uploads, SoupServerMessage *message);
 
 /* The upload's file, at its start, or -1. It can be taken once, on any thread. */
 int ws_uploads_take(WsUploads *uploads, const char *id, GError **error);
+
+/* The same for each of @ids, which may be NULL, as an array that closes them; or NULL. */
+GArray *ws_uploads_take_all(WsUploads *uploads, GStrv ids, GError **error);

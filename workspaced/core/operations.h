@@ -6,8 +6,9 @@
 
 typedef struct {
     const WsOrder *order;
-    int source_fd; /* the source as from ws_tar_pack(), or -1 */
-    gboolean pull; /* ask the registry even if the image is in the store */
+    int source_fd;            /* the source as from ws_tar_pack(), or -1 */
+    gboolean pull;            /* ask the registry even if the image is in the store */
+    const GArray *parcel_fds; /* as in parcels.h */
 } WsCreation;
 
 /* A failure leaves nothing behind, unless it is that of a lifecycle command. */

@@ -92,6 +92,8 @@ check_flags(const WsOrder *order, const WsRecord *record, GError **error)
     } flags[] = {
         {"--ref", differs(order->ref, present->ref), FALSE},
         {"--image", differs(order->image, record->plan->image), FALSE},
+        {"--repo", lacks_some(present->repos, order->repos), FALSE},
+        {"--copy-in", lacks_some(present->copy_in, order->copy_in), FALSE},
         {"--env", lacks_some(present->env, order->env), FALSE},
         {"--cpus", order->cpus != 0 && order->cpus != present->cpus, TRUE},
         {"--memory", order->memory != 0 && round_up(order->memory) != present->memory, TRUE},

@@ -11,6 +11,7 @@
 #include "workspaced/core/network.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/orders.h"
+#include "workspaced/core/parcels.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/secrets.h"
@@ -162,6 +163,8 @@ reserve(const WsTask *task, const char *name, const WsOrder *order, GError **err
 gboolean
 ws_create(const WsTask *task, const char *name, const WsCreation *creation, GError **error)
 {
+    if (!ws_parcels_check(creation->order, creation->parcel_fds, error))
+        return FALSE;
     g_autoptr(WsTurn) turn = reserve(task, name, creation->order, error);
     if (turn == NULL)
         return FALSE;
@@ -169,7 +172,7 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
         !prepare_runtime(task, error) || !make_disk(turn, creation->pull, error) ||
         !ws_machine_boot(turn, error) ||
         (creation->source_fd >= 0 && !copy_source(turn, creation->source_fd, error)) ||
-        !checkpoint_base(turn, error)) {
+        !ws_parcels_unpack(turn, creation->parcel_fds, error) || !checkpoint_base(turn, error)) {
         ws_turn_destroy(turn, NULL);
         return FALSE;
     }

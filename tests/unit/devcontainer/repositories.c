@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "devcontainer/git-copy.h"
+
 /* libgit2 1.5 leaks the match data of every regular expression that does not match. */
 const char *__lsan_default_suppressions(void);
 const char *
@@ -97,6 +99,7 @@ try_fetch(const char *spec, const char *ref, GString *warnings, GError **error)
     WsProgress progress = {on_progress, warnings};
     if (source == NULL || !ws_source_fetch(source, ref, &progress, NULL, error))
         return NULL;
+    ws_tar_edits_free(ws_git_plan_copy(source->folder, &progress));
     return g_steal_pointer(&source);
 }
 

@@ -41,7 +41,7 @@ lfs_pointers_are_named(void **state)
 }
 
 static void
-a_worktree_lacks_its_repository(void **state)
+a_linked_repository_is_not_followed(void **state)
 {
     g_autoptr(git_repository) repository = make_repository("app", FALSE);
     commit_entry(repository, "main", "a", "one");
@@ -49,9 +49,9 @@ a_worktree_lacks_its_repository(void **state)
     assert_int_equal(git_worktree_add(&worktree, repository, "other", "other", NULL), 0);
     git_worktree_free(worktree);
     assert_warns("app", NULL);
-    assert_warns("other", "git worktree");
+    assert_warns("other", NULL);
     put_link("linked/.git", "../app/.git");
-    assert_warns("linked", "lies outside");
+    assert_warns("linked", ".git leads to no repository that names this folder");
 }
 
 static void
@@ -69,7 +69,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(submodules_are_named_until_they_are_filled),
         scratch_test(lfs_pointers_are_named),
-        scratch_test(a_worktree_lacks_its_repository),
+        scratch_test(a_linked_repository_is_not_followed),
         scratch_test(borrowed_objects_and_an_unreadable_index_are_warned_of),
     };
     return cmocka_run_group_tests(tests, start_git, stop_git);
