@@ -140,6 +140,13 @@ warn_of_command(const WsView *view, const GPtrArray *chosen, const WsCheckpoint 
 static void
 warn_of_what_stays(const WsView *view, const GPtrArray *chosen)
 {
+    const WsPlan *plan = view->record->plan;
+    if (plan->build != NULL || plan->compose != NULL ||
+        (plan->features != NULL && plan->features->len > 0))
+        ws_progress_warn(view->task->progress,
+                         "the workspace's image was built from the source, and keeps whatever the "
+                         "build copied; to remove that, delete the workspace and run `workspace "
+                         "prune --images`");
     for (guint i = 0; i < view->checkpoints->len; i++) {
         const WsCheckpoint *each = view->checkpoints->pdata[i];
         if (ws_checkpoints_get(chosen, each->number) != NULL)
