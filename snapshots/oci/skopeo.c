@@ -2,12 +2,16 @@
 
 #include <glib/gstdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "common/fd.h"
 #include "common/process.h"
 #include "snapshots/failure.h"
 #include "snapshots/oci/blob.h"
+#include "snapshots/oci/login.h"
 
 #define MANIFEST_TIMEOUT "--command-timeout=2m"
+#define NEEDS_LOGIN "there is no such image, or it needs \"docker login\" or \"skopeo login\""
 #define PROGRESS_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)
 
 /* skopeo has one exit status for all failures, so they are told apart by their words. */
@@ -19,8 +23,8 @@ static const struct {
     {"manifest unknown", WS_ERROR_NOT_FOUND, "the registry has no such image"},
     {"name unknown", WS_ERROR_NOT_FOUND, "the registry has no such image"},
     {"StatusCode: 404", WS_ERROR_NOT_FOUND, "the registry has no such image"},
-    {"denied: ", WS_ERROR_NOT_FOUND, "there is no such image, or it needs \"skopeo login\""},
-    {"unauthorized", WS_ERROR_NOT_FOUND, "there is no such image, or it needs \"skopeo login\""},
+    {"denied: ", WS_ERROR_NOT_FOUND, NEEDS_LOGIN},
+    {"unauthorized", WS_ERROR_NOT_FOUND, NEEDS_LOGIN},
     {"igest did not match", WS_ERROR_CORRUPT, "a layer does not match its digest"},
     {"pinging container registry", WS_ERROR_UNAVAILABLE, NULL},
     {"deadline exceeded", WS_ERROR_UNAVAILABLE, NULL},
@@ -54,10 +58,18 @@ explain(const GError *failure, GError **error)
 }
 
 static gboolean
-run(const char *const *argv, GBytes **out_stdout, GCancellable *cancellable, GError **error)
+run(const WsSkopeo *self, const char *const *words, GBytes **out_stdout, GError **error)
 {
+    ws_autofd int login = ws_login_open(self->reference, self->cancellable);
+    g_autofree char *option = g_strdup_printf("--authfile=/proc/%d/fd/%d", getpid(), login);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)words);
+    if (login >= 0)
+        g_strv_builder_add(builder, option);
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+
     g_autoptr(GError) failure = NULL;
-    if (ws_process_run(argv, out_stdout, cancellable, &failure))
+    if (ws_process_run((const char *const *)argv, out_stdout, self->cancellable, &failure))
         return TRUE;
     ws_error_adopt(&failure, WS_ERROR_FAILED);
     return explain(failure, error);
@@ -81,7 +93,7 @@ fetch_document(gconstpointer data, const char *digest, GError **error)
         source,   NULL,
     };
     g_autoptr(GBytes) document = NULL;
-    if (!run(argv, &document, self->cancellable, error) ||
+    if (!run(self, argv, &document, error) ||
         (digest != NULL && !ws_blob_check(document, digest, error)))
         return NULL;
     return g_steal_pointer(&document);
@@ -99,8 +111,8 @@ ws_skopeo_find_manifest(const WsSkopeo *self, GError **error)
 }
 
 typedef struct {
+    const WsSkopeo *skopeo;
     const char *const *argv;
-    GCancellable *cancellable;
     GError *error;
     GAsyncQueue *ended;
 } Copy;
@@ -109,7 +121,7 @@ static gpointer
 run_copy(gpointer data)
 {
     Copy *copy = data;
-    run(copy->argv, NULL, copy->cancellable, &copy->error);
+    run(copy->skopeo, copy->argv, NULL, &copy->error);
     g_async_queue_push(copy->ended, copy);
     return NULL;
 }
@@ -145,7 +157,7 @@ ws_skopeo_fetch_blobs(const WsSkopeo *self, const WsManifest *manifest, const Ws
 
     /* skopeo shows its progress only to a terminal, so this thread watches the folder grow. */
     g_autoptr(GAsyncQueue) ended = g_async_queue_new();
-    Copy copy = {argv, self->cancellable, NULL, ended};
+    Copy copy = {self, argv, NULL, ended};
     GThread *thread = g_thread_new("skopeo", run_copy, &copy);
     for (gboolean running = TRUE; running;) {
         running = g_async_queue_timeout_pop(ended, PROGRESS_INTERVAL_US) == NULL;

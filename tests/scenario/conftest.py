@@ -67,6 +67,14 @@ def registry(stage):
 
 
 @pytest.fixture(scope="session")
+def private_registry(stage):
+    """It answers only a host for which `log_in` was called."""
+    registry = Registry(stage / "private-registry", private=True)
+    yield registry
+    registry.close()
+
+
+@pytest.fixture(scope="session")
 def image(stage, busybox, registry):
     """The registry name of the image that most tests use."""
     config = {"Env": ["PATH=/bin", "FROM_IMAGE=image"]}

@@ -7,7 +7,7 @@ import tarfile
 
 from harness import SMALL, read_until, run
 from images import compress, digest, entry, folder, symlink, tar, write_layout
-from registry import Registry
+from registry import PASSWORD, USER, Registry, files_with_password
 
 
 def test_layers_whiteouts_and_the_image_config(host, name, scratch, registry, busybox):
@@ -40,6 +40,41 @@ def test_a_layout_by_a_relative_path_and_a_docker_archive(host, name, scratch, r
         workspace = host.up(name, "--image", reference, cwd=scratch)
         assert workspace.sh("cat /mark") == "here"
         workspace.run("delete", "--yes")
+
+
+def test_each_kind_of_login_to_a_private_registry(own_host, scratch, private_registry, busybox):
+    reference = private_registry.push(write_layout(scratch / "oci", busybox), "private")
+    host = own_host()
+    host.env["PATH"] += f":{scratch}"
+    up = lambda status: host.up("private", "--image", reference, "--pull", status=status)
+    assert '"docker login"' in up(1).created.err
+
+    config = host.home.parent / ".docker/config.json"
+    private_registry.log_in(config)
+    up(0).run("delete", "--yes")
+
+    store = scratch / "docker-credential-test"
+    answer = json.dumps({"Username": USER, "Secret": PASSWORD})
+    store.write_text(f"#!/bin/sh\ngrep -qx {private_registry.address} && echo '{answer}'\n")
+    config.write_text(json.dumps({"auths": {private_registry.address: {}}, "credsStore": "test"}))
+    assert '"docker login"' in up(1).created.err
+    store.chmod(0o755)
+    workspace = up(0)
+    config.unlink()
+
+    private_registry.log_in(scratch / "config.json")
+    for name, path in ("DOCKER_CONFIG", scratch), ("REGISTRY_AUTH_FILE", scratch / "config.json"):
+        workspace.run("delete", "--yes")
+        host.run("daemon", "stop")
+        host.run("daemon", "start", env={name: str(path)})
+        workspace = up(0)
+
+    workspace.log()
+    assert files_with_password(host.home) == []
+    workspace.sh(f"echo {PASSWORD} >/leak")
+    workspace.checkpoint()
+    workspace.log()
+    assert any(path.endswith(".filez") for path in files_with_password(host.home))
 
 
 def test_a_missing_image(host, name, registry):
