@@ -95,6 +95,20 @@ has_same_grants(const WsPolicy *a, const WsPolicy *b, const WsTarget *target)
     return old->len == new->len;
 }
 
+WsPolicy *
+ws_gate_ref_policy(WsGate *gate)
+{
+    HOLD(gate);
+    return gate->policy != NULL ? ws_policy_ref(gate->policy)
+                                : ws_policy_new(gate->id, gate->egress->settings->private_ranges);
+}
+
+const WsEgressSettings *
+ws_gate_settings(const WsGate *gate)
+{
+    return gate->egress->settings;
+}
+
 void
 ws_gate_set_policy(WsGate *gate, WsPolicy *policy)
 {

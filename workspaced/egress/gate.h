@@ -25,6 +25,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsGate, ws_gate_unref)
  * or ends with it. */
 void ws_gate_set_policy(WsGate *gate, WsPolicy *policy);
 
+/* For what the daemon itself fetches for the workspace. The caller owns a reference to the policy,
+ * which allows nothing if the gate has none yet. */
+WsPolicy *ws_gate_ref_policy(WsGate *gate);
+const WsEgressSettings *ws_gate_settings(const WsGate *gate);
+
 /* Takes a stream that the guest opened with WS_MESSAGE_CONNECT. For the main loop. */
 void ws_gate_accept(WsGate *gate, WsStream *stream, GVariant *request);
 
