@@ -16,6 +16,9 @@ devcontainer_lib = static_library('devcontainer',
   'plan.c', 'plan-image.c', 'plan-json.c', 'environment.c', 'hook.c', 'names.c', 'network.c',
   'plan-fields.c', 'plan-files.c', 'plan-earlier.c', 'plan-mounts.c', 'plan-service.c', 'build.c',
   'mount.c', 'compose.c',
+  # Its Features.
+  'feature.c', 'feature-image.c', 'feature-lock.c', 'feature-options.c', 'feature-order.c',
+  'feature-reference.c', 'feature-set.c',
   dependencies: [common, libgit2],
 )
 

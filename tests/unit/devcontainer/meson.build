@@ -8,6 +8,7 @@ foreach name : [
   'dockerfile', 'files',
   'plan-image',
   'plan-json', 'properties', 'source', 'variables',
+  'feature', 'feature-set',
 ]
   test('devcontainer/' + name,
     executable('test-' + name, 'test-' + name + '.c',
