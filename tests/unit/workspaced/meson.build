@@ -1,10 +1,12 @@
 foreach name : [
   'activity', 'call', 'catalog', 'checkpoint-names', 'compaction', 'egress-log', 'exchange', 'gate',
+  'feature-sources',
   'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'state',
 ]
   test('workspaced/' + name,
     executable('test-' + name, 'test-' + name + '.c',
       c_args: '-DRELEASED_FOLDER="@0@"'.format(meson.current_source_dir() / 'released'),
+      link_with: features_lib,
       dependencies: [core, unit],
     ),
     suite: 'unit',
