@@ -86,7 +86,8 @@ static void
 declare(Tracer *self, const char *name, char *value)
 {
     const char *given = g_hash_table_lookup(self->request->args, name);
-    g_autofree char *unused = given != NULL ? value : NULL;
+    if (given != NULL)
+        g_free(value);
     g_hash_table_insert(self->scope.values, g_strdup(name), given ? g_strdup(given) : value);
 }
 

@@ -127,7 +127,7 @@ ws_files_has(WsFiles *files, const char *path)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *place = resolve(files, path, &error);
-    return !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND);
+    return place != NULL || !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND);
 }
 
 static const WsMember *

@@ -3,6 +3,13 @@
 #include "common/fd.h"
 #include "tests/unit/scratch.h"
 
+static void
+free_options(WsBuild *build)
+{
+    g_strfreev(build->options);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsBuild, free_options)
+
 /* The build of the file "Dockerfile" with the words of @options. */
 static WsBuild
 build_with(const char *options)
@@ -18,8 +25,7 @@ static WsDockerfile *
 read_dockerfile(const char *text, const char *options, GError **error)
 {
     put_file("Dockerfile", text);
-    WsBuild build = build_with(options);
-    g_auto(GStrv) words = build.options;
+    g_auto(WsBuild) build = build_with(options);
     g_autoptr(WsFiles) files = ws_files_of_folder(".", NULL);
     return ws_dockerfile_read(files, &build, error);
 }
@@ -227,12 +233,10 @@ only_what_is_copied_or_mounted_counts(void **state)
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *text = g_strconcat("FROM a AS first\n", cases[i][0], NULL);
         put_file("Dockerfile", text);
-        WsBuild build = build_with(cases[i][2]);
+        g_auto(WsBuild) build = build_with(cases[i][2]);
         assert_inputs(&build, FALSE, cases[i][1], text);
-        g_strfreev(build.options);
     }
-    WsBuild build = build_with(NULL);
-    g_auto(GStrv) options = build.options;
+    g_auto(WsBuild) build = build_with(NULL);
     build.context = "src";
     assert_inputs(&build, TRUE, "src/a.txt src/deep/c.md", "a base with triggers");
     put_file("Dockerfile", "# syntax=example.test/other\nanything");
@@ -259,8 +263,7 @@ ignored_files_do_not_count(void **state)
         {"*\n!\\w.txt\nsrc", "a.txt b.md \xc3\xa9.md"},
     };
     put_file("Dockerfile", "FROM a\nCOPY . .");
-    WsBuild build = build_with(NULL);
-    g_auto(GStrv) options = build.options;
+    g_auto(WsBuild) build = build_with(NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         put_file(".dockerignore", cases[i][0]);
         assert_inputs(&build, FALSE, cases[i][1], cases[i][0]);
