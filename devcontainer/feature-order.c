@@ -21,11 +21,13 @@ node_clear(gpointer data)
 
 #define NODE(nodes, index) (&g_array_index((nodes), Node, (index)))
 
-/* As in a dictionary, and the same in every locale. */
+/* As the reference implementation collates: "_" is the first of the marks, and case comes last. */
 static int
 compare_texts(const char *a, const char *b)
 {
-    int folded = g_ascii_strcasecmp(a, b);
+    g_autofree char *plain_a = g_strdelimit(g_strdup(a), "_", '!');
+    g_autofree char *plain_b = g_strdelimit(g_strdup(b), "_", '!');
+    int folded = g_ascii_strcasecmp(plain_a, plain_b);
     return folded != 0 ? folded : strcmp(b, a);
 }
 

@@ -91,6 +91,7 @@ a_round_is_sorted_by_name_tag_and_options(void **state)
 {
     assert_order(&(Case){.features = "{'" R "a': {}, '" R "a:2': {}, './B': {}, './a': {}}"},
                  "./a ./B " R "a:2 " R "a");
+    assert_order(&(Case){.features = "{'./a1': {}, './a-b': {}, './a_b': {}}"}, "./a_b ./a-b ./a1");
     assert_order(&(Case){.features = "{'./a': {'y': 1, 'x': 1}, './a/': {'x1': 0}, './a//': "
                                      "{'x': 2}, './a/.': {'x': 1}}"},
                  "./a/.,x=1 ./a//,x=2 ./a/,x1=0 ./a,x=1,y=1");
