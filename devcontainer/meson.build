@@ -19,6 +19,9 @@ devcontainer_lib = static_library('devcontainer',
   # Its Features.
   'feature.c', 'feature-image.c', 'feature-lock.c', 'feature-options.c', 'feature-order.c',
   'feature-reference.c', 'feature-set.c',
+  # What Compose is asked, and what is made of its answer.
+  'compose-query.c', 'compose-digest.c', 'compose-model.c', 'compose-plan.c', 'compose-services.c',
+  'compose-image.c', 'compose-network.c', 'compose-ports.c', 'compose-mounts.c',
   dependencies: [common, libgit2],
 )
 

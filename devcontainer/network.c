@@ -112,7 +112,7 @@ ws_config_add_published(WsConfigReader *reader, WsPlace place, const char *text,
         ws_config_warn(reader, place, "%.200s was skipped, as only TCP is forwarded", text);
     else
         for (guint i = 0; i <= MIN(span, WS_PLAN_MAX_PORTS); i++)
-            ws_plan_publish(reader->plan, outer.first + i, inner.first + i);
+            ws_plan_publish(reader->plan, outer.first + i, NULL, inner.first + i);
     return TRUE;
 }
 

@@ -17,7 +17,7 @@ void ws_plan_take_warning(WsPlan *plan, char *warning);
 /* Adds to the ports to forward; @service is NULL for the workspace. Past WS_PLAN_MAX_PORTS, there
  * is a warning instead. */
 void ws_plan_forward(WsPlan *plan, const char *service, guint port);
-void ws_plan_publish(WsPlan *plan, guint outer, guint inner);
+void ws_plan_publish(WsPlan *plan, guint outer, const char *service, guint inner);
 
 /* Puts the source where one of @mounts shows it, and removes that one. If none does, the source is
  * only kept out of their way. */

@@ -83,12 +83,13 @@ ws_plan_forward(WsPlan *plan, const char *service, guint port)
 }
 
 void
-ws_plan_publish(WsPlan *plan, guint outer, guint inner)
+ws_plan_publish(WsPlan *plan, guint outer, const char *service, guint inner)
 {
     if (!has_room_for_port(plan))
         return;
     ws_plan_forward(plan, NULL, outer);
-    g_autofree char *entry = g_strdup_printf("%u=%u", outer, inner);
+    g_autofree char *entry = service != NULL ? g_strdup_printf("%u=%s:%u", outer, service, inner)
+                                             : g_strdup_printf("%u=%u", outer, inner);
     ws_env_overlay(&plan->published, (const char *[]){entry, NULL});
 }
 

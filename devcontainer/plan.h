@@ -64,7 +64,7 @@ typedef struct {
     GStrv hosts;          /* NAME=ADDRESS, for the workspace's DNS; IPv4 only */
     GStrv sysctls;        /* NAME=VALUE */
     GStrv forward_ports;  /* PORT or SERVICE:PORT, each once; the published ones too */
-    GStrv published;      /* OUTER=INNER: a forward of the one leads to the other */
+    GStrv published;      /* OUTER=[SERVICE:]INNER: a forward of the one leads to the other */
     guint cpus;           /* hostRequirements; each is 0 if unset */
     guint64 memory;
     guint64 storage;

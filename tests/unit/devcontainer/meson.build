@@ -6,6 +6,7 @@ devcontainer_fixtures = static_library('devcontainer-fixtures',
 foreach name : [
   'commands', 'discover', 'environment', 'folders', 'git-clone', 'git-gaps', 'jsonc', 'network',
   'dockerfile', 'files',
+  'compose',
   'plan-image',
   'plan-json', 'properties', 'source', 'variables',
   'feature', 'feature-set',
@@ -15,6 +16,7 @@ foreach name : [
       link_with: devcontainer_fixtures,
       dependencies: [devcontainer, unit, libgit2],
     ),
+    env: {'COMPOSE_MODELS': meson.current_source_dir() / 'compose'},
     suite: 'unit',
   )
 endforeach
