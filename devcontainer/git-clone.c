@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "common/libgit2.h"
+#include "devcontainer/git-access.h"
+#include "devcontainer/git-config.h"
+#include "devcontainer/git-folder.h"
 
 #define REMOTE_BRANCHES "refs/remotes/origin/"
 #define REPORT_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)
@@ -14,61 +16,14 @@ typedef struct {
     GCancellable *cancellable;
     const char *step;
     gint64 next_report_us;
-    guint keys_offered;
-    gboolean password_offered;
-    const char *denial; /* why there is nothing more to offer */
+    WsGitAccess access;
 } Clone;
 
-/* The agent's keys, then each of OpenSSH's default files. */
-static gboolean
-offer_key(Clone *clone, git_credential **out, const char *user)
-{
-    static const char *const files[] = {NULL, "id_ed25519", "id_ecdsa", "id_rsa"};
-    while (clone->keys_offered < G_N_ELEMENTS(files)) {
-        const char *file = files[clone->keys_offered++];
-        g_autofree char *path = g_build_filename(g_get_home_dir(), ".ssh", file, NULL);
-        if (file == NULL && g_getenv("SSH_AUTH_SOCK") != NULL)
-            return git_credential_ssh_key_from_agent(out, user) == 0;
-        if (file != NULL && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-            return git_credential_ssh_key_new(out, user, NULL, path, NULL) == 0;
-    }
-    return FALSE;
-}
-
-static gboolean
-offer_password(Clone *clone, git_credential **out)
-{
-    const WsGitUrl *url = clone->url;
-    if (url->user == NULL || clone->password_offered)
-        return FALSE;
-    clone->password_offered = TRUE;
-    const char *password = url->password != NULL ? url->password : "";
-    return git_credential_userpass_plaintext_new(out, url->user, password) == 0;
-}
-
-/* libgit2 asks again after each refusal, so nothing is offered twice. */
 static int
 on_credentials(git_credential **out, const char *address, const char *url_user, unsigned allowed,
                void *data)
 {
-    Clone *clone = data;
-    const char *user = url_user != NULL ? url_user : g_get_user_name();
-    gboolean takes_key = (allowed & GIT_CREDENTIAL_SSH_KEY) != 0;
-    if ((allowed & GIT_CREDENTIAL_USERNAME) != 0)
-        return git_credential_username_new(out, user);
-    if (takes_key && offer_key(clone, out, user))
-        return 0;
-    if ((allowed & GIT_CREDENTIAL_USERPASS_PLAINTEXT) != 0 && offer_password(clone, out))
-        return 0;
-
-    if (takes_key)
-        clone->denial = "the server took no key from ssh-agent or ~/.ssh; add yours with ssh-add";
-    else if (clone->password_offered)
-        clone->denial = "the server refused the credentials in the URL";
-    else
-        clone->denial = "the repository is private or does not exist; put USER:TOKEN@ before the "
-                        "host, or clone it with git and give the folder";
-    return GIT_EUSER;
+    return ws_git_access_offer(&((Clone *)data)->access, out, address, url_user, allowed);
 }
 
 static int
@@ -113,25 +68,29 @@ check(const Clone *clone, int result, GError **error)
         return ws_fail(error, WS_ERROR_CANCELLED, "it was cancelled");
     if (result >= 0)
         return TRUE;
-    if (clone->denial != NULL)
-        return ws_fail(error, WS_ERROR_DENIED, "%s", clone->denial);
+    const char *denial = ws_git_access_denial(&clone->access);
+    if (denial != NULL)
+        return ws_fail(error, WS_ERROR_DENIED, "%s", denial);
 
     const git_error *last = git_error_last();
-    const char *message = last != NULL ? last->message : "libgit2 gave no reason";
+    /* An insteadOf of the caller's may have put a token in the address. */
+    g_autofree char *message =
+        ws_git_scrub_urls(last != NULL ? last->message : "libgit2 gave no reason");
     if (last != NULL && last->klass == GIT_ERROR_SSH && result == GIT_ECERTIFICATE)
         return ws_fail(error, WS_ERROR_DENIED, "%s; check the host's key with ssh first", message);
     return ws_fail(error, result == GIT_ENOTFOUND ? WS_ERROR_NOT_FOUND : WS_ERROR_FAILED, "%s",
                    message);
 }
 
-/* libgit2 gives up, without asking for another key, if the agent is gone or a key file needs a
- * passphrase. Only its message tells that from other failures. */
-static gboolean
-key_was_unusable(void)
+static void
+begin_attempt(Clone *clone, git_fetch_options *fetch)
 {
-    const git_error *last = git_error_last();
-    return last != NULL && last->klass == GIT_ERROR_SSH &&
-           strstr(last->message, "authenticat") != NULL;
+    fetch->proxy_opts.type = GIT_PROXY_AUTO;
+    fetch->callbacks.credentials = on_credentials;
+    fetch->callbacks.sideband_progress = on_server_message;
+    fetch->callbacks.transfer_progress = on_transfer;
+    fetch->callbacks.payload = clone;
+    fetch->follow_redirects = ws_git_access_begin(&clone->access);
 }
 
 static int
@@ -142,23 +101,29 @@ download(Clone *clone, const char *folder, git_repository **out_repository)
     options.checkout_opts.checkout_strategy = GIT_CHECKOUT_NONE;
     /* A copy of a local repository's files could refer to others on this host. */
     options.local = GIT_CLONE_NO_LOCAL;
-
-    git_fetch_options *fetch = &options.fetch_opts;
-    fetch->proxy_opts.type = GIT_PROXY_AUTO;
-    fetch->callbacks.credentials = on_credentials;
-    fetch->callbacks.sideband_progress = on_server_message;
-    fetch->callbacks.transfer_progress = on_transfer;
-    fetch->callbacks.payload = clone;
-    /* Credentials are for the host that they were written with. */
-    if (clone->url->user != NULL)
-        fetch->follow_redirects = GIT_REMOTE_REDIRECT_NONE;
-
     for (;;) {
-        guint keys_before = clone->keys_offered;
+        begin_attempt(clone, &options.fetch_opts);
         int result = git_clone(out_repository, clone->url->address, folder, &options);
-        if (result == 0 || clone->keys_offered == keys_before || !key_was_unusable())
+        if (result == 0 || !ws_git_access_can_retry(&clone->access))
             return result;
     }
+}
+
+/* What no branch or tag leads to, such as refs/pull/1/head, has to be asked for by name. A server
+ * may refuse, and then it is just not found. */
+static void
+download_more(Clone *clone, git_repository *repository, char *refspec)
+{
+    g_autoptr(git_remote) remote = NULL;
+    if (git_remote_lookup(&remote, repository, "origin") < 0)
+        return;
+    git_fetch_options options;
+    git_fetch_options_init(&options, GIT_FETCH_OPTIONS_VERSION);
+    ws_git_access_rewind(&clone->access);
+    do
+        begin_attempt(clone, &options);
+    while (git_remote_fetch(remote, &(git_strarray){&refspec, 1}, &options, NULL) < 0 &&
+           ws_git_access_can_retry(&clone->access));
 }
 
 /* The commit that @prefix and @name lead to, or NULL. */
@@ -202,18 +167,41 @@ without_prefix(const char *text, const char *prefix)
     return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text;
 }
 
-/* As with `git clone --branch`, a branch goes before a tag of the same name. */
 static gboolean
-move_head(const Clone *clone, git_repository *repository, const char *ref, GError **error)
+is_full_id(const char *ref)
+{
+    return strlen(ref) == GIT_OID_HEXSZ && git_oid_fromstr(&(git_oid){0}, ref) == 0;
+}
+
+static git_object *
+find_loose_commit(Clone *clone, git_repository *repository, const char *ref)
+{
+    git_object *commit = find_commit_by_id(repository, ref);
+    int is_full_name = 0;
+    if (g_str_has_prefix(ref, "refs/"))
+        git_reference_name_is_valid(&is_full_name, ref);
+    if (commit != NULL || (!is_full_name && !is_full_id(ref)))
+        return commit;
+    g_autofree char *refspec = is_full_name ? g_strconcat(ref, ":", ref, NULL) : g_strdup(ref);
+    download_more(clone, repository, refspec);
+    return is_full_name ? find_commit(repository, "", ref) : find_commit_by_id(repository, ref);
+}
+
+/* As with `git clone --branch`, a branch goes before a tag of the same name. A full id
+ * goes before both, so that no server can put something else in the place of a pinned commit. */
+static gboolean
+move_head(Clone *clone, git_repository *repository, const char *ref, GError **error)
 {
     const char *branch = without_prefix(ref, "refs/heads/");
-    g_autoptr(git_object) commit = find_commit(repository, REMOTE_BRANCHES, branch);
+    g_autoptr(git_object) commit =
+        is_full_id(ref) ? NULL : find_commit(repository, REMOTE_BRANCHES, branch);
     if (commit != NULL)
         return check(clone, switch_to_branch(repository, branch, commit), error);
 
-    commit = find_commit(repository, "refs/tags/", without_prefix(ref, "refs/tags/"));
+    if (!is_full_id(ref))
+        commit = find_commit(repository, "refs/tags/", without_prefix(ref, "refs/tags/"));
     if (commit == NULL)
-        commit = find_commit_by_id(repository, ref);
+        commit = find_loose_commit(clone, repository, ref);
     if (commit == NULL)
         return ws_fail(error, WS_ERROR_NOT_FOUND, "it has no branch, tag or commit \"%s\"", ref);
     return check(clone, git_repository_set_head_detached(repository, git_object_id(commit)), error);
@@ -223,6 +211,23 @@ static int
 stop_at_first(const char *name, void *data)
 {
     return 1;
+}
+
+/* A checkout has libgit2 read .gitmodules, and unlike git it opens the files that that includes. */
+static gboolean
+check_includes(git_repository *repository, GError **error)
+{
+    g_autoptr(git_object) file = NULL;
+    if (git_revparse_single(&file, repository, "HEAD:.gitmodules") < 0 ||
+        git_object_type(file) != GIT_OBJECT_BLOB)
+        return TRUE;
+    const git_blob *blob = (const git_blob *)file;
+    g_autoptr(GRegex) include =
+        g_regex_new("\\[\\s*+include", G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    return !g_regex_match_full(include, git_blob_rawcontent(blob), (gssize)git_blob_rawsize(blob),
+                               0, 0, NULL, NULL) ||
+           ws_fail(error, WS_ERROR_DENIED,
+                   "its .gitmodules includes another file; clone it with git and give the folder");
 }
 
 static gboolean
@@ -242,25 +247,29 @@ check_out(Clone *clone, git_repository *repository, GError **error)
     options.notify_flags = GIT_CHECKOUT_NOTIFY_ALL;
     options.notify_cb = on_checkout;
     options.notify_payload = clone;
-    return check(clone, git_checkout_head(repository, &options), error);
+    return check_includes(repository, error) &&
+           check(clone, git_checkout_head(repository, &options), error);
 }
 
 gboolean
-ws_git_clone(const WsGitUrl *url, const char *ref, const char *folder, const WsProgress *progress,
-             GCancellable *cancellable, GError **error)
+ws_git_clone(const WsGitCloneOrder *order, const WsProgress *progress, GCancellable *cancellable,
+             GError **error)
 {
+    const WsGitUrl *url = order->url;
     g_autofree char *step = g_strdup_printf("Cloning %s", url->address);
-    Clone clone = {.url = url, .progress = progress, .cancellable = cancellable, .step = step};
-    gboolean wants_default = ref == NULL || g_str_equal(ref, "HEAD");
+    Clone clone = {url, progress, cancellable, step, .access = {.url = url, .named = order->named}};
+    gboolean wants_default = order->ref == NULL || g_str_equal(order->ref, "HEAD");
     ws_progress_step(progress, "%s", step);
 
     g_auto(WsLibgit2) library = git_libgit2_init();
     g_autoptr(git_repository) repository = NULL;
-    if (check(&clone, library, error) &&
-        check(&clone, download(&clone, folder, &repository), error) &&
-        (wants_default || move_head(&clone, repository, ref, error)) &&
-        check_out(&clone, repository, error))
-        return TRUE;
-    g_prefix_error(error, "cannot clone %s: ", url->address);
-    return FALSE;
+    gboolean is_done = check(&clone, library, error) &&
+                       (url->host != NULL || ws_git_folder_check_own(url->path, error)) &&
+                       check(&clone, download(&clone, order->folder, &repository), error) &&
+                       (wants_default || move_head(&clone, repository, order->ref, error)) &&
+                       check_out(&clone, repository, error);
+    ws_git_access_clear(&clone.access);
+    if (!is_done)
+        g_prefix_error(error, "cannot clone %s: ", url->address);
+    return is_done;
 }

@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "devcontainer/beneath.h"
 #include "devcontainer/git-clone.h"
+#include "devcontainer/git-submodules.h"
 #include "devcontainer/names.h"
 
 void
@@ -107,7 +108,9 @@ clone_source(WsSource *source, const char *ref, const WsProgress *progress,
         return FALSE;
     /* The clone is one level down, so that it gets the usual mode and stays private. */
     g_autofree char *folder = g_build_filename(parent, "clone", NULL);
-    if (!ws_git_clone(source->url, ref, folder, progress, cancellable, error))
+    WsGitCloneOrder order = {source->url, source->url, ref, folder};
+    if (!ws_git_clone(&order, progress, cancellable, error) ||
+        !ws_git_fill_submodules(source->url, folder, progress, cancellable, error))
         return FALSE;
     source->scratch = g_steal_pointer(&scratch);
     source->folder = g_steal_pointer(&folder);

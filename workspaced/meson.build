@@ -56,7 +56,7 @@ history_lib = static_library('history',
   'history/fork.c', 'history/fsck.c', 'history/import.c', 'history/inventory.c', 'history/log.c',
   'history/move.c', 'history/prune.c', 'history/purge.c', 'history/reading.c', 'history/restore.c',
   'history/retention.c', 'history/revert.c', 'history/rollback.c', 'history/usage.c',
-  'history/view.c',
+  'history/view.c', 'history/git-files.c',
   link_with: core_lib,
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )

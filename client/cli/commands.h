@@ -15,6 +15,7 @@ WS_COMMAND(ws_command_update);
 WS_COMMAND(ws_command_exec);
 WS_COMMAND(ws_command_run);
 WS_COMMAND(ws_command_cp);
+WS_COMMAND(ws_command_fetch);
 WS_COMMAND(ws_command_ssh);
 WS_COMMAND(ws_command_ssh_config);
 WS_COMMAND(ws_command_ssh_proxy);

@@ -46,6 +46,7 @@ static const struct {
     {"POST", "/v1/workspaces/*/restore", ws_route_restore},
     {"POST", "/v1/workspaces/*/fork", ws_route_fork},
     {"GET", "/v1/workspaces/*/export", ws_route_export},
+    {"GET", "/v1/workspaces/*/git", ws_route_git},
     {"POST", "/v1/imports", ws_route_import},
     {"GET", "/v1/usage", ws_route_usage},
     {"POST", "/v1/prune", ws_route_prune},

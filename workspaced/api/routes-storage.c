@@ -3,6 +3,7 @@
 #include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/fsck.h"
+#include "workspaced/history/git-files.h"
 #include "workspaced/history/prune.h"
 #include "workspaced/history/transfer.h"
 #include "workspaced/history/usage.h"
@@ -27,6 +28,27 @@ ws_route_export(WsRequest *request, GError **error)
     ws_reply_begin(reply, "application/octet-stream", -1);
     if (!ws_export_write(view, send_bytes, reply, &failure))
         g_message("The export of %s failed: %s", request->name, failure->message);
+    ws_reply_end(reply, failure == NULL);
+    return NULL;
+}
+
+json_object *
+ws_route_git(WsRequest *request, GError **error)
+{
+    if (request->task.progress != NULL)
+        return ws_fail_null(error, WS_ERROR_INVALID, "this route sends no events");
+    g_autofree char *repo = ws_request_parameter(request, "repo");
+    g_auto(GStrv) known = ws_request_parameters(request, "have");
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    g_autoptr(WsGitFiles) files =
+        view == NULL ? NULL : ws_git_files_find(view, repo, (const char *const *)known, error);
+    if (files == NULL)
+        return NULL;
+    WsReply *reply = g_steal_pointer(&request->reply);
+    g_autoptr(GError) failure = NULL;
+    ws_reply_begin(reply, "application/x-tar", -1);
+    if (!ws_git_files_write(files, send_bytes, reply, &failure))
+        g_message("Sending the repository of %s failed: %s", request->name, failure->message);
     ws_reply_end(reply, failure == NULL);
     return NULL;
 }

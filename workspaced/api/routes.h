@@ -44,6 +44,7 @@ WS_ROUTE(ws_route_fork);
 
 /* routes-storage.c */
 WS_ROUTE(ws_route_export);
+WS_ROUTE(ws_route_git);
 WS_ROUTE(ws_route_import);
 WS_ROUTE(ws_route_usage);
 WS_ROUTE(ws_route_prune);

@@ -30,6 +30,8 @@ answer(GitServer *server, GSocketConnection *connection)
 {
     g_autoptr(GString) request = read_request(connection);
     g_atomic_int_inc(&server->request_count);
+    if (strstr(request->str, "Authorization:") != NULL)
+        g_atomic_int_inc(&server->login_count);
     if (server->redirect != NULL) {
         g_autofree char *head = g_strconcat("302 Found\r\nLocation: ", server->redirect, NULL);
         reply(connection, head, "", 0);
@@ -74,7 +76,11 @@ make_pack(git_repository *repository, const git_oid *commit)
     git_packbuilder *builder = NULL;
     git_buf pack = {0};
     assert_int_equal(git_packbuilder_new(&builder, repository), 0);
-    assert_int_equal(git_packbuilder_insert_commit(builder, commit), 0);
+    git_revwalk *walk = NULL;
+    assert_int_equal(git_revwalk_new(&walk, repository), 0);
+    assert_int_equal(git_revwalk_push(walk, commit), 0);
+    assert_int_equal(git_packbuilder_insert_walk(builder, walk), 0);
+    git_revwalk_free(walk);
     assert_int_equal(git_packbuilder_write_buf(&pack, builder), 0);
     GString *body = g_string_append_len(g_string_new("0008NAK\n"), pack.ptr, (gssize)pack.size);
     git_buf_dispose(&pack);

@@ -6,6 +6,7 @@ typedef struct {
     char *authority; /* HOST:PORT */
     char *redirect;  /* if set before the first request, the answer to every one */
     int request_count;
+    int login_count; /* of the requests with any credentials */
 
     /* private */
     GSocketListener *listener;
@@ -16,7 +17,8 @@ typedef struct {
     GString *pack;
 } GitServer;
 
-/* Serves @commit as main, at the loopback address @host, to the USER:PASSWORD in @credentials. */
+/* Serves @commit as main, under any path, at the loopback address @host, to the USER:PASSWORD in
+ * @credentials. */
 GitServer *git_server_start(const char *host, git_repository *repository, git_oid commit,
                             const char *credentials);
 void git_server_stop(GitServer *server);

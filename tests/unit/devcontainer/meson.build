@@ -4,6 +4,7 @@ devcontainer_fixtures = static_library('devcontainer-fixtures',
 )
 
 foreach name : [
+  'git-copy', 'git-fetch',
   'commands', 'discover', 'environment', 'folders', 'git-clone', 'git-gaps', 'jsonc', 'network',
   'dockerfile', 'files',
   'compose',

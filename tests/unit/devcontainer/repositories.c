@@ -15,13 +15,24 @@ __lsan_default_suppressions(void)
 int
 start_git(void **state)
 {
-    static const char *const unwanted[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY",
-                                           "SSH_AUTH_SOCK"};
+    static const char *const unwanted[] = {"http_proxy",  "https_proxy",   "HTTP_PROXY",
+                                           "HTTPS_PROXY", "SSH_AUTH_SOCK", "GIT_ASKPASS",
+                                           "SSH_ASKPASS", "GIT_DIR"};
+    static const char *const wanted[][2] = {
+        {"TMPDIR", "tmp"},
+        {"GIT_CONFIG_GLOBAL", "/dev/null"},
+        {"GIT_CONFIG_NOSYSTEM", "1"},
+        {"GIT_AUTHOR_NAME", "Test"},
+        {"GIT_COMMITTER_NAME", "Test"},
+        {"EMAIL", "test@example.test"},
+        {"LC_ALL", "C"},
+    };
     static const git_config_level_t levels[] = {GIT_CONFIG_LEVEL_SYSTEM, GIT_CONFIG_LEVEL_XDG,
                                                 GIT_CONFIG_LEVEL_GLOBAL};
     for (gsize i = 0; i < G_N_ELEMENTS(unwanted); i++)
         g_unsetenv(unwanted[i]);
-    g_setenv("TMPDIR", "tmp", TRUE);
+    for (gsize i = 0; i < G_N_ELEMENTS(wanted); i++)
+        g_setenv(wanted[i][0], wanted[i][1], TRUE);
     if (git_libgit2_init() < 0)
         return -1;
     for (gsize i = 0; i < G_N_ELEMENTS(levels); i++)
@@ -33,6 +44,30 @@ int
 stop_git(void **state)
 {
     return git_libgit2_shutdown();
+}
+
+const char *
+sh(const char *script, ...)
+{
+    static char *output;
+    va_list arguments;
+    va_start(arguments, script);
+    g_autofree char *line = g_strdup_vprintf(script, arguments);
+    va_end(arguments);
+    g_autofree char *whole = g_strconcat(
+        "git() { command git -c init.defaultBranch=main -c protocol.file.allow=always \"$@\"; }\n"
+        "commit() { echo \"$2\" >\"$1/$2\"; git -C \"$1\" add .; git -C \"$1\" commit -qm \"$2\"; "
+        "}\n"
+        "new() { git init -q \"$1\"; commit \"$1\" \"$2\"; }\n",
+        line, NULL);
+    g_autofree char *complaints = NULL;
+    int status = 0;
+    g_clear_pointer(&output, g_free);
+    assert_true(g_spawn_sync(NULL, (char *[]){"/bin/sh", "-ec", whole, NULL}, NULL, 0, NULL, NULL,
+                             &output, &complaints, &status, NULL));
+    if (status != 0)
+        fail_msg("%s\nfailed: %s%s", line, output, complaints);
+    return output;
 }
 
 git_repository *
@@ -126,4 +161,18 @@ assert_no_clone_is_left(void)
     g_autoptr(GDir) folder = g_dir_open("tmp", 0, NULL);
     assert_non_null(folder);
     assert_null(g_dir_read_name(folder));
+}
+
+void
+assert_no_secret_below(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+        g_autofree char *child = g_build_filename(path, name, NULL);
+        assert_no_secret_below(child);
+    }
+    g_autofree char *data = NULL;
+    gsize size = 0;
+    if (g_file_get_contents(path, &data, &size, NULL))
+        assert_null(memmem(data, size, "secret", strlen("secret")));
 }

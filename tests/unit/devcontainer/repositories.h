@@ -10,6 +10,11 @@
 int start_git(void **state);
 int stop_git(void **state);
 
+/* Runs @script in sh -e, and gives its output, which lasts until the next call. There,
+ * `commit FOLDER NAME` commits a file of that name, and `new FOLDER NAME` makes a repository so. */
+G_GNUC_PRINTF(1, 2)
+const char *sh(const char *script, ...);
+
 /* A repository whose default branch is main. */
 git_repository *make_repository(const char *path, gboolean is_bare);
 
@@ -23,3 +28,4 @@ WsSource *fetch(const char *spec, const char *ref, GString *warnings);
 
 void assert_source_file(const WsSource *source, const char *path, const char *expected);
 void assert_no_clone_is_left(void);
+void assert_no_secret_below(const char *path);

@@ -1,0 +1,190 @@
+#include "devcontainer/git-access.h"
+
+#include <string.h>
+
+#include "devcontainer/git-program.h"
+#include "devcontainer/names.h"
+
+static void
+wipe(char *text)
+{
+    if (text != NULL)
+        explicit_bzero(text, strlen(text));
+    g_free(text);
+}
+
+void
+ws_git_access_clear(WsGitAccess *access)
+{
+    wipe(access->helper_user);
+    wipe(access->helper_password);
+}
+
+static gboolean
+is_named_server(const WsGitAccess *access)
+{
+    const WsGitUrl *url = access->url;
+    return g_strcmp0(url->scheme, access->named->scheme) == 0 &&
+           g_strcmp0(url->host, access->named->host) == 0 && url->port == access->named->port;
+}
+
+/* A forge serves HTTPS and SSH side by side. Any other port may be somebody else's. */
+static gboolean
+is_named_host(const WsGitAccess *access)
+{
+    const WsGitUrl *url = access->url;
+    gboolean is_usual = (g_strcmp0(url->scheme, "https") == 0 && url->port == 443) ||
+                        (g_strcmp0(url->scheme, "ssh") == 0 && url->port == 22);
+    return is_named_server(access) || (is_usual && g_strcmp0(url->host, access->named->host) == 0);
+}
+
+/* The URL whose user and password apply, or NULL. */
+static const WsGitUrl *
+find_password(const WsGitAccess *access)
+{
+    if (access->url->user != NULL)
+        return access->url;
+    return access->named->user != NULL && is_named_server(access) ? access->named : NULL;
+}
+
+void
+ws_git_access_rewind(WsGitAccess *access)
+{
+    access->keys_offered = 0;
+}
+
+git_remote_redirect_t
+ws_git_access_begin(WsGitAccess *access)
+{
+    access->is_pinned = access->is_pinned || access->needs_pin || find_password(access) != NULL;
+    access->needs_pin = FALSE;
+    access->keys_before = access->keys_offered;
+    access->is_password_offered = FALSE;
+    access->is_helper_offered = FALSE;
+    access->denial = NULL;
+    return access->is_pinned ? GIT_REMOTE_REDIRECT_NONE : GIT_REMOTE_REDIRECT_INITIAL;
+}
+
+/* The agent's keys, then each of OpenSSH's default files. */
+static gboolean
+offer_key(WsGitAccess *access, git_credential **out, const char *user)
+{
+    static const char *const files[] = {NULL, "id_ed25519", "id_ecdsa", "id_rsa"};
+    while (access->keys_offered < G_N_ELEMENTS(files)) {
+        const char *file = files[access->keys_offered++];
+        g_autofree char *path = g_build_filename(g_get_home_dir(), ".ssh", file, NULL);
+        if (file == NULL && g_getenv("SSH_AUTH_SOCK") != NULL)
+            return git_credential_ssh_key_from_agent(out, user) == 0;
+        if (file != NULL && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return git_credential_ssh_key_new(out, user, NULL, path, NULL) == 0;
+    }
+    return FALSE;
+}
+
+static gboolean
+offer_password(WsGitAccess *access, git_credential **out)
+{
+    const WsGitUrl *url = find_password(access);
+    if (url == NULL || access->is_password_offered)
+        return FALSE;
+    access->is_password_offered = TRUE;
+    const char *password = url->password != NULL ? url->password : "";
+    return git_credential_userpass_plaintext_new(out, url->user, password) == 0;
+}
+
+static char *
+find_answer(GStrv lines, const char *start)
+{
+    while (*lines != NULL && !g_str_has_prefix(*lines, start))
+        lines++;
+    return *lines == NULL ? NULL : g_strdup(*lines + strlen(start));
+}
+
+/* Git runs in no repository: the config of the one in the current folder may be anybody's. With no
+ * git or no helper, there is just no answer. */
+static void
+ask_helpers(WsGitAccess *access, const char *address)
+{
+    const WsGitUrl *url = find_password(access);
+    gboolean has_user = url != NULL && !ws_has_control_character(url->user);
+    char *question = g_strdup_printf("url=%s\n%s%s\n", address, has_user ? "username=" : "",
+                                     has_user ? url->user : "");
+    char *answer = ws_git_run(&(WsGitCall){"/", "/dev/null", question, FALSE}, NULL, "credential",
+                              "fill", NULL);
+    g_autofree GStrv lines = g_strsplit(answer != NULL ? answer : "", "\n", -1);
+    access->helper_user = find_answer(lines, "username=");
+    access->helper_password = find_answer(lines, "password=");
+    for (GStrv line = lines; *line != NULL; line++)
+        wipe(*line);
+    wipe(answer);
+    wipe(question);
+}
+
+static gboolean
+offer_from_helper(WsGitAccess *access, git_credential **out, const char *address)
+{
+    const WsGitUrl *url = find_password(access);
+    if (!g_str_has_prefix(address, "http") || (url != NULL && url->password != NULL))
+        return FALSE;
+    if (!access->is_helper_asked)
+        ask_helpers(access, address);
+    access->is_helper_asked = TRUE;
+    if (access->helper_user == NULL || access->helper_password == NULL || access->is_helper_offered)
+        return FALSE;
+    /* libgit2 does not say whether a redirect has led to the host that is asking. */
+    access->needs_pin = !access->is_pinned;
+    access->is_helper_offered = access->is_pinned;
+    return access->is_pinned && git_credential_userpass_plaintext_new(out, access->helper_user,
+                                                                      access->helper_password) == 0;
+}
+
+static const char *
+explain_denial(const WsGitAccess *access, gboolean takes_key)
+{
+    if (!is_named_host(access))
+        return "it needs credentials, and yours are only for the host that you named";
+    if (takes_key)
+        return "the server took no key from ssh-agent or ~/.ssh; add yours with ssh-add";
+    if (access->is_helper_offered)
+        return "the server refused the credentials from git's credential helper; renew them";
+    if (access->is_password_offered)
+        return "the server refused the credentials in the URL";
+    return "the repository is private or does not exist; set up a credential helper for git, or "
+           "put USER:TOKEN@ before the host";
+}
+
+/* libgit2 asks again after each refusal, so nothing is offered twice. */
+int
+ws_git_access_offer(WsGitAccess *access, git_credential **out, const char *address,
+                    const char *url_user, unsigned allowed)
+{
+    const char *user = url_user != NULL ? url_user : g_get_user_name();
+    gboolean takes_key = (allowed & GIT_CREDENTIAL_SSH_KEY) != 0;
+    gboolean takes_password = (allowed & GIT_CREDENTIAL_USERPASS_PLAINTEXT) != 0;
+    gboolean is_named = is_named_host(access);
+    if (is_named && (allowed & GIT_CREDENTIAL_USERNAME) != 0)
+        return git_credential_username_new(out, user);
+    if ((takes_key && is_named && offer_key(access, out, user)) ||
+        (takes_password && offer_password(access, out)) ||
+        (takes_password && is_named && offer_from_helper(access, out, address)))
+        return 0;
+    access->denial = explain_denial(access, takes_key);
+    return GIT_EUSER;
+}
+
+/* libgit2 gives up, without asking for another key, if the agent is gone or a key file needs a
+ * passphrase. Only its message tells that from other failures. */
+gboolean
+ws_git_access_can_retry(const WsGitAccess *access)
+{
+    const git_error *last = git_error_last();
+    return access->needs_pin ||
+           (access->keys_offered != access->keys_before && last != NULL &&
+            last->klass == GIT_ERROR_SSH && strstr(last->message, "authenticat") != NULL);
+}
+
+const char *
+ws_git_access_denial(const WsGitAccess *access)
+{
+    return access->denial;
+}
