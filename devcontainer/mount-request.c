@@ -50,8 +50,9 @@ find_copy(const WsPlan *plan, const char *path)
         return g_build_filename(WS_VOLUME_SOURCE, rest, NULL);
     for (guint i = 0; plan->copy_in[i] != NULL; i++) {
         g_autofree char *name = g_strdup_printf(WS_VOLUME_COPY "%u", i);
+        g_autofree char *last = g_path_get_basename(plan->copy_in[i]);
         if ((rest = ws_path_below(path, plan->copy_in[i])) != NULL)
-            return g_build_filename(name, rest, NULL);
+            return g_build_filename(name, last, rest, NULL);
     }
     return NULL;
 }

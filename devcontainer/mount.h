@@ -5,7 +5,7 @@
 
 /* Names below /volumes that no config can give a volume. */
 #define WS_VOLUME_SOURCE "_source"
-#define WS_VOLUME_COPY "_copy-"       /* and the index of its --copy-in */
+#define WS_VOLUME_COPY "_copy-"       /* and the index of a --copy-in, which is in it by name */
 #define WS_VOLUME_REPO "_repo-"       /* and the repository's folder name */
 #define WS_VOLUME_EMPTY "_empty-"     /* and a hash of the host's path that it stands in for */
 #define WS_VOLUME_UNNAMED "_unnamed-" /* and a hash of its target */

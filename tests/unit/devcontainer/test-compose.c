@@ -304,7 +304,7 @@ a_service_sees_only_what_the_workspace_may(void **state)
         {"/services/db/volumes/3/source",
          "'/.workspaced/volumes/_source/.devcontainer/init$$.sql'"},
         {"/services/db/volumes/3/read_only", "true"},
-        {"/services/db/volumes/5/source", "'/.workspaced/volumes/_copy-0'"},
+        {"/services/db/volumes/5/source", "'/.workspaced/volumes/_copy-0/certs'"},
         {"/services/db/volumes/6/source", "'/.workspaced/volumes/_source/bound'"},
         {"/services/db/volumes/7/source", "'/sys/fs/cgroup'"},
         {"/services/db/volumes/8/target", "'/run/secrets/db-key'"},
