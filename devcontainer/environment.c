@@ -37,6 +37,13 @@ ws_env_overlay(GStrv *env, const char *const *above)
     *env = (GStrv)g_ptr_array_free(entries, FALSE);
 }
 
+void
+ws_env_put(GStrv *env, const char *entry)
+{
+    g_autofree char *name = g_strndup(entry, strcspn(entry, "="));
+    *env = g_environ_setenv(*env, name, entry + strlen(name) + 1, TRUE);
+}
+
 /* The values of @entries see @seen, and not each other. */
 static GStrv
 expand_values(WsExpansion *expansion, GStrv entries, GStrv seen)

@@ -9,6 +9,9 @@ gboolean ws_env_is_assignment(const char *entry);
  * may be NULL; *@env is not afterwards. A bare NAME is an entry like any other. */
 void ws_env_overlay(GStrv *env, const char *const *above);
 
+/* The same for one NAME=VALUE, and a list that is not NULL and has no bare NAME. */
+void ws_env_put(GStrv *env, const char *entry);
+
 /* What ${containerEnv:...} sees: @defaults, the image's ENV, --env-file or the Compose service's,
  * and containerEnv. */
 GStrv ws_env_of_container(WsExpansion *expansion, const WsPlan *plan, const char *const *defaults);

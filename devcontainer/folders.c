@@ -16,6 +16,7 @@ read_folder(WsConfigReader *reader, const WsJsonc *node, GError **error)
                           "\"workspaceFolder\" must be an absolute path, not \"%.200s\"", text);
     g_free(reader->plan->workspace_folder);
     reader->plan->workspace_folder = folder;
+    reader->plan->folder_has_slash = g_str_has_suffix(text, "/") && !g_str_equal(folder, "/");
     return TRUE;
 }
 

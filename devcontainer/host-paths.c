@@ -11,14 +11,14 @@ ws_host_top(const WsPlan *plan)
     return top != NULL ? top : g_strconcat("/(source)/", plan->folder_name, NULL);
 }
 
-/* What follows ${localWorkspaceFolder} at the start of @path, if that stands for a URL. */
+/* What follows ${localWorkspaceFolder} at the start of @path, even if that is a URL. */
 static const char *
-after_url(const WsPlan *plan, const char *path)
+after_origin(const WsPlan *plan, const char *path)
 {
-    const char *url = plan->local_folder;
-    if (*url == '\0' || *url == '/' || !g_str_has_prefix(path, url))
+    const char *origin = plan->local_folder;
+    if (*origin == '\0' || !g_str_has_prefix(path, origin))
         return NULL;
-    const char *rest = path + strlen(url);
+    const char *rest = path + strlen(origin);
     return *rest == '\0' || *rest == '/' ? rest : NULL;
 }
 
@@ -26,7 +26,7 @@ char *
 ws_host_path(const WsPlan *plan, const char *base, const char *path)
 {
     g_autofree char *top = ws_host_top(plan);
-    const char *rest = after_url(plan, path);
+    const char *rest = after_origin(plan, path);
     g_autofree char *whole = rest != NULL   ? g_strconcat(top, rest, NULL)
                              : *path == '/' ? g_strdup(path)
                              : *base == '/' ? g_build_filename(base, path, NULL)

@@ -79,9 +79,11 @@ find_above_source(WsPlan *plan, const char *path, const char *where, WsMount *mo
     g_autofree char *joined = rest != NULL ? g_build_filename(mount->target, rest, NULL) : NULL;
     if (joined == NULL || !ws_is_normal_path(joined))
         return FALSE;
-    ws_plan_warn(plan,
-                 "%s: %s is to show a folder above the source; only the source is there, at %s",
-                 where, mount->target, joined);
+    g_autofree char *word = ws_shell_word(path);
+    ws_plan_warn(
+        plan,
+        "%s: %s has only the source, at %s, and no more of %s; to copy that in, use --copy-in %s",
+        where, mount->target, joined, path, word);
     g_free(mount->target);
     mount->target = g_steal_pointer(&joined);
     mount->place = g_strdup(WS_VOLUME_SOURCE);

@@ -19,6 +19,7 @@ typedef struct {
     char *target;
     char *subpath;
     gboolean is_read_only;
+    gboolean is_needed; /* a gap in its target does not skip it */
 } Parts;
 
 static void
@@ -96,8 +97,9 @@ resolve(WsConfigReader *reader, WsPlace place, Parts *parts, WsMount **out_mount
         !expand_part(reader, place, &parts->target, &is_unknown, error) ||
         !expand_part(reader, place, &parts->subpath, &is_unknown, error))
         return FALSE;
-    if (is_unknown || (parts->target != NULL && strstr(parts->target, "${containerEnv:") != NULL)) {
-        ws_config_warn(reader, place, "this mount was skipped, as a variable in it has no value");
+    is_unknown |= parts->target != NULL && strstr(parts->target, "${containerEnv:") != NULL;
+    if (is_unknown && !parts->is_needed) {
+        ws_config_warn_of_gap(reader, place, "this mount");
         *out_mount = NULL;
         return TRUE;
     }
@@ -143,16 +145,27 @@ gboolean
 ws_config_parse_mount(WsConfigReader *reader, WsPlace place, const char *text, WsMount **out_mount,
                       GError **error)
 {
-    g_auto(Parts) parts = {0};
+    g_auto(Parts) parts = {.is_needed = TRUE};
     parse_fields(reader, place, text, &parts);
     return resolve(reader, place, &parts, out_mount, error);
+}
+
+/* A mount that is all one variable has to be expanded before it is parted. */
+static char *
+expand_if_whole(WsConfigReader *reader, WsPlace place, const char *text, GError **error)
+{
+    gboolean is_whole = g_str_has_prefix(text, "${") && strcspn(text, "}") + 1 == strlen(text);
+    return is_whole ? ws_config_expand(reader, place, text, error) : g_strdup(text);
 }
 
 gboolean
 ws_config_add_mount(WsConfigReader *reader, WsPlace place, const char *text, GError **error)
 {
+    g_autofree char *whole = expand_if_whole(reader, place, text, error);
+    if (whole == NULL || *whole == '\0')
+        return whole != NULL;
     g_auto(Parts) parts = {0};
-    parse_fields(reader, place, text, &parts);
+    parse_fields(reader, place, whole, &parts);
     return add(reader, place, &parts, error);
 }
 
@@ -177,6 +190,10 @@ is_path(WsConfigReader *reader, const char *source)
 gboolean
 ws_config_add_volume(WsConfigReader *reader, WsPlace place, const char *text, GError **error)
 {
+    g_autofree char *whole = expand_if_whole(reader, place, text, error);
+    if (whole == NULL || *whole == '\0')
+        return whole != NULL;
+    text = whole;
     g_auto(Parts) parts = {.target = take_field(&text, ':')};
     if (*text != '\0') {
         parts.source = parts.target;

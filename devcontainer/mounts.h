@@ -6,8 +6,8 @@
 /* The property "mounts". */
 gboolean ws_config_read_mounts(WsConfigReader *reader, const WsJsonc *node, GError **error);
 
-/* @text is a value of `docker run --mount`, with its variables unexpanded. Gives NULL for a mount
- * that is skipped. */
+/* For workspaceMount. @text is a value of `docker run --mount`, with its variables unexpanded.
+ * Gives NULL for a mount that is skipped. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_config_parse_mount(WsConfigReader *reader, WsPlace place, const char *text,
                                WsMount **out_mount, GError **error);

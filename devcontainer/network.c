@@ -42,6 +42,10 @@ read_forward_port(WsConfigReader *reader, const WsJsonc *item, GError **error)
     g_autofree char *text = read_port_text(reader, item, error);
     if (text == NULL)
         return FALSE;
+    if (reader->expansion.has_gap) {
+        ws_config_warn_of_gap(reader, item->place, "this port");
+        return TRUE;
+    }
     char *host = text;
     guint port = 0;
     if (!parse_port(cut_last(&host), &port))
@@ -62,12 +66,19 @@ read_forward_port(WsConfigReader *reader, const WsJsonc *item, GError **error)
     return TRUE;
 }
 
+static gboolean
+check_count(const WsJsonc *node, GError **error)
+{
+    return node->children->len <= WS_PLAN_MAX_PORTS ||
+           ws_fail_at(error, node->place, "\"%s\" can have %d ports at most", node->key,
+                      WS_PLAN_MAX_PORTS);
+}
+
 gboolean
 ws_config_read_forward_ports(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
-    if (node->children->len > WS_PLAN_MAX_PORTS)
-        return ws_fail_at(error, node->place, "\"forwardPorts\" can have %d ports at most",
-                          WS_PLAN_MAX_PORTS);
+    if (!check_count(node, error))
+        return FALSE;
     for (guint i = 0; i < node->children->len; i++) {
         if (!read_forward_port(reader, node->children->pdata[i], error))
             return FALSE;
@@ -108,21 +119,28 @@ ws_config_add_published(WsConfigReader *reader, WsPlace place, const char *text,
                           "from 1 to 65535, not \"%.200s\"",
                           text);
 
-    if (protocol != NULL && g_ascii_strcasecmp(protocol, "tcp") != 0)
+    if (protocol != NULL && g_ascii_strcasecmp(protocol, "tcp") != 0) {
         ws_config_warn(reader, place, "%.200s was skipped, as only TCP is forwarded", text);
-    else
-        for (guint i = 0; i <= MIN(span, WS_PLAN_MAX_PORTS); i++)
-            ws_plan_publish(reader->plan, outer.first + i, NULL, inner.first + i);
+        return TRUE;
+    }
+    for (guint i = 0; i <= MIN(span, WS_PLAN_MAX_PORTS); i++)
+        ws_plan_publish(reader->plan, outer.first + i, NULL, inner.first + i);
     return TRUE;
 }
 
 gboolean
 ws_config_read_app_ports(WsConfigReader *reader, const WsJsonc *node, GError **error)
 {
+    if (!check_count(node, error))
+        return FALSE;
     for (guint i = 0; i < ws_jsonc_count(node); i++) {
         const WsJsonc *item = ws_jsonc_item(node, i);
         g_autofree char *text = read_port_text(reader, item, error);
-        if (text == NULL || !ws_config_add_published(reader, item->place, text, error))
+        if (text == NULL)
+            return FALSE;
+        if (reader->expansion.has_gap)
+            ws_config_warn_of_gap(reader, item->place, "this port");
+        else if (!ws_config_add_published(reader, item->place, text, error))
             return FALSE;
     }
     return TRUE;
@@ -145,6 +163,6 @@ ws_config_add_host(WsConfigReader *reader, WsPlace place, const char *text, GErr
         return TRUE;
     }
     g_autofree char *entry = g_strconcat(name, "=", address, NULL);
-    ws_env_overlay(&reader->plan->hosts, (const char *[]){entry, NULL});
+    ws_env_put(&reader->plan->hosts, entry);
     return TRUE;
 }

@@ -37,6 +37,7 @@ const WsPlanField ws_plan_fields[] = {
     {FIELD(base_targets, LIST)},
     {FIELD(override_command, NUMBER), .max = WS_YES},
     {FIELD(docker, NUMBER), .max = WS_YES},
+    {FIELD(folder_has_slash, BOOLEAN)},
     {FIELD(wants_docker, BOOLEAN)},
     {FIELD(has_wait_for, BOOLEAN)},
     {FIELD(has_probe, BOOLEAN)},

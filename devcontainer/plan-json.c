@@ -104,21 +104,12 @@ describe_compose(const WsCompose *compose)
     return object;
 }
 
-/* The reference implementation keeps a slash at the end. */
-static char *
-describe_folder(const WsPlan *plan)
-{
-    g_auto(WsJsonReader) reader = ws_json_reader(plan->configuration);
-    g_autofree char *written = ws_json_read_string(&reader, "workspaceFolder");
-    gboolean has_slash = written != NULL && g_str_has_suffix(written, "/");
-    return g_build_filename(plan->workspace_folder, has_slash ? "/" : NULL, NULL);
-}
-
 json_object *
 ws_plan_describe(const WsPlan *plan)
 {
     json_object *object = json_object_new_object();
-    g_autofree char *folder = describe_folder(plan);
+    g_autofree char *folder =
+        g_strconcat(plan->workspace_folder, plan->folder_has_slash ? "/" : "", NULL);
     ws_json_set_string(object, "image", plan->image);
     ws_json_set_string(object, "workspaceFolder", folder);
     json_object_object_add(object, "compose",

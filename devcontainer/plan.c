@@ -90,7 +90,7 @@ ws_plan_publish(WsPlan *plan, guint outer, const char *service, guint inner)
     ws_plan_forward(plan, NULL, outer);
     g_autofree char *entry = service != NULL ? g_strdup_printf("%u=%s:%u", outer, service, inner)
                                              : g_strdup_printf("%u=%u", outer, inner);
-    ws_env_overlay(&plan->published, (const char *[]){entry, NULL});
+    ws_env_put(&plan->published, entry);
 }
 
 static gboolean

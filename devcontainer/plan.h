@@ -84,6 +84,7 @@ typedef struct {
     GStrv base_targets; /* of its mounts */
     WsChoice override_command;
     WsChoice docker;
+    gboolean folder_has_slash; /* at its end, as it was written */
     gboolean wants_docker;
     gboolean has_wait_for;
     gboolean has_probe;

@@ -116,7 +116,8 @@ void
 ws_config_warn_unknown(WsConfigReader *reader, WsPlace place, const char *name, const char *what,
                        const char *const *known)
 {
-    const char *nearest = ws_nearest_name(name, known);
+    gboolean is_shown = reader->plan->warnings->len < WS_PLAN_MAX_WARNINGS;
+    const char *nearest = is_shown ? ws_nearest_name(name, known) : NULL;
     g_autofree char *hint =
         nearest != NULL ? g_strdup_printf("; did you mean \"%s\"?", nearest) : g_strdup("");
     ws_config_warn(reader, place, "\"%.200s\" is not %s, and was skipped%s", name, what, hint);

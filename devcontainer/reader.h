@@ -47,6 +47,9 @@ gboolean ws_config_set_user(char **user, WsPlace place, const char *what, const 
 #define ws_config_warn(reader, ...)                                                                \
     ws_plan_take_warning((reader)->plan, ws_place_format(__VA_ARGS__))
 
+#define ws_config_warn_of_gap(reader, place, what)                                                 \
+    ws_config_warn((reader), (place), "%s was skipped, as a variable in it has no value", (what))
+
 /* Warns that @name is not @what and was skipped, and gives the nearest of @known. */
 void ws_config_warn_unknown(WsConfigReader *reader, WsPlace place, const char *name,
                             const char *what, const char *const *known);

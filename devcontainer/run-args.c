@@ -34,7 +34,7 @@ add_variable(WsConfigReader *reader, WsPlace place, const char *value, GError **
         is_bare ? g_strdup_printf("%s=${localEnv:%s}", value, value) : g_strdup(value);
     g_autofree char *entry = ws_config_expand_for_session(reader, place, text, error);
     if (entry != NULL && ws_env_is_assignment(entry) && !(is_bare && reader->expansion.has_gap))
-        ws_env_overlay(&reader->plan->container_env, (const char *[]){entry, NULL});
+        ws_env_put(&reader->plan->container_env, entry);
     return entry != NULL;
 }
 
@@ -65,7 +65,7 @@ add_sysctl(WsConfigReader *reader, WsPlace place, const char *value, GError **er
 {
     if (!ws_is_sysctl(value))
         return ws_fail_at(error, place, "--sysctl takes NAME=VALUE, not \"%.200s\"", value);
-    ws_env_overlay(&reader->plan->sysctls, (const char *[]){value, NULL});
+    ws_env_put(&reader->plan->sysctls, value);
     return TRUE;
 }
 
@@ -190,7 +190,7 @@ parse_word(const char *word, const char **out_value)
     const Flag *flag = NULL;
     for (const char *at = word + 1; *word == '-' && *at != '\0'; at++) {
         flag = find_flag((char[]){*at, '\0'});
-        if (flag != NULL && flag->is_switch && at[1] != '=')
+        if (flag != NULL && flag->is_switch && flag->why_not == NULL && at[1] != '=')
             continue;
         if (at[1] != '\0')
             *out_value = at + 1 + strspn(at + 1, "= ");
@@ -209,8 +209,7 @@ apply(WsConfigReader *reader, const Flag *flag, WsPlace place, const char *raw, 
     if (value == NULL)
         return FALSE;
     if (flag->handle != NULL && !flag->expands_own && reader->expansion.has_gap) {
-        ws_config_warn(reader, place, "--%s was skipped, as a variable in it has no value",
-                       flag->name);
+        ws_config_warn_of_gap(reader, place, "this flag");
         return TRUE;
     }
     if (flag->handle != NULL)
@@ -228,7 +227,11 @@ read_flag(WsConfigReader *reader, const GPtrArray *items, guint *index, GError *
 {
     const WsJsonc *item = items->pdata[(*index)++];
     const WsJsonc *next = *index < items->len ? items->pdata[*index] : NULL;
-    const char *word = ws_jsonc_text(item);
+    const char *written = ws_jsonc_text(item);
+    g_autofree char *word =
+        *written == '-' ? g_strdup(written) : ws_config_expand(reader, item->place, written, error);
+    if (word == NULL)
+        return FALSE;
     const char *value = NULL;
     const Flag *flag = parse_word(word, &value);
     if (flag == NULL) {

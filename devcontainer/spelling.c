@@ -47,7 +47,8 @@ ws_nearest_name(const char *word, const char *const *names)
         g_autofree char *plain_name = simplify(*names);
         gsize edits = count_edits(plain_word, plain_name);
         gsize longer = MAX(strlen(plain_word), strlen(plain_name));
-        if (edits < fewest && edits * 5 <= longer * 2) {
+        gboolean is_cut_short = edits * 2 <= longer && g_str_has_prefix(plain_name, plain_word);
+        if (edits < fewest && (edits * 5 <= longer * 2 || is_cut_short)) {
             nearest = *names;
             fewest = edits;
         }

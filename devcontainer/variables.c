@@ -92,8 +92,10 @@ resolve_local(WsExpansion *expansion, const Reference *reference, gconstpointer 
         return plan->local_folder;
     if (g_str_equal(kind, "localWorkspaceFolderBasename"))
         return plan->folder_name;
-    if (g_str_equal(kind, "containerWorkspaceFolder"))
-        return plan->workspace_folder;
+    if (g_str_equal(kind, "containerWorkspaceFolder")) {
+        g_string_assign(reference->scratch, plan->workspace_folder);
+        return g_string_append(reference->scratch, plan->folder_has_slash ? "/" : "")->str;
+    }
     if (g_str_equal(kind, "containerWorkspaceFolderBasename"))
         return strrchr(plan->workspace_folder, '/') + 1;
     if (g_str_equal(kind, "devcontainerId"))

@@ -9,6 +9,7 @@ foreach name : [
   'dockerfile', 'files',
   'compose',
   'plan-image',
+  'mounts', 'origin', 'run-args',
   'plan-json', 'properties', 'source', 'variables',
   'feature', 'feature-set',
 ]

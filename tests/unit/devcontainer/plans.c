@@ -108,6 +108,51 @@ assert_hook(const WsPlan *plan, WsHook hook, const char *expected)
     assert_string_equal(actual->str, expected);
 }
 
+void
+assert_items(GStrv list, const char *expected)
+{
+    g_autofree char *actual = g_strjoinv("|", list);
+    assert_string_equal(actual, expected);
+}
+
+void
+assert_mounted(const WsPlan *plan, const char *expected)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < plan->mounts->len; i++) {
+        const WsMount *mount = plan->mounts->pdata[i];
+        g_string_append_printf(text, "%s%s:%s:%s%s", i > 0 ? " " : "",
+                               ws_mount_kind_name(mount->kind),
+                               mount->place != NULL ? mount->place : "", mount->target,
+                               mount->is_read_only ? ":ro" : "");
+    }
+    g_autoptr(GRegex) hash = g_regex_new("[0-9a-f]{16}", 0, 0, NULL);
+    g_autofree char *actual = g_regex_replace_literal(hash, text->str, -1, 0, "#", 0, NULL);
+    assert_string_equal(actual, expected);
+}
+
+void
+assert_refusal(const char *config, const char *start)
+{
+    g_autoptr(WsPlan) plan = plan_with(config, (WsPlanInput){0});
+    if (plan->refusal == NULL)
+        fail_msg("%s has no refusal", config);
+    assert_starts(plan->refusal, start);
+    assert_true(g_ptr_array_find_with_equal_func(plan->warnings, plan->refusal, g_str_equal, NULL));
+}
+
+WsPlan *
+store_and_load(const WsPlan *plan)
+{
+    g_autofree char *stored = ws_plan_to_json(plan);
+    g_autoptr(GError) error = NULL;
+    WsPlan *loaded = ws_plan_from_json(stored, &error);
+    assert_no_error(error);
+    g_autofree char *again = ws_plan_to_json(loaded);
+    assert_string_equal(again, stored);
+    return loaded;
+}
+
 char *
 repeat(const char *text, guint count)
 {

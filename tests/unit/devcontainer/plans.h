@@ -30,5 +30,17 @@ void assert_environment(const WsPlan *plan, const char *const *defaults, const c
 /* In @expected, "; " parts steps, " & " commands and | words. A label is followed by ": ". */
 void assert_hook(const WsPlan *plan, WsHook hook, const char *expected);
 
+/* @expected is the items, parted by |. */
+void assert_items(GStrv list, const char *expected);
+
+/* @expected is KIND:PLACE:TARGET[:ro] for each, parted by spaces, with # for a hash. */
+void assert_mounted(const WsPlan *plan, const char *expected);
+
+/* Asserts that the plan for @config has a refusal, which starts with @start and is a warning. */
+void assert_refusal(const char *config, const char *start);
+
+/* @plan as it is after being stored, which must lose nothing. */
+WsPlan *store_and_load(const WsPlan *plan);
+
 /* @text, @count times over. */
 char *repeat(const char *text, guint count);

@@ -52,6 +52,15 @@ the_host_command_needs_a_grant(void **state)
     assert_warnings(granted, NULL);
 }
 
+static void
+command_split_into_words(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{'postCreateCommand': 'mkdir \\u0027/tmp/a b\\u0027',"
+                                     " 'postStartCommand': ['mkdir', '/tmp/$c d']}");
+    assert_hook(plan, WS_HOOK_POST_CREATE, "/bin/sh|-c|mkdir '/tmp/a b'");
+    assert_hook(plan, WS_HOOK_POST_START, "mkdir|/tmp/$c d");
+}
+
 int
 main(void)
 {
@@ -60,6 +69,7 @@ main(void)
         cmocka_unit_test(empty_commands_are_skipped),
         cmocka_unit_test(malformed_commands_are_refused),
         cmocka_unit_test(the_host_command_needs_a_grant),
+        cmocka_unit_test(command_split_into_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

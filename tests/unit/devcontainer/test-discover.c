@@ -5,6 +5,7 @@
 
 #include "devcontainer/discover.h"
 #include "devcontainer/jsonc.h"
+#include "tests/unit/devcontainer/plans.h"
 
 #define USUAL ".devcontainer/devcontainer.json"
 
@@ -49,6 +50,17 @@ the_places_are_tried_in_order(void **state)
     assert_finds(NULL, ".devcontainer.json", "top");
     put_file("app/" USUAL, "usual");
     assert_finds(NULL, USUAL, "usual");
+}
+
+static void
+root_level_file_missed(void **state)
+{
+    put_file("app/.devcontainer.json", "{\"containerEnv\": {\"FOUND\": \"1\"}}");
+    g_autoptr(WsConfigFile) file = NULL;
+    assert_true(ws_config_file_find("app", NULL, &file, NULL));
+    assert_non_null(file);
+    g_autoptr(WsPlan) plan = plan_with(file->text, (WsPlanInput){.config_path = file->path});
+    assert_environment(plan, NULL, "FOUND=1");
 }
 
 static void
@@ -180,6 +192,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(the_places_are_tried_in_order),
+        scratch_test(root_level_file_missed),
         scratch_test(a_source_need_have_no_config),
         scratch_test(several_named_configs_are_listed),
         scratch_test(an_explicit_path_is_looked_for_in_the_source_first),

@@ -38,6 +38,19 @@ container_env_sees_the_image_and_is_otherwise_literal(void **state)
     assert_environment(plan, NULL, "PATH=/bin:/opt A=${PATH}$PATH");
 }
 
+static void
+the_probe_lies_between_container_and_remote(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_with("{'containerEnv': {'A': 'container', 'B': 'container'},"
+                                       " 'remoteEnv': {'B': '${containerEnv:A}', 'C': null}}",
+                                       (WsPlanInput){.env = LIST("D=env")});
+    g_auto(GStrv) remote =
+        ws_plan_environment(plan, NULL, LIST("A=probe", "B=probe", "C=probe", "D=probe"));
+    assert_items(remote, "A=probe|B=container|D=env");
+    g_auto(GStrv) container = ws_plan_container_environment(plan, LIST("A=", "E=default"));
+    assert_items(container, "A=container|E=default|B=container|D=env");
+}
+
 int
 main(void)
 {
@@ -46,6 +59,7 @@ main(void)
         cmocka_unit_test(null_unsets_all_but_the_callers),
         cmocka_unit_test(remote_env_sees_the_container_and_not_itself),
         cmocka_unit_test(container_env_sees_the_image_and_is_otherwise_literal),
+        cmocka_unit_test(the_probe_lies_between_container_and_remote),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

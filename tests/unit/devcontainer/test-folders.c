@@ -38,33 +38,13 @@ the_source_may_be_a_url_or_hold_a_comma(void **state)
 }
 
 static void
-other_mounts_are_unsupported(void **state)
-{
-    static const char *const mounts[] = {
-        "",
-        "source=${localWorkspaceFolder},target=/a",
-        "type=volume,source=data,target=/a",
-        "type=bind,target=/a",
-        "type=bind,source=/etc,target=/a",
-        "type=bind,source=${localWorkspaceFolder}/..,target=/a",
-        "type=bind,source=${localWorkspaceFolder}-other,target=/a",
-    };
-    for (gsize i = 0; i < G_N_ELEMENTS(mounts); i++) {
-        g_autofree char *config = g_strdup_printf("{'workspaceMount': '%s'}", mounts[i]);
-        assert_refused(config, WS_ERROR_UNSUPPORTED, "c.json:1:2: this 'workspaceMount' is not");
-    }
-    assert_refused("{'workspaceMount': '" BIND ",target=/a,readonly'}", WS_ERROR_UNSUPPORTED,
-                   "c.json:1:2: readonly in 'workspaceMount' is not");
-}
-
-static void
 a_target_cannot_hide_the_system(void **state)
 {
     static const char *const targets[] = {"", "a", "/", "/a/..", "/proc", "//sys/a", "/a/../dev"};
     for (gsize i = 0; i < G_N_ELEMENTS(targets); i++) {
         g_autofree char *config =
             g_strdup_printf("{'workspaceMount': '" BIND ",target=%s'}", targets[i]);
-        assert_refused(config, WS_ERROR_INVALID, "c.json:1:20: the target of 'workspaceMount'");
+        assert_refused(config, WS_ERROR_INVALID, "c.json:1:20: the target of ");
     }
 }
 
@@ -84,16 +64,48 @@ a_folder_apart_from_the_source_is_warned_of(void **state)
                          "goes to /workspaces/app;"));
 }
 
+static void
+any_other_workspace_mount_is_a_mount_like_the_rest(void **state)
+{
+    static const char *const cases[][4] = {
+        {"", "/workspaces/app", "/workspaces/app", ""},
+        {BIND "/..,target=/all", "/all/app", "/all/app", ""},
+        {BIND ",target=/a/${env:NOPE}/b", "/a/b", "/a/b", ""},
+        {BIND "/sub,target=/a", "/workspaces/app", "/a", "bind:_source/sub:/a"},
+        {BIND "-other,target=/a", "/workspaces/app", "/a", "bind:_empty-#:/a"},
+        {"source=data,target=/a", "/workspaces/app", "/a", "volume:data:/a"},
+        {BIND ",target=/workspaces/app,ro", "/workspaces/.source", "/workspaces/app",
+         "bind:_source:/workspaces/app:ro"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *config = g_strdup_printf("{'workspaceMount': '%s'}", cases[i][0]);
+        g_autoptr(WsPlan) plan = plan_of(config);
+        assert_string_equal(plan->source_target, cases[i][1]);
+        assert_string_equal(plan->workspace_folder, cases[i][2]);
+        assert_mounted(plan, cases[i][3]);
+        assert_int_equal(plan->warnings->len > 0, *cases[i][0] != '\0');
+    }
+}
+
+static void
+the_variable_keeps_a_slash_at_the_end(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{'workspaceFolder': '/workspaces/app/', 'remoteEnv': {'A':"
+                                     " '${containerWorkspaceFolder}a'}}");
+    assert_environment(plan, NULL, "A=/workspaces/app/a");
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folders_follow_the_config),
         cmocka_unit_test(the_source_may_be_a_url_or_hold_a_comma),
-        cmocka_unit_test(other_mounts_are_unsupported),
         cmocka_unit_test(a_target_cannot_hide_the_system),
         cmocka_unit_test(the_folder_must_be_absolute),
         cmocka_unit_test(a_folder_apart_from_the_source_is_warned_of),
+        cmocka_unit_test(any_other_workspace_mount_is_a_mount_like_the_rest),
+        cmocka_unit_test(the_variable_keeps_a_slash_at_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -76,8 +76,7 @@ faults_in_a_label_are_warnings_and_the_rest_counts(void **state)
     assert_string_equal(plan->remote_user, "dev");
     assert_environment(plan, NULL, "");
     assert_warnings(plan, LIST(LABEL "1:2: this is not an object",
-                               LABEL "1:6: 'entrypoint' is not supported yet, and was skipped",
-                               LABEL "2:1: 'mounts' is not supported yet",
+                               LABEL "2:12: the target of a mount must be",
                                LABEL "3:33: 'containerEnv.B' must be a string"));
 }
 
@@ -125,6 +124,90 @@ a_plan_takes_one_image(void **state)
     assert_error(error, WS_ERROR_CONFLICT, "already");
 }
 
+static void
+image_without_a_metadata_label(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{}");
+    assert_true(ws_plan_apply_image(plan, &(WsImageFacts){0}, NULL));
+    assert_string_equal(plan->remote_user, "root");
+    assert_mounted(plan, "");
+    assert_warnings(plan, NULL);
+}
+
+static void
+override_command_false_ignored(void **state)
+{
+    static const char *const cases[][3] = {
+        {"{}", NULL, ""},
+        {"{'overrideCommand': false}", NULL, "init|-v|serve"},
+        {"{}", "[{'overrideCommand': true}, {'overrideCommand': false}]", "init|-v|serve"},
+        {"{'overrideCommand': true}", "{'overrideCommand': false}", ""},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(WsPlan) made = plan_of(cases[i][0]);
+        g_autoptr(WsPlan) plan = store_and_load(made);
+        g_autofree char *label = requote(cases[i][1]);
+        WsImageFacts image = {.metadata = label,
+                              .entrypoint = LIST("init", "-v"),
+                              .command = LIST("serve"),
+                              .folder = "/srv/"};
+        assert_true(ws_plan_apply_image(plan, &image, NULL));
+        assert_items(plan->command, cases[i][2]);
+        assert_string_equal(plan->command_folder, "/srv");
+    }
+}
+
+static void
+entrypoints_are_collected(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{}");
+    apply_label(plan, "[{'id': 'a', 'entrypoint': '/a'}, {'entrypoint': ''},"
+                      " {'id': 'b', 'entrypoint': '/b ${containerWorkspaceFolder}'}]");
+    assert_items(plan->entrypoints, "/a|/b /workspaces/app");
+}
+
+static void
+the_last_probe_and_wait_for_win(void **state)
+{
+    static const char label[] = "[{'userEnvProbe': 'none', 'waitFor': 'initializeCommand'},"
+                                " {'userEnvProbe': 'loginShell', 'waitFor': 'onCreateCommand'}]";
+    static const struct {
+        const char *config;
+        const char *label;
+        WsProbeKind probe;
+        WsHook wait_for;
+    } cases[] = {
+        {NULL, "{}", WS_PROBE_NONE, WS_HOOK_POST_START},
+        {NULL, label, WS_PROBE_LOGIN, WS_HOOK_ON_CREATE},
+        {"{}", "{}", WS_PROBE_LOGIN_INTERACTIVE, WS_HOOK_POST_START},
+        {"{}", label, WS_PROBE_LOGIN, WS_HOOK_ON_CREATE},
+        {"{'userEnvProbe': 'interactiveShell', 'waitFor': 'postAttachCommand'}", label,
+         WS_PROBE_INTERACTIVE, WS_HOOK_POST_START},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(WsPlan) plan = plan_of(cases[i].config);
+        apply_label(plan, cases[i].label);
+        assert_int_equal(plan->probe, cases[i].probe);
+        assert_int_equal(plan->wait_for, cases[i].wait_for);
+    }
+}
+
+static void
+users_are_foreseen_without_changing_the_plan(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{'containerEnv': {'U': 'dev'}}");
+    g_autofree char *before = ws_plan_to_json(plan);
+    g_autofree char *container_user = NULL;
+    g_autofree char *remote_user = NULL;
+    WsImageFacts image = {.user = "app",
+                          .metadata = "{\"remoteUser\": \"${containerEnv:U}\", \"odd\": 1}"};
+    ws_plan_foresee_users(plan, &image, &container_user, &remote_user);
+    assert_string_equal(container_user, "app");
+    assert_string_equal(remote_user, "dev");
+    g_autofree char *after = ws_plan_to_json(plan);
+    assert_string_equal(after, before);
+}
+
 int
 main(void)
 {
@@ -138,6 +221,11 @@ main(void)
         cmocka_unit_test(commands_see_the_containers_variables),
         cmocka_unit_test(expansion_of_the_containers_variables_is_capped),
         cmocka_unit_test(a_plan_takes_one_image),
+        cmocka_unit_test(image_without_a_metadata_label),
+        cmocka_unit_test(override_command_false_ignored),
+        cmocka_unit_test(entrypoints_are_collected),
+        cmocka_unit_test(the_last_probe_and_wait_for_win),
+        cmocka_unit_test(users_are_foreseen_without_changing_the_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,18 +10,6 @@ full_plan(void)
         (WsPlanInput){.local_env = LIST("BYTES=\xff"), .env = LIST("E=\n")});
 }
 
-static WsPlan *
-store_and_load(const WsPlan *plan)
-{
-    g_autofree char *stored = ws_plan_to_json(plan);
-    g_autoptr(GError) error = NULL;
-    WsPlan *loaded = ws_plan_from_json(stored, &error);
-    assert_no_error(error);
-    g_autofree char *again = ws_plan_to_json(loaded);
-    assert_string_equal(again, stored);
-    return loaded;
-}
-
 static void
 a_stored_plan_is_complete_before_and_after_its_image(void **state)
 {
@@ -68,14 +56,19 @@ format_1_is_read(void **state)
     assert_string_equal(plan->workspace_folder, "/src/a");
     assert_hook(plan, WS_HOOK_ON_CREATE, "make");
     assert_environment(plan, NULL, "B=2 C=3");
+    assert_int_equal(plan->probe, WS_PROBE_NONE);
+    assert_int_equal(plan->wait_for, WS_HOOK_POST_START);
+    assert_mounted(plan, "");
+    assert_items(plan->command, "");
+    ws_plan_free(store_and_load(plan));
 }
 
 static void
 a_later_format_is_unsupported(void **state)
 {
     g_autoptr(GError) error = NULL;
-    assert_null(load_changed("1,'image':'a'", "2,'image':{}", &error));
-    assert_error(error, WS_ERROR_UNSUPPORTED, "format 2");
+    assert_null(load_changed("1,'image':'a'", "3,'image':{}", &error));
+    assert_error(error, WS_ERROR_UNSUPPORTED, "format 3");
 }
 
 static void
@@ -95,6 +88,15 @@ damage_is_reported(void **state)
         {"[[{", "[1,[{"},
         {"'postStartCommand':[],", ""},
         {"'configuration':{}", "'configuration':[]"},
+        {"{", "{'probe':9,"},
+        {"{", "{'features':[{}],"},
+        {"{", "{'compose':{},"},
+        {"{", "{'build':{'dockerfile':'../D','context':'.','args':[],'options':[]},"},
+        {"{", "{'build':{'context':'.','args':[],'options':[]},"},
+        {"{", "{'mounts':[{'kind':'bind','place':'a/../..','target':'/a'}],"},
+        {"{", "{'mounts':[{'kind':'system','place':'/etc','target':'/a'}],"},
+        {"{", "{'mounts':[{'kind':'tmpfs','target':'/'}],"},
+        {"{", "{'mounts':[{'kind':'odd','target':'/a'}],"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(changes); i++) {
         g_autoptr(GError) error = NULL;
@@ -111,11 +113,40 @@ the_description_is_the_file_with_its_variables_expanded(void **state)
                 " /* b */ 'remoteEnv': {'C': '${containerEnv:C}'}}");
     g_autoptr(json_object) description = ws_plan_describe(plan);
     g_autofree char *actual = ws_json_format(description, FALSE);
-    g_autofree char *expected =
-        requote("{'image':'base','workspaceFolder':'/workspaces/app','configuration':{"
-                "'customizations':{'a':{'${devcontainerId}':['/home/me/app',1]}},"
-                "'remoteEnv':{'C':'${containerEnv:C}'}},'warnings':[]}");
+    g_autofree char *expected = requote(
+        "{'image':'base','workspaceFolder':'/workspaces/app','compose':null,'docker':false,"
+        "'forward_ports':[],'refusal':null,'build':null,'features':[],'mounts':[],'configuration':{"
+        "'customizations':{'a':{'${devcontainerId}':['/home/me/app',1]}},"
+        "'remoteEnv':{'C':'${containerEnv:C}'}},'warnings':[]}");
     assert_string_equal(actual, expected);
+}
+
+static void
+deprecated_settings_move_to_vscode(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of(
+        "{'extensions': ['old'], 'settings': {'a': 'old', 'b': 'old'}, 'devPort': 1,"
+        " 'customizations': {'vscode': {'extensions': ['new'], 'settings': {'a': 'new'}}}}");
+    g_autofree char *actual = ws_json_format(plan->configuration, FALSE);
+    g_autofree char *expected = requote("{'customizations':{'vscode':{'extensions':['new','old'],"
+                                        "'settings':{'a':'new','b':'old'},'devPort':1}}}");
+    assert_string_equal(actual, expected);
+}
+
+static void
+builds_features_and_mounts_are_stored(void **state)
+{
+    g_autoptr(WsPlan) made = plan_with(
+        "{'build': {'dockerfile': 'a/D', 'args': {'A': 'a'}}, 'features': {'./f': {'b': true}},"
+        " 'mounts': ['type=tmpfs,target=/t,ro'], 'hostRequirements': {'memory': '8gb'}}",
+        (WsPlanInput){0});
+    g_autoptr(WsPlan) plan = store_and_load(made);
+    assert_null(plan->image);
+    assert_string_equal(plan->build->dockerfile, "a/D");
+    assert_items(plan->build->args, "A=a");
+    assert_items(((WsFeatureRequest *)plan->features->pdata[0])->options, "b=true");
+    assert_mounted(plan, "tmpfs::/t:ro");
+    assert_int_equal(plan->memory, 8ULL << 30);
 }
 
 int
@@ -127,6 +158,8 @@ main(void)
         cmocka_unit_test(a_later_format_is_unsupported),
         cmocka_unit_test(damage_is_reported),
         cmocka_unit_test(the_description_is_the_file_with_its_variables_expanded),
+        cmocka_unit_test(deprecated_settings_move_to_vscode),
+        cmocka_unit_test(builds_features_and_mounts_are_stored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,7 +61,6 @@ a_config_cannot_name_an_image_on_the_host(void **state)
         "debian\\n",
         "debian:",
         "a@sha256:12",
-        "a:${templateOption:v}",
         "",
     };
     for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -92,6 +91,10 @@ bad_input_from_the_caller_is_refused(void **state)
         {{.image = "oci:"}, "--image must be"},
         {{.image = "dir:/a"}, "--image must be"},
         {{.env = LIST("A")}, "NAME=VALUE"},
+        {{.copy_in = LIST("a")}, "--copy-in needs an absolute path"},
+        {{.repo_names = LIST("..")}, "a repository's folder"},
+        {{.repo_names = LIST("a", "a")}, "two sources would go to /workspaces/a"},
+        {{.repo_names = LIST("a"), .folder_name = "a"}, "two sources"},
         {{.local_env = LIST("=a")}, "NAME=VALUE"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -120,48 +123,28 @@ type_errors_point_at_the_value(void **state)
         {"{'securityOpt': [1]}", "1:18: each item of 'securityOpt' must be a string"},
         {"{'waitFor': 'never'}", "1:13: 'waitFor' must be one of"},
         {"{'userEnvProbe': 'None'}", "1:18: 'userEnvProbe' must be one of none,"},
+        {"{'build': {'args': []}}", "1:20: 'args' must be an object"},
+        {"{'dockerFile': 'D', 'build': {'args': {'A': {}}}}", "1:45: 'A' must be a string, a"},
+        {"{'dockerFile': 'D', 'build': {'options': [1]}}", "1:43: each item of 'options'"},
+        {"{'dockerComposeFile': 'c'}", "1:2: 'dockerComposeFile' needs 'service'"},
+        {"{'dockerComposeFile': [1], 'service': 'a'}", "1:24: each path in 'dockerComposeFile'"},
+        {"{'dockerComposeFile': 'c', 'service': '-a'}", "1:39: '-a' cannot name a service"},
+        {"{'dockerComposeFile': 'c', 'service': 'a', 'runServices': ['b c']}", "1:60: 'b c'"},
+        {"{'features': {'a': 1}}", "1:20: 'a' must be true or false or a string or an object"},
+        {"{'features': {'a': {'b=': 1}}}", "1:21: a name in 'a'"},
+        {"{'mounts': [1]}", "1:13: each item of 'mounts' must be a string or an object"},
+        {"{'mounts': [{'target': 1}]}", "1:24: 'target' must be a string"},
+        {"{'runArgs': [1]}", "1:14: each item of 'runArgs' must be a string"},
+        {"{'appPort': [true]}", "1:14: a port to publish must be"},
+        {"{'hostRequirements': {'cpus': -1}}", "1:31: 'cpus' must be a number of"},
+        {"{'hostRequirements': {'memory': 'lots'}}", "1:33: 'memory' must be a size"},
+        {"{'hostRequirements': {'gpu': 'yes'}}", "1:30: 'gpu' must be true, false"},
+        {"{'customizations': {'workspaced': {'docker': 1}}}", "1:46: 'docker' must be true or"},
         {"{'shutdownAction': 'x'}", "1:20: 'shutdownAction' must be one of"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *start = g_strconcat("c.json:", cases[i][1], NULL);
         assert_refused(cases[i][0], WS_ERROR_INVALID, start);
-    }
-}
-
-static void
-everything_unsupported_is_named_in_one_error(void **state)
-{
-    static const char *const cases[][2] = {
-        {"'build': {'dockerfile': 'D'}", "1: \"build\""},
-        {"'dockerFile': 'D'", "1: \"dockerFile\""},
-        {"'context': '..'", "1: \"context\""},
-        {"'dockerComposeFile': ['c.yml']", "1: \"dockerComposeFile\""},
-        {"'service': 'app'", "1: \"service\""},
-        {"'runServices': ['db']", "1: \"runServices\""},
-        {"'features': {'./a': {}}", "1: \"features\""},
-        {"'mounts': ['target=/a']", "1: \"mounts\""},
-        {"'runArgs': ['-e', 'A']", "1: \"runArgs\""},
-        {"'forwardPorts': ['db:80']", "18: another host's port in \"forwardPorts\""},
-        {"'appPort': 80", "1: \"appPort\""},
-        {"'userEnvProbe': 'loginShell'", "1: \"userEnvProbe\" other than \"none\""},
-        {"'overrideCommand': false", "1: \"overrideCommand\": false"},
-        {"'customizations': {'workspaced': {'a': 1}}", "35: \"customizations.workspaced.a\""},
-        {"'hostRequirements': {'gpu': {'cores': 1}}", "22: \"hostRequirements.gpu\""},
-        {"'securityOpt': ['no-new-privileges']", "17: a \"securityOpt\" that adds a restriction"},
-    };
-    g_autoptr(GString) config = g_string_new("{\n");
-    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++)
-        g_string_append_printf(config, "%s,\n", cases[i][0]);
-    g_autoptr(GError) error = NULL;
-    assert_null(try_plan(g_string_append(config, "}")->str, (WsPlanInput){.image = "a"}, &error));
-    assert_error(error, WS_ERROR_UNSUPPORTED, "c.json:2:1: ");
-
-    g_auto(GStrv) lines = g_strsplit(error->message, "\n", -1);
-    assert_int_equal(g_strv_length(lines), G_N_ELEMENTS(cases));
-    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *start =
-            g_strdup_printf("c.json:%zu:%s is not supported yet: ", i + 2, cases[i][1]);
-        assert_contains(lines[i], start);
     }
 }
 
@@ -186,11 +169,11 @@ static void
 what_has_no_effect_is_warned_of(void **state)
 {
     g_autoptr(WsPlan) plan = plan_of("{'remoteUser': 'a',\n'remoteUser': ' b ',\n'entrypoint': 1,\n"
-                                     "'hostRequirements': {'cpus': 4, 'gpu': false}}");
+                                     "'securityOpt': ['no-new-privileges']}");
     assert_string_equal(plan->remote_user, "b");
     assert_warnings(plan, LIST("c.json:2:1: 'remoteUser' is given more than once",
                                "c.json:3:1: 'entrypoint' is not a property of devcontainer.json",
-                               "c.json:4:1: 'hostRequirements' does not size"));
+                               "c.json:4:17: the security option no-new-privileges was skipped"));
 }
 
 static void
@@ -204,6 +187,55 @@ warnings_are_capped(void **state)
     assert_contains((char *)plan->warnings->pdata[WS_PLAN_MAX_WARNINGS], "more warnings");
 }
 
+static void
+a_misspelt_name_gives_the_nearest(void **state)
+{
+    static const char *const cases[][3] = {
+        {"'postCreateComand': ''", "1:2", "postCreateCommand"},
+        {"'post_create': ''", "1:2", "postCreateCommand"},
+        {"'fowardPort': []", "1:2", "forwardPorts"},
+        {"'dockerfile': ''", "1:2", "dockerFile"},
+        {"'build': {'dockerFile': ''}", "1:12", "dockerfile"},
+        {"'hostRequirements': {'cpu': 1}", "1:23", "cpus"},
+        {"'mounts': [{'target': '/a', 'suorce': 'a'}]", "1:30", "source"},
+        {"'mounts': ['target=/a,read-only']", "1:13", "readonly"},
+        {"'customizations': {'workspace': {}}", "1:21", "workspaced"},
+        {"'customizations': {'workspaced': {'doker': true}}", "1:36", "docker"},
+        {"'runArgs': ['--privilged']", "1:14", "--privileged"},
+        {"'colour': 1", "1:2", NULL},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *config = g_strdup_printf("{%s}", cases[i][0]);
+        g_autoptr(WsPlan) plan = plan_of(config);
+        g_autofree char *start = g_strdup_printf("c.json:%s: '", cases[i][1]);
+        assert_warnings(plan, LIST(start));
+        g_autofree char *end = cases[i][2] == NULL
+                                   ? g_strdup("was skipped")
+                                   : g_strdup_printf("; did you mean \"%s\"?", cases[i][2]);
+        if (!g_str_has_suffix(plan->warnings->pdata[0], end))
+            fail_msg("%s", (char *)plan->warnings->pdata[0]);
+    }
+}
+
+static void
+host_requirements_take_the_largest(void **state)
+{
+    g_autoptr(WsPlan) plan = plan_of("{'hostRequirements': {'cpus': 4, 'memory': '1gb'}}");
+    apply_label(plan, "[{'hostRequirements': {'cpus': 2, 'memory': '2048mb', 'storage': '1tb'}},"
+                      " {'hostRequirements': {'storage': '5', 'gpu': false}}]");
+    assert_int_equal(plan->cpus, 4);
+    assert_int_equal(plan->memory, 2ULL << 30);
+    assert_int_equal(plan->storage, 1ULL << 40);
+    assert_null(plan->refusal);
+}
+
+static void
+a_required_gpu_is_refused(void **state)
+{
+    assert_refusal("{'hostRequirements': {'gpu': true}}", "c.json:1:23: a GPU is required");
+    assert_refusal("{'hostRequirements': {'gpu': {}}}", "c.json:1:23: a GPU is required");
+}
+
 int
 main(void)
 {
@@ -215,10 +247,12 @@ main(void)
         cmocka_unit_test(the_caller_overrides_the_image),
         cmocka_unit_test(bad_input_from_the_caller_is_refused),
         cmocka_unit_test(type_errors_point_at_the_value),
-        cmocka_unit_test(everything_unsupported_is_named_in_one_error),
         cmocka_unit_test(what_is_empty_informational_or_satisfied_passes_in_silence),
         cmocka_unit_test(what_has_no_effect_is_warned_of),
         cmocka_unit_test(warnings_are_capped),
+        cmocka_unit_test(a_misspelt_name_gives_the_nearest),
+        cmocka_unit_test(host_requirements_take_the_largest),
+        cmocka_unit_test(a_required_gpu_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
