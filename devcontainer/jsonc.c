@@ -107,6 +107,10 @@ pass_word(Parser *parser, GError **error)
     gsize length = strspn(start, WORD_CHARACTERS);
     g_autofree char *word = length > 0 ? g_strndup(start, length) : g_utf8_substring(start, 0, 1);
     if (is_literal(word)) {
+        /* In JavaScript, and so to the reference implementation, 3000.0 is a whole number. */
+        const char *point = strchr(word, '.');
+        if (point != NULL && point[1 + strspn(point + 1, "0")] == '\0')
+            memset(parser->json + parser->at + (point - word), ' ', strlen(point));
         parser->at += length;
         return TRUE;
     }
