@@ -66,7 +66,9 @@ describe_source(const WsPlan *plan, const WsMount *mount)
     if (!g_str_has_prefix(place, WS_VOLUME_COPY))
         return g_strdup("an empty folder");
     guint64 index = g_ascii_strtoull(place + strlen(WS_VOLUME_COPY), NULL, 10);
-    return g_strconcat("a copy of ", plan->copy_in[index], rest, NULL);
+    g_autofree char *parent = g_path_get_dirname(plan->copy_in[index]);
+    g_autofree char *path = g_build_filename(parent, rest, NULL);
+    return g_strconcat("a copy of ", path, NULL);
 }
 
 static void

@@ -286,7 +286,7 @@ the_workspaces_volumes_become_its_mounts(void **state)
         plan,
         LIST("service app: /run/secrets/token was skipped; give \"token\" a file",
              "service db: /run/secrets/token was skipped; to pass its value in, use --env TOKEN",
-             "service app: /workspaces is to show a folder above",
+             "service app: /workspaces has only the source",
              "service app: /root/.ssh is an empty folder, as /home/me/.ssh is outside",
              "service db: /other is an empty folder, as /home/me/other is outside",
              "service db: /certs is an empty folder, as /home/me/certs is outside",
