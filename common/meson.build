@@ -1,7 +1,7 @@
 # What the guest's agent shares with the host: it is linked statically, so no GIO and no JSON.
 common_base_lib = static_library('common-base',
-  'channel.c', 'error.c', 'fd.c', 'file-order.c', 'frame.c', 'protocol.c', 'splice.c', 'tar.c',
-  'text.c',
+  'channel.c', 'error.c', 'fd.c', 'file-order.c', 'files.c', 'frame.c', 'protocol.c', 'splice.c',
+  'tar.c', 'text.c',
   include_directories: top,
   dependencies: [
     glib.partial_dependency(compile_args: true, includes: true),
@@ -10,7 +10,7 @@ common_base_lib = static_library('common-base',
 )
 
 common_lib = static_library('common',
-  'files.c', 'json.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
+  'json.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
   'socket.c', 'ssh-key.c', 'units.c',
   c_args: '-DWS_LIBEXECDIR="@0@"'.format(libexecdir),
   include_directories: top,

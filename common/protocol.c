@@ -14,7 +14,7 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_SIGNAL] = "u",      [WS_MESSAGE_RESIZE] = "(qq)",
         [WS_MESSAGE_DONE] = "()",       [WS_MESSAGE_FAILED] = "(say)",
         [WS_MESSAGE_EXITED] = "(yyb)",  [WS_MESSAGE_CONNECT] = "(ayq)",
-        [WS_MESSAGE_SYNC] = "()",
+        [WS_MESSAGE_SYNC] = "()",       [WS_MESSAGE_FURNISH] = "a{sv}",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }
@@ -60,6 +60,8 @@ ws_container_spec_encode(const WsContainerSpec *spec)
     put_text(&dict, "authority", spec->authority);
     put_texts(&dict, "source_targets", spec->source_targets);
     g_variant_dict_insert(&dict, "is_new", "b", spec->is_new);
+    g_variant_dict_insert(&dict, "has_tools", "b", spec->has_tools);
+    put_texts(&dict, "volumes", spec->volumes);
     return g_variant_dict_end(&dict);
 }
 
@@ -72,9 +74,11 @@ ws_container_spec_decode(GVariant *value)
         .remote_user = get_text(value, "remote_user"),
         .authority = get_text(value, "authority"),
         .source_targets = get_texts(value, "source_targets"),
+        .volumes = get_texts(value, "volumes"),
     };
     g_variant_lookup(value, "disk_size", "t", &spec.disk_size);
     g_variant_lookup(value, "is_new", "b", &spec.is_new);
+    g_variant_lookup(value, "has_tools", "b", &spec.has_tools);
     return spec;
 }
 
@@ -86,7 +90,64 @@ ws_container_spec_clear(WsContainerSpec *spec)
     g_free(spec->remote_user);
     g_free(spec->authority);
     g_strfreev(spec->source_targets);
+    g_strfreev(spec->volumes);
     *spec = (WsContainerSpec){0};
+}
+
+GVariant *
+ws_furnishing_encode(const WsFurnishing *furnishing)
+{
+    GVariantBuilder mounts;
+    g_variant_builder_init(&mounts, G_VARIANT_TYPE("a(uayayb)"));
+    for (guint i = 0; i < furnishing->mounts->len; i++) {
+        const WsGuestMount *each = &g_array_index(furnishing->mounts, WsGuestMount, i);
+        g_variant_builder_add(&mounts, "(u^ay^ayb)", each->kind,
+                              each->place != NULL ? each->place : "", each->target,
+                              each->is_read_only);
+    }
+    GVariantDict dict;
+    g_variant_dict_init(&dict, NULL);
+    g_variant_dict_insert_value(&dict, "mounts", g_variant_builder_end(&mounts));
+    put_texts(&dict, "hosts", furnishing->hosts);
+    put_texts(&dict, "sysctls", furnishing->sysctls);
+    put_text(&dict, "remote_user", furnishing->remote_user);
+    g_variant_dict_insert(&dict, "has_docker", "b", furnishing->has_docker);
+    g_variant_dict_insert(&dict, "is_new", "b", furnishing->is_new);
+    return g_variant_dict_end(&dict);
+}
+
+WsFurnishing
+ws_furnishing_decode(GVariant *value)
+{
+    WsFurnishing furnishing = {
+        .mounts = g_array_new(FALSE, FALSE, sizeof(WsGuestMount)),
+        .hosts = get_texts(value, "hosts"),
+        .sysctls = get_texts(value, "sysctls"),
+        .remote_user = get_text(value, "remote_user"),
+    };
+    g_variant_lookup(value, "has_docker", "b", &furnishing.has_docker);
+    g_variant_lookup(value, "is_new", "b", &furnishing.is_new);
+    g_autoptr(GVariantIter) mounts = NULL;
+    if (!g_variant_lookup(value, "mounts", "a(uayayb)", &mounts))
+        return furnishing;
+    for (WsGuestMount each; g_variant_iter_next(mounts, "(u^ay^ayb)", &each.kind, &each.place,
+                                                &each.target, &each.is_read_only);)
+        g_array_append_val(furnishing.mounts, each);
+    return furnishing;
+}
+
+void
+ws_furnishing_clear(WsFurnishing *furnishing)
+{
+    for (guint i = 0; furnishing->mounts != NULL && i < furnishing->mounts->len; i++) {
+        g_free(g_array_index(furnishing->mounts, WsGuestMount, i).place);
+        g_free(g_array_index(furnishing->mounts, WsGuestMount, i).target);
+    }
+    g_clear_pointer(&furnishing->mounts, g_array_unref);
+    g_strfreev(furnishing->hosts);
+    g_strfreev(furnishing->sysctls);
+    g_free(furnishing->remote_user);
+    *furnishing = (WsFurnishing){0};
 }
 
 GVariant *
@@ -102,6 +163,7 @@ ws_session_spec_encode(const WsSessionSpec *spec)
     if (spec->has_terminal)
         g_variant_dict_insert(&dict, "terminal", "(qq)", spec->columns, spec->rows);
     g_variant_dict_insert(&dict, "timeout_ms", "t", spec->timeout_ms);
+    g_variant_dict_insert(&dict, "is_detached", "b", spec->is_detached);
     return g_variant_dict_end(&dict);
 }
 
@@ -119,6 +181,7 @@ ws_session_spec_decode(GVariant *value)
     };
     spec.has_terminal = g_variant_lookup(value, "terminal", "(qq)", &spec.columns, &spec.rows);
     g_variant_lookup(value, "timeout_ms", "t", &spec.timeout_ms);
+    g_variant_lookup(value, "is_detached", "b", &spec.is_detached);
     return spec;
 }
 

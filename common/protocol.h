@@ -26,7 +26,8 @@ typedef enum {
     /* The agent's one request, (^ayq): a name or an address, and a port. Data flows both ways. */
     WS_MESSAGE_CONNECT,
 
-    WS_MESSAGE_SYNC, /* a request: write out all that is cached for the disk */
+    WS_MESSAGE_SYNC,    /* a request: write out all that is cached for the disk */
+    WS_MESSAGE_FURNISH, /* a request, once after START: a WsFurnishing */
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */
@@ -42,6 +43,13 @@ typedef enum {
 /* The folder of the disk that is the container's root, and the one that holds the source. */
 #define WS_DISK_ROOTFS "/rootfs"
 #define WS_DISK_SOURCE "/volumes/_source"
+#define WS_DISK_VOLUMES "/volumes"
+#define WS_DISK_DOCKER "/docker"
+
+/* Where a container that has tools sees them: bin/, volumes/ (the disk's) and run/ (a tmpfs). */
+#define WS_TOOLS "/.workspaced"
+#define WS_TOOLS_BUSYBOX WS_TOOLS "/bin/busybox"
+#define WS_DOCKER_DATA "/var/lib/docker"
 
 /* The flags of an inode that history keeps: those that chattr sets, but for the layout's own. */
 #define WS_INODE_FLAGS 0x2203c0ffU
@@ -52,9 +60,37 @@ typedef struct {
     char *container_user;
     char *remote_user;
     GStrv source_targets; /* where the source is mounted */
-    char *authority;      /* the certificate of the workspace's CA, in PEM */
+    char *authority;      /* the certificate of the workspace's CA, in PEM; may be empty */
     gboolean is_new;      /* the first boot, which prepares the disk */
+    gboolean has_tools;
+    GStrv volumes; /* the first boot makes these below the disk's /volumes, for the remote user */
 } WsContainerSpec;
+
+/* As in devcontainer/mount.h. */
+typedef enum {
+    WS_GUEST_MOUNT_VOLUME,
+    WS_GUEST_MOUNT_BIND,
+    WS_GUEST_MOUNT_TMPFS,
+    WS_GUEST_MOUNT_SYSTEM,
+    WS_GUEST_MOUNT_DOCKER_SOCKET,
+} WsGuestMountKind;
+
+typedef struct {
+    WsGuestMountKind kind;
+    char *place;
+    char *target;
+    gboolean is_read_only;
+} WsGuestMount;
+
+/* For a container that has tools. Unless it has Docker, they are taken away afterwards. */
+typedef struct {
+    GArray *mounts; /* WsGuestMounts, in order */
+    GStrv hosts;    /* NAME=ADDRESS */
+    GStrv sysctls;  /* NAME=VALUE */
+    char *remote_user;
+    gboolean has_docker;
+    gboolean is_new;
+} WsFurnishing;
 
 typedef enum {
     WS_SESSION_PROGRAM, /* argv is run as it is */
@@ -78,7 +114,8 @@ typedef struct {
     gboolean has_terminal;
     guint16 columns;
     guint16 rows;
-    guint64 timeout_ms; /* 0 for none */
+    guint64 timeout_ms;   /* 0 for none */
+    gboolean is_detached; /* the session ends at once, and the command goes on with no output */
     /* For the daemon, and not sent to the guest: the checkpoint in a throwaway fork of which it is
      * to run, or NULL; and whether that may be a poisoned one. */
     char *fork;
@@ -105,6 +142,11 @@ GVariant *ws_container_spec_encode(const WsContainerSpec *spec);
 WsContainerSpec ws_container_spec_decode(GVariant *value);
 void ws_container_spec_clear(WsContainerSpec *spec);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsContainerSpec, ws_container_spec_clear)
+
+GVariant *ws_furnishing_encode(const WsFurnishing *furnishing);
+WsFurnishing ws_furnishing_decode(GVariant *value);
+void ws_furnishing_clear(WsFurnishing *furnishing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsFurnishing, ws_furnishing_clear)
 
 GVariant *ws_session_spec_encode(const WsSessionSpec *spec);
 WsSessionSpec ws_session_spec_decode(GVariant *value);

@@ -1,6 +1,7 @@
 guest_server_lib = static_library('guest-server',
   'server/account.c', 'server/apply.c', 'server/cgroup.c', 'server/children.c',
-  'server/container.c', 'server/egress.c', 'server/launch.c', 'server/names.c', 'server/port.c',
+  'server/container.c', 'server/egress.c', 'server/engine.c', 'server/errand.c',
+  'server/furnish.c', 'server/launch.c', 'server/names.c', 'server/port.c', 'server/profile.c',
   'server/rootfs.c', 'server/server.c', 'server/session.c', 'server/trust.c',
   include_directories: top,
   dependencies: glib.partial_dependency(compile_args: true, includes: true),

@@ -92,8 +92,7 @@ open_core(gpointer data)
     Daemon *daemon = data;
     g_autoptr(GError) error = NULL;
     const WsSettings *settings = daemon->api.settings;
-    daemon->api.core =
-        ws_core_open(ws_microvm_new(settings->accelerator), &settings->egress, &error);
+    daemon->api.core = ws_core_open(ws_microvm_new(settings->accelerator), settings, &error);
     if (daemon->api.core == NULL)
         give_up(daemon, error);
     ws_prune_regularly(daemon->api.core, &settings->retention);

@@ -36,6 +36,12 @@ runtime_lib = static_library('runtime',
   dependencies: common,
 )
 
+build_lib = static_library('build',
+  'build/builder.c', 'build/disks.c', 'build/images.c', 'build/site.c', 'build/workshop.c',
+  link_with: [egress_lib, runtime_lib],
+  dependencies: [devcontainer, snapshots, openssl, libsoup],
+)
+
 core_lib = static_library('core',
   'core/activity.c', 'core/auto-checkpoints.c', 'core/catalog.c', 'core/checkpoints.c',
   'core/commits.c', 'core/compaction.c', 'core/core.c', 'core/egress-log.c', 'core/events.c',
@@ -44,8 +50,9 @@ core_lib = static_library('core',
   'core/paths.c', 'core/pins.c', 'core/queue.c', 'core/quiet.c', 'core/records.c', 'core/refs.c',
   'core/schema.c', 'core/scrub.c', 'core/seal.c', 'core/secrets.c', 'core/state.c', 'core/trace.c',
   'core/trial.c', 'core/turn.c', 'core/up.c', 'core/workspace.c',
-  'core/parcels.c',
-  link_with: [egress_lib, runtime_lib],
+  'core/environment.c', 'core/furnishing.c', 'core/parcels.c', 'core/provision.c',
+  'core/set-up.c',
+  link_with: [build_lib, egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
@@ -64,7 +71,7 @@ history_lib = static_library('history',
 install_data('history/audit/audit-rules.json', install_dir: get_option('datadir') / 'workspaced')
 
 core = declare_dependency(
-  link_with: [history_lib, core_lib, runtime_lib, settings_lib, egress_lib, daemon_base_lib],
+  link_with: [history_lib, core_lib, build_lib, runtime_lib, settings_lib, egress_lib, daemon_base_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 

@@ -94,11 +94,33 @@ read_history(WsSettings *settings, WsJsonReader *section, GError **error)
            read_age(section, "keep_daily", "90d", &retention->daily_ms, error);
 }
 
+static gboolean
+read_size(WsJsonReader *section, const char *key, guint64 least, guint64 *out_size, GError **error)
+{
+    g_autofree char *text = ws_json_read_string(section, key);
+    return text == NULL || (ws_size_parse(text, out_size, NULL) && *out_size >= least << 20) ||
+           ws_fail(error, WS_ERROR_INVALID,
+                   "\"%s\" must be a size such as 16G, and at least %" G_GUINT64_FORMAT "M", key,
+                   least);
+}
+
+static gboolean
+read_limits(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    WsSizes *limits = &settings->limits;
+    limits->cpus = ws_json_read_int(section, "cpus", 1, 4096, 0);
+    return read_size(section, "memory", WS_MIN_MEMORY_MIB, &limits->memory, error) &&
+           read_size(section, "disk", WS_MIN_DISK_MIB, &limits->disk, error);
+}
+
 static const struct {
     const char *key;
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
-} sections[] = {
-    {"ssh", read_ssh}, {"egress", read_egress}, {"history", read_history}, {"pool", read_pool}};
+} sections[] = {{"ssh", read_ssh},
+                {"egress", read_egress},
+                {"history", read_history},
+                {"limits", read_limits},
+                {"pool", read_pool}};
 
 static gboolean
 read_settings(WsSettings *settings, const char *text, gsize size, GError **error)

@@ -20,11 +20,21 @@ typedef struct {
     guint64 daily_ms;
 } WsRetention;
 
+#define WS_MIN_MEMORY_MIB 256
+#define WS_MIN_DISK_MIB 64
+
+typedef struct {
+    guint cpus;
+    guint64 memory;
+    guint64 disk;
+} WsSizes;
+
 typedef struct {
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
     WsEgressSettings egress;
     WsRetention retention;
+    WsSizes limits;      /* the most for one workspace; each is 0 if unset */
     GPtrArray *warnings; /* of strings: settings that cannot take effect */
 } WsSettings;
 

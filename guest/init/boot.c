@@ -12,6 +12,7 @@
 #include "common/fd.h"
 #include "guest/init/device.h"
 #include "guest/init/network.h"
+#include "guest/server/tools.h"
 
 #define NO_PRIVILEGE (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
@@ -31,6 +32,7 @@ static const Mount mounts[] = {
     {"devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
     {"tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
     {"mqueue", "/dev/mqueue", NO_PRIVILEGE, NULL},
+    {"tmpfs", WS_SYSTEM_TOOLS WS_TOOLS_RUN, MS_NOSUID | MS_NODEV, "mode=755,size=64m"},
 };
 
 static gboolean
@@ -86,6 +88,16 @@ link_standard_streams(GError **error)
     return TRUE;
 }
 
+/* For the containers of a Docker engine, be it ours or the image's. */
+static gboolean
+delegate_controllers(GError **error)
+{
+    static const char controllers[] = "+cpu +cpuset +io +memory +pids";
+    ws_autofd int fd = open("/sys/fs/cgroup/cgroup.subtree_control", O_WRONLY | O_CLOEXEC);
+    return (fd >= 0 && ws_fd_write_all(fd, controllers, sizeof controllers - 1)) ||
+           ws_fail_errno(error, "cannot enable the cgroup controllers");
+}
+
 gboolean
 ws_boot(GError **error)
 {
@@ -94,5 +106,5 @@ ws_boot(GError **error)
     umask(022);
     return mount_first(2, error) && load_modules(error) && enter_system_disk(error) &&
            mount_first(G_N_ELEMENTS(mounts), error) && link_standard_streams(error) &&
-           ws_network_raise(error);
+           delegate_controllers(error) && ws_network_raise(error);
 }

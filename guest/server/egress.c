@@ -8,7 +8,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/splice.h"
-#include "guest/server/names.h"
 
 /* From <linux/netfilter_ipv4.h>, which cannot be included beside glibc's headers. */
 #define ORIGINAL_DESTINATION 80
@@ -78,9 +77,9 @@ serve(int type, GUnixFDSourceFunc on_ready, Egress *egress, GError **error)
 }
 
 gboolean
-ws_egress_listen(WsChannel *channel, GError **error)
+ws_egress_listen(WsChannel *channel, WsNames *names, GError **error)
 {
-    Egress *egress = g_memdup2(&(Egress){channel, ws_names_new()}, sizeof(Egress));
+    Egress *egress = g_memdup2(&(Egress){channel, names}, sizeof(Egress));
     return serve(SOCK_DGRAM, on_query, egress, error) &&
            serve(SOCK_STREAM, on_connection, egress, error);
 }

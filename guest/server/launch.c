@@ -22,19 +22,15 @@ give_up(int status, const char *reason)
     _exit(status);
 }
 
-static void
-take_descriptors(const int fds[3], gboolean is_terminal)
+void
+ws_launch_take_over(const int fds[3], gboolean is_terminal)
 {
     setsid();
     for (int fd = 0; fd < 3; fd++)
         dup2(fds[fd], fd);
     if (is_terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-}
 
-static void
-reset_signals(void)
-{
     signal(SIGPIPE, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
@@ -109,6 +105,18 @@ run_copy(const WsSessionSpec *spec)
     _exit(1);
 }
 
+/* The container's init adopts the child, and the agent drops what it prints. */
+static void
+detach(void)
+{
+    pid_t pid = fork();
+    if (pid < 0)
+        give_up(WS_STATUS_OWN_FAILURE, "cannot start a process");
+    if (pid > 0)
+        _exit(0);
+    setsid();
+}
+
 /* It works on the disk itself, and so stays out of the container's mounts. */
 G_GNUC_NORETURN static void
 run_apply(void)
@@ -124,8 +132,7 @@ run_apply(void)
 void
 ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds[3])
 {
-    take_descriptors(fds, spec->has_terminal);
-    reset_signals();
+    ws_launch_take_over(fds, spec->has_terminal);
     if (spec->kind == WS_SESSION_APPLY)
         run_apply();
     g_autoptr(GError) error = NULL;
@@ -136,6 +143,8 @@ ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds
     g_autoptr(WsAccount) account = ws_account_find("/etc", spec->user, &error);
     if (account == NULL || !take_identity(spec, account, &error))
         give_up(WS_STATUS_OWN_FAILURE, error->message);
+    if (spec->is_detached)
+        detach();
 
     switch (spec->kind) {
     case WS_SESSION_PROGRAM:

@@ -1,5 +1,6 @@
 #include "guest/server/names.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 
 /* 198.18.1.0 to 198.19.255.255, which are reserved for benchmarks. The oldest is given out again.
@@ -20,14 +21,16 @@ struct WsNames {
     GPtrArray *by_slot;
     GHashTable *slots; /* by name */
     guint next_slot;
+    GHashTable *fixed; /* addresses by name */
 };
 
 WsNames *
 ws_names_new(void)
 {
     WsNames *names = g_new(WsNames, 1);
-    *names = (WsNames){g_ptr_array_new_with_free_func(g_free),
-                       g_hash_table_new(g_str_hash, g_str_equal), 0};
+    *names =
+        (WsNames){g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal),
+                  0, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return names;
 }
 
@@ -35,8 +38,19 @@ void
 ws_names_free(WsNames *names)
 {
     g_hash_table_unref(names->slots);
+    g_hash_table_unref(names->fixed);
     g_ptr_array_unref(names->by_slot);
     g_free(names);
+}
+
+void
+ws_names_fix(WsNames *names, const char *host)
+{
+    const char *equals = strchr(host, '=');
+    struct in_addr address;
+    if (equals != NULL && inet_pton(AF_INET, equals + 1, &address) == 1)
+        g_hash_table_insert(names->fixed, g_ascii_strdown(host, equals - host),
+                            GUINT_TO_POINTER(ntohl(address.s_addr)));
 }
 
 const char *
@@ -50,6 +64,8 @@ static guint32
 address_of(WsNames *names, const char *name)
 {
     gpointer known = NULL;
+    if (g_hash_table_lookup_extended(names->fixed, name, NULL, &known))
+        return GPOINTER_TO_UINT(known);
     if (g_hash_table_lookup_extended(names->slots, name, NULL, &known))
         return FIRST_ADDRESS + GPOINTER_TO_UINT(known);
 

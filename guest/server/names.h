@@ -9,6 +9,9 @@ WsNames *ws_names_new(void);
 void ws_names_free(WsNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsNames, ws_names_free)
 
+/* Gives a name an address of its own. @host is NAME=ADDRESS; anything else is ignored. */
+void ws_names_fix(WsNames *names, const char *host);
+
 /* The reply to a DNS @query, or NULL if it deserves none. @own_name leads to loopback: /etc/hosts
  * of a fork has the name of its origin. */
 GByteArray *ws_names_answer(WsNames *names, const char *own_name, const guint8 *query, gsize size);

@@ -12,7 +12,9 @@
 #include "common/fd.h"
 #include "guest/server/account.h"
 #include "guest/server/egress.h"
+#include "guest/server/profile.h"
 #include "guest/server/server.h"
+#include "guest/server/tools.h"
 
 #define ROOTFS WS_DISK_MOUNT WS_DISK_ROOTFS
 #define SOURCE WS_DISK_MOUNT WS_DISK_SOURCE
@@ -75,6 +77,32 @@ replace_file(const char *path, const char *text, GError **error)
 }
 
 static gboolean
+hand_over(const char *folder, const WsAccount *owner, GError **error)
+{
+    return (g_mkdir_with_parents(folder, 0755) == 0 &&
+            chown(folder, owner->uid, owner->gid) == 0) ||
+           ws_fail_errno(error, "cannot give %s to the remote user", folder);
+}
+
+/* An image sets its PATH with ENV, which Debian's and Alpine's /etc/profile would undo. */
+static gboolean
+keep_path(GError **error)
+{
+    static const char path[] = "/etc/profile";
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+        !g_file_get_contents(path, &text, &size, NULL))
+        return TRUE;
+    g_autofree char *changed = ws_profile_keep_path(text);
+    if (strlen(changed) <= size)
+        return TRUE;
+    ws_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return (fd >= 0 && ws_fd_write_all(fd, changed, strlen(changed))) ||
+           ws_fail_errno(error, "cannot write %s", path);
+}
+
+static gboolean
 prepare_new(const WsContainerSpec *spec, GError **error)
 {
     g_autoptr(WsAccount) first = ws_account_find("/etc", spec->container_user, error);
@@ -84,8 +112,13 @@ prepare_new(const WsContainerSpec *spec, GError **error)
         g_prefix_error(error, "%s: ", first == NULL ? "containerUser" : "remoteUser");
         return FALSE;
     }
-    if (chown(spec->source_targets[0], owner->uid, owner->gid) < 0)
-        return ws_fail_errno(error, "cannot give %s to the remote user", spec->source_targets[0]);
+    if (spec->source_targets[0] != NULL && !hand_over(spec->source_targets[0], owner, error))
+        return FALSE;
+    for (GStrv name = spec->volumes; *name != NULL; name++) {
+        g_autofree char *folder = g_build_filename(WS_TOOLS_VOLUMES, *name, NULL);
+        if (!hand_over(folder, owner, error))
+            return FALSE;
+    }
 
     g_autofree char *hostname = g_strconcat(spec->hostname, "\n", NULL);
     g_autofree char *hosts = g_strconcat("127.0.0.1\tlocalhost\n"
@@ -93,7 +126,7 @@ prepare_new(const WsContainerSpec *spec, GError **error)
                                          "127.0.1.1\t",
                                          hostname, NULL);
     mkdir("/etc", 0755);
-    return replace_file("/etc/hostname", hostname, error) &&
+    return keep_path(error) && replace_file("/etc/hostname", hostname, error) &&
            replace_file("/etc/hosts", hosts, error) &&
            replace_file("/etc/resolv.conf", "nameserver " WS_GUEST_NAMESERVER "\n", error);
 }
@@ -114,6 +147,26 @@ cover_hostname(const char *name)
     unlink(own);
 }
 
+static int
+detach_tools(void)
+{
+    g_mkdir_with_parents(WS_DISK_MOUNT WS_DISK_DOCKER, 0710);
+    if (mount(WS_DISK_MOUNT WS_DISK_VOLUMES, WS_SYSTEM_TOOLS "/volumes", NULL, MS_BIND, NULL) < 0 ||
+        mount(WS_DISK_MOUNT WS_DISK_DOCKER, WS_SYSTEM_TOOLS "/docker", NULL, MS_BIND, NULL) < 0)
+        return -1;
+    return detach(WS_SYSTEM_TOOLS);
+}
+
+/* A workspace that has put something else there must still boot, to be mended. */
+static gboolean
+attach_tools(int tree, GError **error)
+{
+    struct stat status;
+    if (lstat(WS_TOOLS, &status) == 0 && !S_ISDIR(status.st_mode))
+        unlink(WS_TOOLS);
+    return attach(tree, WS_TOOLS, error);
+}
+
 gboolean
 ws_rootfs_enter(const WsContainerSpec *spec, GError **error)
 {
@@ -121,11 +174,13 @@ ws_rootfs_enter(const WsContainerSpec *spec, GError **error)
         return ws_fail_errno(error, "cannot make the source's folder");
     ws_autofd int source = detach(SOURCE);
     ws_autofd int devices = detach("/dev");
+    ws_autofd int tools = spec->has_tools ? detach_tools() : -1;
     gboolean is_entered = change_root(error) && attach(devices, "/dev", error) &&
                           mount_kernel_filesystem("proc", "/proc", error) &&
                           mount_kernel_filesystem("sysfs", "/sys", error) &&
                           mount_kernel_filesystem("cgroup2", "/sys/fs/cgroup", error) &&
                           attach_source(source, spec->source_targets, error) &&
+                          (!spec->has_tools || attach_tools(tools, error)) &&
                           (!spec->is_new || prepare_new(spec, error));
     if (is_entered)
         cover_hostname(spec->hostname);

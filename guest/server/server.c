@@ -5,6 +5,9 @@
 #include "guest/server/children.h"
 #include "guest/server/container.h"
 #include "guest/server/egress.h"
+#include "guest/server/engine.h"
+#include "guest/server/errand.h"
+#include "guest/server/furnish.h"
 #include "guest/server/port.h"
 #include "guest/server/session.h"
 
@@ -13,7 +16,9 @@ typedef struct {
     GMainLoop *loop;
     WsChildren *children;
     WsContainer *container; /* NULL until it is started */
-    WsStream *freeze;       /* the request that holds the disk still */
+    WsEngine *engine;       /* NULL unless the container has Docker */
+    WsNames *names;
+    WsStream *freeze; /* the request that holds the disk still */
     guint freeze_timer;
     WsStream *shut_down; /* the request that waits for the container to end */
 } Server;
@@ -79,6 +84,8 @@ on_container_ended(gpointer data)
     Server *server = data;
     thaw(server);
     g_clear_pointer(&server->container, ws_container_free);
+    if (server->engine != NULL)
+        ws_engine_stop(server->engine, NULL, NULL);
     g_autoptr(GError) error = NULL;
     server->platform->unmount(&error);
     if (server->shut_down != NULL)
@@ -96,6 +103,14 @@ on_shut_down_closed(gpointer data)
         g_main_loop_quit(server->loop);
 }
 
+static void
+stop_container(gpointer data)
+{
+    const Server *server = data;
+    if (server->container != NULL)
+        ws_container_stop(server->container);
+}
+
 static gboolean
 serve_shut_down(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
@@ -104,7 +119,10 @@ serve_shut_down(Server *server, WsStream *stream, GVariant *request, GError **er
     g_clear_pointer(&server->shut_down, ws_stream_close);
     server->shut_down = stream;
     ws_stream_set_handlers(stream, &handlers, server);
-    ws_container_stop(server->container);
+    if (server->engine != NULL)
+        ws_engine_stop(server->engine, stop_container, server);
+    else
+        stop_container(server);
     return TRUE;
 }
 
@@ -122,6 +140,25 @@ serve_start(Server *server, WsStream *stream, GVariant *request, GError **error)
     }
     answer(stream, NULL);
     return TRUE;
+}
+
+static gboolean
+furnish(gconstpointer furnishing, GError **error)
+{
+    return ws_furnish(furnishing, error);
+}
+
+static gboolean
+serve_furnish(Server *server, WsStream *stream, GVariant *request, GError **error)
+{
+    g_auto(WsFurnishing) furnishing = ws_furnishing_decode(request);
+    for (GStrv host = furnishing.hosts; *host != NULL; host++)
+        ws_names_fix(server->names, *host);
+    if (furnishing.has_docker && server->engine == NULL &&
+        (server->engine = ws_engine_listen(server->container, server->children, error)) == NULL)
+        return FALSE;
+    return ws_errand_start(furnish, &furnishing, stream, server->container, server->children,
+                           error);
 }
 
 static gboolean
@@ -173,7 +210,7 @@ static const struct {
     [WS_MESSAGE_REFRESH] = {serve_refresh, FALSE},    [WS_MESSAGE_START] = {serve_start, FALSE},
     [WS_MESSAGE_REPLAY] = {serve_replay, FALSE},      [WS_MESSAGE_FREEZE] = {serve_freeze, TRUE},
     [WS_MESSAGE_SHUT_DOWN] = {serve_shut_down, TRUE}, [WS_MESSAGE_SESSION] = {serve_session, TRUE},
-    [WS_MESSAGE_SYNC] = {serve_sync, TRUE},
+    [WS_MESSAGE_SYNC] = {serve_sync, TRUE},           [WS_MESSAGE_FURNISH] = {serve_furnish, TRUE},
 };
 
 static gboolean
@@ -201,9 +238,10 @@ ws_server_run(const WsPlatform *platform, int channel_fd, GError **error)
 {
     static const WsChannelHandlers handlers = {.opened = on_opened};
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
-    Server server = {.platform = platform, .loop = loop, .children = ws_children_new()};
+    Server server = {
+        .platform = platform, .loop = loop, .children = ws_children_new(), .names = ws_names_new()};
     WsChannel *channel = ws_channel_new(WS_CHANNEL_GUEST, channel_fd, &handlers, &server);
-    gboolean is_listening = ws_egress_listen(channel, error);
+    gboolean is_listening = ws_egress_listen(channel, server.names, error);
     if (is_listening)
         g_main_loop_run(loop);
     ws_channel_free(channel);

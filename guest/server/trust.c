@@ -43,12 +43,15 @@ add_to(const char *path, const char *certificate, GError **error)
 gboolean
 ws_trust_install(const char *certificate, GError **error)
 {
-    return add_to(find_bundle(), certificate, error) && add_to(OWN_FILE, certificate, error);
+    return *certificate == '\0' ||
+           (add_to(find_bundle(), certificate, error) && add_to(OWN_FILE, certificate, error));
 }
 
 void
 ws_trust_set_environment(void)
 {
+    if (!g_file_test(OWN_FILE, G_FILE_TEST_EXISTS))
+        return;
     const char *bundle = find_bundle();
     setenv("SSL_CERT_FILE", bundle, TRUE);
     setenv("REQUESTS_CA_BUNDLE", bundle, TRUE);

@@ -9,9 +9,15 @@
 /* All that the making of one workspace's images works with. The caller holds the store. */
 typedef struct {
     WsStore *store;
+    /* While a command runs, which may take hours, the store is lent back to the collector. So an
+     * image that is needed afterwards must have a ref. */
+    void (*lend_store)(gpointer lender, gboolean is_lent);
+    gpointer lender;
+
     WsRuntime *runtime;
     WsGate *gate;
     const char *scratch_folder;
+    const char *granted_image; /* --image, or NULL */
     guint cpus;
     guint memory_mib;
     guint64 disk_size;
@@ -63,5 +69,6 @@ WsImage *ws_builder_capture(WsBuilder *builder, const char *config, const char *
 /* A file with no name in the site's scratch folder; or -1. */
 int ws_build_site_open_scratch(const WsBuildSite *site, GError **error);
 
-/* ws_image_get() of what a config names, which may be the built-in image. */
+/* ws_image_get() of what a config names, which may be the built-in image. Only the granted image
+ * may be a path on the host. */
 WsImage *ws_build_site_get_image(const WsBuildSite *site, const char *name, GError **error);

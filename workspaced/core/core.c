@@ -58,14 +58,16 @@ take_over(WsCore *core, GError **error)
 }
 
 WsCore *
-ws_core_open(WsRuntime *runtime, const WsEgressSettings *settings, GError **error)
+ws_core_open(WsRuntime *runtime, const WsSettings *settings, GError **error)
 {
     WsCore *core = g_new0(WsCore, 1);
     core->runtime = runtime;
+    core->limits = &settings->limits;
     core->scratch_folder = ws_home_path("tmp");
     core->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ws_workspace_unref);
-    return open_storage(core, error) && open_egress(core, settings, error) && take_over(core, error)
+    return open_storage(core, error) && open_egress(core, &settings->egress, error) &&
+                   take_over(core, error)
                ? core
                : NULL;
 }

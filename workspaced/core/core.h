@@ -7,16 +7,19 @@
 #include "workspaced/core/queue.h"
 #include "workspaced/egress/gate.h"
 #include "workspaced/runtime/runtime.h"
+#include "workspaced/settings.h"
 
 typedef struct {
     WsCatalog *catalog;
     WsStore *store;
     WsRuntime *runtime;
+    const WsSizes *limits;
     WsEgress egress;
     WsCatalog *egress_log;
     char *scratch_folder;
     WsQueue disk_builds;
     WsHolds holds;
+    WsHolds image_holds; /* the same, against only the removal of images; taken first */
     WsQueue collections;
 
     WsMonitor recovery;
@@ -35,4 +38,4 @@ typedef struct {
 
 /* Opens the state folder, and clears away what a crash left. Adopting VMs and finishing commits
  * goes on in the background. The core lives as long as the daemon. */
-WsCore *ws_core_open(WsRuntime *runtime, const WsEgressSettings *settings, GError **error);
+WsCore *ws_core_open(WsRuntime *runtime, const WsSettings *settings, GError **error);

@@ -1,6 +1,7 @@
 #include "workspaced/core/garbage.h"
 
 #include "snapshots/census.h"
+#include "workspaced/build/disks.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/refs.h"
 
@@ -99,6 +100,12 @@ gboolean
 ws_garbage_collect(const WsTask *task, gboolean drops_images, guint64 *freed, GError **error)
 {
     WsCore *core = task->core;
+    g_autoptr(WsShutOut) no_builds =
+        drops_images ? ws_holds_close(&core->image_holds, task->cancellable, error) : NULL;
+    if (drops_images && no_builds == NULL)
+        return FALSE;
+    if (drops_images)
+        *freed += ws_builder_disks_drop();
     g_autoptr(WsTicket) ticket =
         ws_queue_enter(&core->collections, WS_PLACE_FIRM, task->cancellable, error);
     g_auto(Collector) self = {core, ws_census_new(core->store, task->cancellable), drops_images,

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/trace.h"
@@ -11,8 +12,9 @@
 #define TAIL_LINES 5
 
 typedef struct {
-    const WsHookSite *site;
+    const WsSessionSite *site;
     const WsCommand *command;
+    guint64 timeout_ms;
     char *title;
     GString *tail;
     GError *error;
@@ -43,10 +45,12 @@ static void
 run_command(gpointer data, gpointer unused)
 {
     Run *run = data;
-    const WsHookSite *site = run->site;
+    const WsSessionSite *site = run->site;
     g_auto(WsSessionSpec) spec = {.argv = g_strdupv(run->command->argv),
-                                  .timeout_ms = site->timeout_ms};
-    ws_session_spec_complete(&spec, site->record, site->gate);
+                                  .timeout_ms = run->timeout_ms};
+    g_auto(GStrv) placeholders = site->gate != NULL ? ws_gate_environment(site->gate) : NULL;
+    ws_plan_fill_secrets(spec.argv, (const char *const *)placeholders);
+    ws_session_spec_complete(&spec, site);
     WsTrace *trace = site->workspace == NULL
                          ? NULL
                          : ws_trace_begin_hook(site->workspace, site->record, site->guest, &spec);
@@ -65,14 +69,15 @@ run_command(gpointer data, gpointer unused)
 
 /* All commands of a step run to their end, even if one fails. */
 static gboolean
-run_step(const WsHookSite *site, WsHook hook, const GPtrArray *step, GError **error)
+run_step(const WsSessionSite *site, WsHook hook, const GPtrArray *step, guint64 timeout_ms,
+         GError **error)
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(run_free);
     GThreadPool *threads = g_thread_pool_new(run_command, NULL, MAX_AT_ONCE, FALSE, NULL);
     for (guint i = 0; i < step->len; i++) {
         const WsCommand *command = step->pdata[i];
         Run *run = g_new(Run, 1);
-        *run = (Run){site, command, NULL, g_string_new(NULL), NULL};
+        *run = (Run){site, command, timeout_ms, NULL, g_string_new(NULL), NULL};
         run->title = command->label != NULL
                          ? g_strdup_printf("%s \"%s\"", ws_hook_name(hook), command->label)
                          : g_strdup(ws_hook_name(hook));
@@ -107,11 +112,11 @@ choose_network(WsTurn *turn, WsHook hook, GError **error)
 }
 
 gboolean
-ws_hooks_run_at(const WsHookSite *site, WsHook hook, GError **error)
+ws_hooks_run_at(const WsSessionSite *site, WsHook hook, guint64 timeout_ms, GError **error)
 {
     const GPtrArray *steps = site->record->plan->hooks[hook];
     for (guint i = 0; i < steps->len; i++) {
-        if (!run_step(site, hook, steps->pdata[i], error))
+        if (!run_step(site, hook, steps->pdata[i], timeout_ms, error))
             return FALSE;
     }
     return TRUE;
@@ -121,12 +126,15 @@ static gboolean
 run_hook(WsTurn *turn, WsHook hook, GError **error)
 {
     WsWorkspace *workspace = turn->workspace;
-    WsHookSite site = {turn->task,      turn->record, workspace->machine->guest,
-                       workspace->gate, workspace,    0};
+    WsSessionSite site = {turn->task, turn->record, workspace->machine->guest, workspace->gate,
+                          workspace};
     gboolean is_empty = turn->record->plan->hooks[hook]->len == 0;
-    if (!is_empty && !(choose_network(turn, hook, error) && ws_hooks_run_at(&site, hook, error)))
+    if (!is_empty && !(choose_network(turn, hook, error) && ws_hooks_run_at(&site, hook, 0, error)))
         return FALSE;
-    turn->record->lifecycle.next_hook = hook + 1;
+    /* Such commands often add to the shell's start-up files. */
+    if (!is_empty)
+        ws_environment_forget_probe(workspace);
+    turn->record->lifecycle.next_hook = hook == WS_HOOK_POST_START ? WS_HOOK_COUNT : hook + 1;
     return is_empty || ws_turn_save(turn, error);
 }
 
@@ -157,10 +165,33 @@ ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
                    failure->message, record->name, *lines != '\0' ? "\n" : "", lines);
 }
 
-gboolean
-ws_hooks_exist(const WsPlan *plan)
+static void
+attach(gpointer data)
 {
-    for (WsHook hook = WS_HOOK_ON_CREATE; hook < WS_HOOK_COUNT; hook++) {
+    g_autoptr(WsWorkspace) workspace = data;
+    WsTask task = {.core = workspace->core};
+    g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
+    g_autoptr(WsRecord) record = ws_record_load(task.core->catalog, workspace->id, NULL);
+    WsSessionSite site = {&task, record, guest, workspace->gate, workspace};
+    g_autoptr(GError) error = NULL;
+    if (guest != NULL && record != NULL && record->lifecycle.is_set_up &&
+        !ws_hooks_run_at(&site, WS_HOOK_POST_ATTACH, 0, &error) && !ws_guest_is_lost(guest))
+        ws_events_note(workspace, 0, "%s", error->message);
+    g_atomic_int_set(&workspace->is_attaching, FALSE);
+}
+
+void
+ws_hooks_attach_later(WsWorkspace *workspace, const WsPlan *plan)
+{
+    if (plan->hooks[WS_HOOK_POST_ATTACH]->len > 0 &&
+        !g_atomic_int_exchange(&workspace->is_attaching, TRUE))
+        ws_run_on_worker(attach, ws_workspace_ref(workspace));
+}
+
+gboolean
+ws_hooks_are_due(const WsPlan *plan, WsHook first)
+{
+    for (WsHook hook = first; hook <= WS_HOOK_POST_START; hook++) {
         if (plan->hooks[hook]->len > 0)
             return TRUE;
     }

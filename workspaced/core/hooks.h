@@ -1,5 +1,6 @@
 /* Running a workspace's lifecycle commands. */
 #pragma once
+#include "workspaced/core/environment.h"
 #include "workspaced/core/turn.h"
 
 /* Runs those that are due, up to and including @last. If one fails, so does the workspace, and that
@@ -7,19 +8,13 @@
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_hooks_run(WsTurn *turn, WsHook last, GError **error);
 
-/* Where commands run. */
-typedef struct {
-    const WsTask *task;
-    const WsRecord *record;
-    WsGuest *guest;
-    WsGate *gate;           /* may be NULL */
-    WsWorkspace *workspace; /* NULL for a throwaway fork */
-    guint64 timeout_ms;
-} WsHookSite;
-
-/* Only runs the commands of @hook. */
+/* Only runs the commands of @hook. @timeout_ms is for each, and 0 for none. */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_hooks_run_at(const WsHookSite *site, WsHook hook, GError **error);
+gboolean ws_hooks_run_at(const WsSessionSite *site, WsHook hook, guint64 timeout_ms,
+                         GError **error);
 
-/* Whether the plan has any command that runs in the workspace. */
-gboolean ws_hooks_exist(const WsPlan *plan);
+/* Runs postAttachCommand in the background, unless it is running already. Does not block. */
+void ws_hooks_attach_later(WsWorkspace *workspace, const WsPlan *plan);
+
+/* Whether the plan has any command from @first to postStartCommand. */
+gboolean ws_hooks_are_due(const WsPlan *plan, WsHook first);

@@ -3,11 +3,11 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "workspaced/core/auto-checkpoints.h"
+#include "workspaced/core/environment.h"
+#include "workspaced/core/furnishing.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/core/quiet.h"
-
-#define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static WsMachineSpec
 spec_of(const WsRecord *record, const char *id, const WsChain *chain)
@@ -53,12 +53,12 @@ keep(WsTurn *turn, WsMachine *machine)
     turn->workspace->machine = machine;
     ws_auto_checkpoint_set_timer(turn);
     ws_guest_when_lost(machine->guest, on_guest_lost, ws_workspace_ref(turn->workspace));
-    if (turn->record->head != 0)
-        ws_workspace_set_open_guest(turn->workspace, machine->guest);
+    ws_environment_forget_probe(turn->workspace);
 }
 
 static gboolean
-start_container(const WsTask *task, const WsRecord *record, WsMachine *machine, GError **error)
+start_container(const WsTask *task, const WsRecord *record, WsMachine *machine,
+                const WsFreshDisk *fresh, GError **error)
 {
     WsPathMap map = ws_path_map(record);
     g_autofree char *authority = ws_network_certificate(task->core->catalog, record, error);
@@ -71,8 +71,11 @@ start_container(const WsTask *task, const WsRecord *record, WsMachine *machine, 
         .container_user = record->plan->container_user,
         .remote_user = record->plan->remote_user,
         .source_targets = (GStrv)map.source_targets,
-        .is_new = record->head == 0,
+        .is_new = fresh != NULL,
+        .volumes = fresh != NULL ? fresh->volumes : NULL,
+        .has_tools = ws_furnishing_is_needed(record->plan),
     };
+    spec.has_tools |= spec.volumes != NULL && *spec.volumes != NULL;
     if (ws_call(machine->guest, WS_MESSAGE_START, ws_container_spec_encode(&spec),
                 WS_DISK_TIMEOUT_MS, task->cancellable, error))
         return TRUE;
@@ -82,15 +85,19 @@ start_container(const WsTask *task, const WsRecord *record, WsMachine *machine, 
 
 WsMachine *
 ws_machine_start(const WsTask *task, const WsRecord *record, const char *id, const WsChain *chain,
-                 GError **error)
+                 const WsFreshDisk *fresh, GError **error)
 {
     WsRuntime *runtime = task->core->runtime;
     WsMachineSpec spec = spec_of(record, id, chain);
     g_autoptr(WsMachine) machine =
         runtime->start(runtime, &spec, task->progress, task->cancellable, error);
-    return machine != NULL && start_container(task, record, machine, error)
-               ? g_steal_pointer(&machine)
-               : NULL;
+    if (machine == NULL || !start_container(task, record, machine, fresh, error))
+        return NULL;
+    /* A workspace that has spoilt a mount's place must boot to be mended. */
+    g_autoptr(GError) failure = NULL;
+    if (fresh == NULL && !ws_furnish_container(task, record, machine->guest, FALSE, &failure))
+        ws_progress_warn(task->progress, failure->message);
+    return g_steal_pointer(&machine);
 }
 
 WsLayerFile *
@@ -112,7 +119,7 @@ ws_machine_replay(const WsTask *task, const WsRecord *record, WsChain *chain, GE
 }
 
 gboolean
-ws_machine_boot(WsTurn *turn, GError **error)
+ws_machine_boot_fresh(WsTurn *turn, const WsFreshDisk *fresh, GError **error)
 {
     WsRecord *record = turn->record;
     WsRuntime *runtime = turn->core->runtime;
@@ -123,8 +130,8 @@ ws_machine_boot(WsTurn *turn, GError **error)
         return FALSE;
 
     ws_progress_step(task->progress, "Starting the VM");
-    gboolean was_quiet = ws_quiet_check(turn);
-    g_autoptr(WsMachine) machine = ws_machine_start(task, record, record->id, chain, error);
+    gboolean was_quiet = fresh == NULL && ws_quiet_check(turn);
+    g_autoptr(WsMachine) machine = ws_machine_start(task, record, record->id, chain, fresh, error);
     if (machine == NULL)
         return FALSE;
 
@@ -140,6 +147,17 @@ ws_machine_boot(WsTurn *turn, GError **error)
 }
 
 gboolean
+ws_machine_boot(WsTurn *turn, GError **error)
+{
+    if (!ws_machine_boot_fresh(turn, NULL, error))
+        return FALSE;
+    WsWorkspace *workspace = turn->workspace;
+    ws_start_entrypoints(turn->task, turn->record, workspace->machine->guest, workspace->gate);
+    ws_workspace_set_open_guest(workspace, workspace->machine->guest);
+    return TRUE;
+}
+
+gboolean
 ws_machine_adopt(WsTurn *turn, GError **error)
 {
     WsRuntime *runtime = turn->core->runtime;
@@ -148,9 +166,12 @@ ws_machine_adopt(WsTurn *turn, GError **error)
         return FALSE;
     WsMachineSpec spec = spec_of(turn->record, turn->record->id, chain);
     WsMachine *machine = runtime->adopt(runtime, &spec, error);
-    if (machine != NULL)
-        keep(turn, machine);
-    return machine != NULL;
+    if (machine == NULL)
+        return FALSE;
+    keep(turn, machine);
+    if (turn->record->head != 0)
+        ws_workspace_set_open_guest(turn->workspace, machine->guest);
+    return TRUE;
 }
 
 WsCall *
@@ -207,31 +228,4 @@ ws_machine_drop(WsTurn *turn)
     ws_workspace_set_open_guest(turn->workspace, NULL);
     g_clear_pointer(&turn->workspace->machine, ws_machine_stop);
     ws_auto_checkpoint_set_timer(turn);
-}
-
-void
-ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *gate)
-{
-    const WsPlan *plan = record->plan;
-    if (spec->argv == NULL)
-        spec->argv = g_new0(char *, 1);
-    if (spec->user == NULL)
-        spec->user = g_strdup(plan->remote_user);
-
-    g_autofree char *folder = spec->folder;
-    spec->folder = folder != NULL && g_path_is_absolute(folder)
-                       ? g_strdup(folder)
-                       : g_build_filename(plan->workspace_folder, folder, NULL);
-
-    g_autofree char *hostname = g_strconcat("HOSTNAME=", record->name, NULL);
-    g_auto(GStrv) planned =
-        ws_plan_environment(plan, (const char *[]){DEFAULT_PATH, hostname, NULL}, NULL);
-    g_auto(GStrv) asked = spec->env;
-    g_autoptr(GStrvBuilder) env = g_strv_builder_new();
-    g_strv_builder_addv(env, (const char **)planned);
-    g_auto(GStrv) placeholders = gate != NULL ? ws_gate_environment(gate) : g_new0(char *, 1);
-    g_strv_builder_addv(env, (const char **)placeholders);
-    if (asked != NULL)
-        g_strv_builder_addv(env, (const char **)asked);
-    spec->env = g_strv_builder_end(env);
 }

@@ -4,15 +4,17 @@
 #include "workspaced/core/turn.h"
 #include "workspaced/runtime/call.h"
 
-/* How long a guest may take to mount, sync or unmount its disk. */
-#define WS_DISK_TIMEOUT_MS (120 * 1000)
-
 /* How long a guest may take to freeze its disk, and then holds it for a seal. */
 #define WS_FREEZE_MS (30 * 1000)
 
-/* A machine on @chain with the container of @record running in it, and no network. */
+typedef struct {
+    GStrv volumes; /* to make for the remote user; may be NULL */
+} WsFreshDisk;
+
+/* A machine on @chain with the container of @record running in it, and no network. It is furnished
+ * unless it is @fresh, which is NULL but for the first boot on an image. */
 WsMachine *ws_machine_start(const WsTask *task, const WsRecord *record, const char *id,
-                            const WsChain *chain, GError **error);
+                            const WsChain *chain, const WsFreshDisk *fresh, GError **error);
 void ws_machine_open_network(WsMachine *machine, WsGate *gate);
 
 /* Mounts the disk in a machine of its own, whose writes go to a new layer that is added to the
@@ -20,10 +22,13 @@ void ws_machine_open_network(WsMachine *machine, WsGate *gate);
 WsLayerFile *ws_machine_replay(const WsTask *task, const WsRecord *record, WsChain *chain,
                                GError **error);
 
-/* Starts a machine and the container in it. A workspace that was stopped is then running; a new
- * one is still being created, and takes no sessions yet. */
+/* Starts a machine and the container in it. A workspace that was stopped is then running. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_machine_boot(WsTurn *turn, GError **error);
+
+/* The same for the first boot on an image, which set-up.h takes further. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_machine_boot_fresh(WsTurn *turn, const WsFreshDisk *fresh, GError **error);
 
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_machine_adopt(WsTurn *turn, GError **error);
@@ -43,7 +48,3 @@ gboolean ws_machine_shut_down(WsTurn *turn, GError **error);
 
 /* Ends the machine, if there is one, with no word to the guest. The record is left as it is. */
 void ws_machine_drop(WsTurn *turn);
-
-/* Fills in what the caller left out of @spec: the remote user, folder and environment, with the
- * placeholders of @gate unless that is NULL. */
-void ws_session_spec_complete(WsSessionSpec *spec, const WsRecord *record, WsGate *gate);

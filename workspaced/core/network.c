@@ -109,6 +109,17 @@ ws_network_set_setting_up(WsWorkspace *workspace, gboolean is_setting_up, GError
            ws_network_refresh(workspace, error);
 }
 
+WsGate *
+ws_network_open_set_up_gate(WsCore *core, const WsRecord *record, GError **error)
+{
+    g_autoptr(WsPolicy) policy = load_policy(core, record, TRUE, error);
+    if (policy == NULL)
+        return NULL;
+    WsGate *gate = ws_gate_new(&core->egress, record->id);
+    ws_gate_set_policy(gate, policy);
+    return gate;
+}
+
 WsPolicy *
 ws_network_policy(WsCore *core, const WsRecord *record, GError **error)
 {

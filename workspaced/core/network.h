@@ -30,6 +30,9 @@ gboolean ws_network_refresh(WsWorkspace *workspace, GError **error);
 /* Puts the operator's rules for set-up in the place of the workspace's, or ends that. */
 gboolean ws_network_set_setting_up(WsWorkspace *workspace, gboolean is_setting_up, GError **error);
 
+/* A gate of its own for a workspace's builders, with the operator's rules for set-up. */
+WsGate *ws_network_open_set_up_gate(WsCore *core, const WsRecord *record, GError **error);
+
 /* The certificate of the workspace's CA, which is made when it is first needed. */
 char *ws_network_certificate(WsCatalog *catalog, const WsRecord *record, GError **error);
 

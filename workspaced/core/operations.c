@@ -66,7 +66,9 @@ gboolean
 ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError **error)
 {
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_FIRM, error);
-    WsOrder *order = turn == NULL ? NULL : ws_order_amend(turn->record->order, changes, error);
+    WsOrder *order = turn == NULL
+                         ? NULL
+                         : ws_order_amend(turn->record->order, changes, task->core->limits, error);
     if (order == NULL)
         return FALSE;
     g_autoptr(WsOrder) before = turn->record->order;
@@ -169,7 +171,10 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
     g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace->id, error);
     if (record == NULL)
         return FALSE;
-    ws_session_spec_complete(spec, record, workspace->gate);
+    ws_session_spec_complete(spec,
+                             &(WsSessionSite){task, record, guest, workspace->gate, workspace});
+    if (spec->kind == WS_SESSION_SHELL && spec->argv[0] == NULL)
+        ws_hooks_attach_later(workspace, record->plan);
     *out_admission = (WsAdmission){ws_guest_ref(guest), ws_gate_ref(workspace->gate),
                                    ws_trace_begin(workspace, record, guest, spec), NULL};
     return TRUE;

@@ -1,5 +1,6 @@
 #include "workspaced/core/orders.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -11,9 +12,10 @@
 #define DEFAULT_AUTO_CHECKPOINT "exec,5m"
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (2048 * MIB)
-#define MIN_MEMORY (256 * MIB)
-#define MIN_DISK (64 * MIB)
 #define MAX_DISK (MIB << 21)
+
+/* The most that a config may ask for, unless the operator has said otherwise. */
+#define MAX_REQUIRED_DISK (MIB << 18)
 
 static gboolean
 check_size(const char *flag, guint64 size, guint64 min, guint64 max, GError **error)
@@ -31,28 +33,107 @@ round_up(guint64 size)
     return (size + MIB - 1) / MIB * MIB;
 }
 
+static guint64
+within(guint64 size, guint64 limit)
+{
+    return limit != 0 ? MIN(size, limit) : size;
+}
+
+static guint64
+host_memory(void)
+{
+    return (guint64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / MIB * MIB;
+}
+
+/* What a flag may ask for. */
+static WsSizes
+sizes_at_most(const WsSizes *limits)
+{
+    return (WsSizes){within(g_get_num_processors(), limits->cpus),
+                     within(host_memory(), limits->memory / MIB * MIB),
+                     within(MAX_DISK, limits->disk / MIB * MIB)};
+}
+
+WsSizes
+ws_sizes_by_default(const WsSizes *limits)
+{
+    WsSizes most = sizes_at_most(limits);
+    return (WsSizes){MIN(DEFAULT_CPUS, most.cpus),
+                     MIN(round_up(MIN(DEFAULT_MEMORY, host_memory() / 2)), most.memory),
+                     MIN(WS_DISK_DEFAULT_SIZE, most.disk)};
+}
+
 WsOrder *
-ws_order_complete(const WsOrder *order, GError **error)
+ws_order_complete(const WsOrder *order, const WsSizes *limits, GError **error)
 {
     g_autoptr(WsOrder) full = ws_order_copy(order);
-    guint host_cpus = g_get_num_processors();
-    guint64 host_memory = (guint64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / MIB * MIB;
-    full->cpus = order->cpus != 0 ? order->cpus : MIN(DEFAULT_CPUS, host_cpus);
-    full->memory =
-        round_up(order->memory != 0 ? order->memory : MIN(DEFAULT_MEMORY, host_memory / 2));
-    full->disk = round_up(order->disk != 0 ? order->disk : WS_DISK_DEFAULT_SIZE);
+    WsSizes usual = ws_sizes_by_default(limits);
+    WsSizes most = sizes_at_most(limits);
+    full->cpus = order->cpus != 0 ? order->cpus : usual.cpus;
+    full->memory = order->memory != 0 ? round_up(order->memory) : usual.memory;
+    full->disk = order->disk != 0 ? round_up(order->disk) : usual.disk;
     if (full->auto_checkpoint == NULL)
         full->auto_checkpoint = g_strdup(DEFAULT_AUTO_CHECKPOINT);
     if (!ws_auto_checkpoint_parse(full->auto_checkpoint, &(WsAutoCheckpoint){0}, error))
         return NULL;
-    if (full->cpus > host_cpus)
-        return ws_fail_null(error, WS_ERROR_INVALID,
-                            "--cpus must be from 1 to %u, as this host has", host_cpus);
-    if (!check_size("--memory", full->memory, MIN_MEMORY, host_memory, error) ||
-        !check_size("--disk", full->disk, MIN_DISK, MAX_DISK, error) ||
+    if (full->cpus > most.cpus)
+        return ws_fail_null(error, WS_ERROR_INVALID, "--cpus must be from 1 to %u, as %s",
+                            most.cpus,
+                            most.cpus == limits->cpus ? "limits.cpus says" : "this host has");
+    if (!check_size("--memory", full->memory, WS_MIN_MEMORY_MIB * MIB, most.memory, error) ||
+        !check_size("--disk", full->disk, WS_MIN_DISK_MIB * MIB, most.disk, error) ||
         !ws_environment_check(full->env, error))
         return NULL;
     return g_steal_pointer(&full);
+}
+
+/* One member of hostRequirements, in the unit that @flag takes. */
+typedef struct {
+    const char *key;
+    const char *flag;
+    const char *unit;
+    guint64 required;
+    guint64 most;
+    gboolean is_stated;
+} Requirement;
+
+static guint64
+meet(const Requirement *need, guint64 size, const WsProgress *progress)
+{
+    if (!need->is_stated)
+        size = MAX(size, MIN(need->required, need->most));
+    g_autofree char *warning =
+        g_strdup_printf("hostRequirements.%s asks for %" G_GUINT64_FORMAT
+                        "%s, and the workspace has %" G_GUINT64_FORMAT "%s, %s%s%s",
+                        need->key, need->required, need->unit, size, need->unit,
+                        need->is_stated ? "as " : "the most that a config may ask for here; see ",
+                        need->flag, need->is_stated ? " says" : ", and \"limits\" in config.json");
+    if (size < need->required)
+        ws_progress_warn(progress, warning);
+    return size;
+}
+
+void
+ws_order_meet(WsOrder *order, const WsOrder *asked, const WsPlan *plan, const WsSizes *limits,
+              const WsProgress *progress)
+{
+    WsSizes most = sizes_at_most(limits);
+    Requirement cpus = {"cpus", "--cpus", "", plan->cpus, most.cpus, asked->cpus != 0};
+    Requirement memory = {"memory",
+                          "--memory",
+                          "M",
+                          round_up(plan->memory) / MIB,
+                          (limits->memory != 0 ? most.memory : most.memory / 2) / MIB,
+                          asked->memory != 0};
+    Requirement disk = {"storage",
+                        "--disk",
+                        "M",
+                        round_up(plan->storage) / MIB,
+                        (limits->disk != 0 ? most.disk : MAX_REQUIRED_DISK) / MIB,
+                        asked->disk != 0};
+    order->cpus = meet(&cpus, order->cpus, progress);
+    order->memory = meet(&memory, order->memory / MIB, progress) * MIB;
+    order->disk = meet(&disk, order->disk / MIB, progress) * MIB;
 }
 
 static gboolean
@@ -126,7 +207,7 @@ ws_order_check_agrees(const WsOrder *order, const WsRecord *record, GError **err
 }
 
 WsOrder *
-ws_order_amend(const WsOrder *order, const WsOrder *changes, GError **error)
+ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limits, GError **error)
 {
     WsOrder amended = *order;
     amended.cpus = changes->cpus != 0 ? changes->cpus : order->cpus;
@@ -135,14 +216,51 @@ ws_order_amend(const WsOrder *order, const WsOrder *changes, GError **error)
     amended.auto_checkpoint = changes->auto_checkpoint != NULL ? changes->auto_checkpoint
                               : order->auto_checkpoint != NULL ? order->auto_checkpoint
                                                                : "off";
-    return ws_order_complete(&amended, error);
+    return ws_order_complete(&amended, limits, error);
+}
+
+static void
+describe_words(GString *frame, GStrv words)
+{
+    for (; words != NULL && *words != NULL; words++)
+        g_string_append_printf(frame, "%zu:%s", strlen(*words), *words);
+    g_string_append_c(frame, ';');
+}
+
+static void
+describe_word(GString *frame, char *word)
+{
+    describe_words(frame, (char *[]){word, NULL});
+}
+
+static GString *
+describe_frame(const WsPlan *plan)
+{
+    GString *frame = g_string_new(plan->has_docker ? "docker" : "");
+    describe_word(frame, plan->image);
+    describe_words(frame, (char *[]){plan->source_target, plan->workspace_folder,
+                                     plan->container_user, plan->remote_user, NULL});
+    if (plan->build != NULL) {
+        describe_word(frame, plan->build->dockerfile);
+        describe_words(frame, (char *[]){plan->build->context, plan->build->target, NULL});
+        describe_words(frame, plan->build->args);
+    }
+    for (guint i = 0; i < plan->features->len; i++) {
+        const WsFeatureRequest *feature = plan->features->pdata[i];
+        describe_word(frame, feature->reference);
+        describe_words(frame, feature->options);
+    }
+    for (guint i = 0; i < plan->mounts->len; i++) {
+        const WsMount *mount = plan->mounts->pdata[i];
+        describe_words(frame, (char *[]){mount->target, mount->place, NULL});
+    }
+    return frame;
 }
 
 gboolean
 ws_plans_share_frame(const WsPlan *a, const WsPlan *b)
 {
-    return g_str_equal(a->image, b->image) && g_str_equal(a->source_target, b->source_target) &&
-           g_str_equal(a->workspace_folder, b->workspace_folder) &&
-           g_str_equal(a->container_user, b->container_user) &&
-           g_str_equal(a->remote_user, b->remote_user);
+    g_autoptr(GString) first = describe_frame(a);
+    g_autoptr(GString) second = describe_frame(b);
+    return g_string_equal(first, second);
 }

@@ -1,9 +1,19 @@
 /* Judging what a caller asks `up` for. */
 #pragma once
+#include "common/progress.h"
 #include "workspaced/core/records.h"
+#include "workspaced/settings.h"
+
+/* What a workspace gets if nothing is said. */
+WsSizes ws_sizes_by_default(const WsSizes *limits);
 
 /* A copy of @order with the defaults filled in, if the host can give what it asks for. */
-WsOrder *ws_order_complete(const WsOrder *order, GError **error);
+WsOrder *ws_order_complete(const WsOrder *order, const WsSizes *limits, GError **error);
+
+/* Raises the sizes of @order that @asked does not state to the hostRequirements of @plan, and warns
+ * of each that falls short. */
+void ws_order_meet(WsOrder *order, const WsOrder *asked, const WsPlan *plan, const WsSizes *limits,
+                   const WsProgress *progress);
 
 /* Whether all that @order states is true of the workspace already. Its config is not compared. */
 G_GNUC_WARN_UNUSED_RESULT
@@ -11,8 +21,10 @@ gboolean ws_order_check_agrees(const WsOrder *order, const WsRecord *record, GEr
 
 /* A copy of a workspace's @order with the sizes and the automatic checkpoints that @changes states.
  */
-WsOrder *ws_order_amend(const WsOrder *order, const WsOrder *changes, GError **error);
+WsOrder *ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limits,
+                        GError **error);
 
-/* Whether a disk that was made for the one suits the other: they agree on image, users and folders.
+/* Whether a disk that was made for the one suits the other: they agree on what the image is made
+ * of, users, folders and mounts.
  */
 gboolean ws_plans_share_frame(const WsPlan *a, const WsPlan *b);

@@ -12,9 +12,12 @@ WsPathMap
 ws_path_map(const WsRecord *record)
 {
     const WsPlan *plan = record->plan;
-    if (record->source_alias != NULL)
-        return (WsPathMap){{record->source_alias, plan->source_target}, plan->workspace_folder};
-    return (WsPathMap){{plan->source_target}, plan->workspace_folder};
+    WsPathMap map = {{plan->source_target}, plan->workspace_folder, plan->mounts, plan->has_docker};
+    if (record->source_alias != NULL) {
+        map.source_targets[0] = record->source_alias;
+        map.source_targets[1] = plan->source_target;
+    }
+    return map;
 }
 
 gboolean
@@ -25,43 +28,89 @@ ws_path_is_within(const char *path, const char *folder)
            (path[length] == '\0' || path[length] == '/' || g_str_has_suffix(folder, "/"));
 }
 
-static const char *
-find_source_target(const WsPathMap *map, const char *path)
-{
-    for (const char *const *target = map->source_targets; *target != NULL; target++) {
-        if (ws_path_is_within(path, *target))
-            return *target;
-    }
-    return NULL;
-}
+/* A folder of the disk, and where it is seen. Its disk path is @home followed by @place. */
+typedef struct {
+    const char *target;
+    const char *home;
+    const char *place;
+} Window;
 
+/* They come in the order in which they are mounted. Some have no target. */
 static gboolean
-is_beneath_a_mount(const WsPathMap *map, const char *path)
+get_window(const WsPathMap *map, guint index, Window *out_window)
 {
-    return find_source_target(map, path) != NULL || g_str_has_prefix(path, "/dev/") ||
-           g_str_has_prefix(path, "/proc/") || g_str_has_prefix(path, "/sys/");
+    const guint sources = G_N_ELEMENTS(map->source_targets) - 1;
+    if (index < sources) {
+        *out_window = (Window){map->source_targets[index], WS_DISK_SOURCE, ""};
+    } else if (index == sources) {
+        *out_window = (Window){map->has_docker ? WS_DOCKER_DATA : NULL, WS_DISK_DOCKER, ""};
+    } else if (map->mounts != NULL && index - sources <= map->mounts->len) {
+        const WsMount *mount = map->mounts->pdata[index - sources - 1];
+        gboolean is_on_disk = mount->kind == WS_MOUNT_VOLUME || mount->kind == WS_MOUNT_BIND;
+        *out_window =
+            (Window){is_on_disk ? mount->target : NULL, WS_DISK_VOLUMES "/", mount->place};
+    } else {
+        return FALSE;
+    }
+    return TRUE;
 }
 
-char *
-ws_path_from_disk(const WsPathMap *map, const char *disk_path)
+/* The one through which @path is seen. The root's has the target "". */
+static Window
+find_window(const WsPathMap *map, const char *path)
 {
-    if (ws_path_is_within(disk_path, WS_DISK_SOURCE))
-        return g_strconcat(map->source_targets[0], disk_path + strlen(WS_DISK_SOURCE), NULL);
-    if (ws_path_is_within(disk_path, WS_DISK_ROOTFS)) {
-        const char *path = disk_path + strlen(WS_DISK_ROOTFS);
-        if (!is_beneath_a_mount(map, path))
-            return g_strdup(*path != '\0' ? path : "/");
+    Window found = {"", WS_DISK_ROOTFS, ""};
+    Window each;
+    for (guint i = 0; get_window(map, i, &each); i++) {
+        if (each.target != NULL && ws_path_is_within(path, each.target) &&
+            strlen(each.target) >= strlen(found.target))
+            found = each;
     }
-    return g_strconcat(DISK_PREFIX, disk_path, NULL);
+    return found;
+}
+
+gboolean
+ws_path_is_mounted(const WsPathMap *map, const char *path)
+{
+    return *find_window(map, path).target != '\0';
 }
 
 /* @path is absolute and has no link in it. The root is "". */
 static char *
 place_on_disk(const WsPathMap *map, const char *path)
 {
-    const char *target = find_source_target(map, path);
-    return target != NULL ? g_strconcat(WS_DISK_SOURCE, path + strlen(target), NULL)
-                          : g_strconcat(WS_DISK_ROOTFS, path, NULL);
+    Window window = find_window(map, path);
+    return g_strconcat(window.home, window.place, path + strlen(window.target), NULL);
+}
+
+/* NULL if @disk_path is not in @window, or another mount hides it there. */
+static char *
+see_through(const WsPathMap *map, const Window *window, const char *disk_path)
+{
+    if (window->target == NULL || !g_str_has_prefix(disk_path, window->home) ||
+        !ws_path_is_within(disk_path + strlen(window->home), window->place))
+        return NULL;
+    g_autofree char *path =
+        g_strconcat(window->target, disk_path + strlen(window->home) + strlen(window->place), NULL);
+    return find_window(map, path).target == window->target ? g_steal_pointer(&path) : NULL;
+}
+
+char *
+ws_path_from_disk(const WsPathMap *map, const char *disk_path)
+{
+    if (ws_path_is_within(disk_path, WS_DISK_ROOTFS)) {
+        const char *path = disk_path + strlen(WS_DISK_ROOTFS);
+        if (!ws_path_is_mounted(map, path) && !g_str_has_prefix(path, "/dev/") &&
+            !g_str_has_prefix(path, "/proc/") && !g_str_has_prefix(path, "/sys/"))
+            return g_strdup(*path != '\0' ? path : "/");
+    }
+    Window window;
+    for (guint i = 0; get_window(map, i, &window); i++) {
+        char *path = see_through(map, &window, disk_path);
+        if (path != NULL)
+            return path;
+    }
+    return g_strconcat(DISK_PREFIX, disk_path, NULL);
 }
 
 static void
@@ -86,12 +135,12 @@ read_link(const WsPathMap *map, WsTree *tree, const char *path, char **out_targe
     return FALSE;
 }
 
-/* A change in the source is shown under its target, whatever has become of the folders above. */
+/* A change in a mount is shown under its target, whatever has become of the folders above. */
 static gboolean
-leads_to_source(const WsPathMap *map, const GString *done, const GString *rest)
+leads_to_mount(const WsPathMap *map, const GString *done, const GString *rest)
 {
     g_autofree char *whole = g_strconcat(done->str, rest->str, NULL);
-    return find_source_target(map, done->str) == NULL && find_source_target(map, whole) != NULL;
+    return !ws_path_is_mounted(map, done->str) && ws_path_is_mounted(map, whole);
 }
 
 char *
@@ -114,7 +163,7 @@ ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboolean f
 
         g_string_append_printf(done, "/%s", name);
         g_autofree char *target = NULL;
-        if ((follows_last || rest->len > 0) && !leads_to_source(map, done, rest) &&
+        if ((follows_last || rest->len > 0) && !leads_to_mount(map, done, rest) &&
             !read_link(map, tree, done->str, &target, error))
             return NULL;
         if (target == NULL)

@@ -9,6 +9,8 @@
 typedef struct {
     const char *source_targets[3]; /* NULL-terminated; paths are shown under the first */
     const char *workspace_folder;
+    const GPtrArray *mounts; /* WsMounts; may be NULL */
+    gboolean has_docker;
 } WsPathMap;
 
 WsPathMap ws_path_map(const WsRecord *record);
@@ -23,6 +25,9 @@ char *ws_path_to_disk(const WsPathMap *map, WsTree *tree, const char *path, gboo
 
 /* Whether @path is @folder or lies below it. Both are normalised. */
 gboolean ws_path_is_within(const char *path, const char *folder);
+
+/* Whether @path is in the source, or in another mount that is on the disk. */
+gboolean ws_path_is_mounted(const WsPathMap *map, const char *path);
 
 /* Whether the source is mounted somewhere below the disk path @place. */
 gboolean ws_path_holds_source(const WsPathMap *map, const char *place);

@@ -108,7 +108,8 @@ record_checkpoint(WsTurn *turn, const char *layer, const WsLabel *label, const c
 {
     WsCatalog *catalog = turn->core->catalog;
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
-    turn->record->lifecycle.is_set_up |= tags != NULL && g_strv_contains(tags, WS_TAG_CREATED);
+    turn->record->lifecycle.is_set_up |=
+        label->cause == WS_CAUSE_SET_UP && turn->record->lifecycle.next_hook == WS_HOOK_COUNT;
     ws_quiet_reset(turn->record);
     if (transaction == NULL ||
         !ws_checkpoint_add(catalog, turn->record, layer, label, turn->sealed_us, error))

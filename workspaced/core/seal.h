@@ -12,7 +12,8 @@ WsChain *ws_seal(WsTurn *turn, gboolean *out_is_quiet, GError **error);
 WsChain *ws_seal_frozen(WsTurn *turn, GError **error);
 
 /* Records the sealed @layer, on which the top rests, as the new head, with @tags (which may be
- * NULL). Its commit is made in the background. The tag "created" makes a workspace set up. */
+ * NULL). Its commit is made in the background. One of the set-up, when no command is due, makes a
+ * workspace set up. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_seal_record(WsTurn *turn, const char *layer, const WsLabel *label,
                         const char *const *tags, GError **error);

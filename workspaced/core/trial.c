@@ -2,6 +2,7 @@
 
 #include "common/fd.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/furnishing.h"
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
@@ -62,7 +63,7 @@ ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *recor
         (spec->has_network && !ws_network_refresh(workspace, error)))
         return NULL;
     g_ptr_array_add(trial->chain->paths, g_strdup(trial->top->path));
-    trial->machine = ws_machine_start(task, record, trial->top->id, trial->chain, error);
+    trial->machine = ws_machine_start(task, record, trial->top->id, trial->chain, NULL, error);
     if (trial->machine == NULL)
         return NULL;
     set_guest(trial, trial->machine->guest);
@@ -71,8 +72,9 @@ ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *recor
     if (gate != NULL)
         ws_machine_open_network(trial->machine, gate);
     g_autoptr(GError) failure = NULL;
-    WsHookSite site = {task, record, trial->guest, gate, .timeout_ms = spec->timeout_ms};
-    if (spec->is_set_up && !ws_hooks_run_at(&site, WS_HOOK_POST_START, &failure))
+    ws_start_entrypoints(task, record, trial->guest, gate);
+    WsSessionSite site = {task, record, trial->guest, gate, NULL};
+    if (spec->is_set_up && !ws_hooks_run_at(&site, WS_HOOK_POST_START, spec->timeout_ms, &failure))
         ws_progress_warn(task->progress, failure->message);
     return g_steal_pointer(&trial);
 }

@@ -53,6 +53,7 @@ workspace_clear(gpointer data)
     ws_activity_free(workspace->activity);
     g_mutex_clear(&workspace->policy_lock);
     ws_gate_unref(workspace->gate);
+    g_strfreev(workspace->probed);
     g_free(workspace->id);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     WsGate *gate;
     GMutex policy_lock; /* from loading a policy until the gate has it: see network.h */
     gint is_setting_up; /* atomic */
+    gint is_attaching;  /* atomic: postAttachCommand runs */
 
     /* These three belong to the holder of the turn. */
     WsMachine *machine;
@@ -26,6 +27,8 @@ typedef struct {
     gboolean needs_recovery; /* an earlier daemon may have left a VM */
 
     WsGuest *open_guest; /* under the core's lock: set while sessions may start */
+    GStrv probed;        /* likewise: what userEnvProbe found, or NULL */
+    guint probe_age;     /* likewise: how often that has been forgotten */
 } WsWorkspace;
 
 /* Registers a workspace, and gives a reference to it. */

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "workspaced/core/environment.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/trial.h"
 
@@ -68,7 +69,8 @@ run_at(Search *search, WsCheckpoint *checkpoint, WsExit *out_ending, GError **er
                                   .user = g_strdup(command->user),
                                   .folder = g_strdup(command->folder),
                                   .timeout_ms = command->timeout_ms};
-    ws_session_spec_complete(&spec, view->record, NULL);
+    ws_session_spec_complete(
+        &spec, &(WsSessionSite){view->task, view->record, ws_trial_guest(trial), NULL, NULL});
     return ws_call_run(ws_trial_guest(trial), &spec, -1, ws_call_keep_tail,
                        g_string_truncate(search->said, 0), out_ending, view->task->cancellable,
                        error);

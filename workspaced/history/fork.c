@@ -4,14 +4,14 @@
 
 #include "common/error.h"
 #include "common/session-wire.h"
-#include "devcontainer/order.h"
 #include "snapshots/disk.h"
-#include "workspaced/build/facts.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/environment.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/orders.h"
+#include "workspaced/core/provision.h"
 #include "workspaced/core/quiet.h"
 #include "workspaced/core/seal.h"
 
@@ -56,7 +56,7 @@ choose_name(const WsView *view)
 }
 
 static WsPlan *
-derive_plan(const WsRecord *origin, WsOrder *order, GStrv added_env, GError **error)
+derive_plan(WsStore *store, const WsRecord *origin, WsOrder *order, GStrv added_env, GError **error)
 {
     g_autofree char *stored = ws_plan_to_json(origin->plan);
     if (added_env == NULL || *added_env == NULL)
@@ -67,9 +67,8 @@ derive_plan(const WsRecord *origin, WsOrder *order, GStrv added_env, GError **er
         g_autofree char *name = g_strndup(*added_env, strcspn(*added_env, "="));
         order->env = g_environ_setenv(order->env, name, *added_env + strlen(name) + 1, TRUE);
     }
-    g_autoptr(WsPlan) plan = ws_plan_from_order(order, error);
-    WsImageFacts facts = ws_image_facts(origin->image);
-    if (plan == NULL || !ws_plan_apply_image(plan, &facts, error))
+    g_autoptr(WsPlan) plan = ws_provision_replan(store, origin, order, error);
+    if (plan == NULL)
         return NULL;
     return ws_plans_share_frame(plan, origin->plan)
                ? g_steal_pointer(&plan)
@@ -86,8 +85,10 @@ derive_record(const WsView *view, const WsForkRequest *request, GError **error)
     if (origin->head == 0)
         return ws_fail_null(error, WS_ERROR_CONFLICT, "%s is still being created", origin->name);
     if (!ws_name_check(name, error) ||
-        (record->order = ws_order_amend(origin->order, request->changes, error)) == NULL ||
-        (record->plan = derive_plan(origin, record->order, request->changes->env, error)) == NULL)
+        (record->order = ws_order_amend(origin->order, request->changes, view->task->core->limits,
+                                        error)) == NULL ||
+        (record->plan =
+             derive_plan(view->store, origin, record->order, request->changes->env, error)) == NULL)
         return NULL;
     g_autoptr(json_object) image = ws_record_describe_image(origin->image);
     g_auto(WsJsonReader) reader = ws_json_reader(image);
@@ -218,7 +219,8 @@ ws_admit_session_in_fork(const WsTask *task, const char *name, WsSessionSpec *sp
     if (trial == NULL)
         return FALSE;
     WsGate *gate = view->workspace->gate;
-    ws_session_spec_complete(spec, view->record, gate);
+    ws_session_spec_complete(
+        spec, &(WsSessionSite){task, view->record, ws_trial_guest(trial), gate, NULL});
     *out_admission =
         (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
                       ws_trace_begin(view->workspace, view->record, NULL, spec), trial};

@@ -13,11 +13,12 @@
 static gboolean
 fit_to_host(const WsTask *task, WsRecord *record, GError **error)
 {
-    WsOrder *order = ws_order_amend(record->order, &(WsOrder){0}, NULL);
+    WsOrder *order = ws_order_amend(record->order, &(WsOrder){0}, task->core->limits, NULL);
     if (order == NULL) {
         record->order->cpus = 0;
         record->order->memory = 0;
-        if ((order = ws_order_amend(record->order, &(WsOrder){0}, error)) == NULL)
+        if ((order = ws_order_amend(record->order, &(WsOrder){0}, task->core->limits, error)) ==
+            NULL)
             return FALSE;
         ws_progress_warn(task->progress, "its VM was larger than this host, and gets the default "
                                          "size; `workspace update` changes that");

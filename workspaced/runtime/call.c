@@ -18,6 +18,7 @@ struct WsCall {
     gboolean is_over;
     GError *error;
     GByteArray *output; /* bounded by the stream's window */
+    GByteArray *errors; /* the same; NULL if they go to @output */
     gsize credit;
     gboolean has_input;
 };
@@ -27,7 +28,8 @@ on_data(WsLane lane, const guint8 *bytes, gsize size, gpointer data)
 {
     WsCall *call = data;
     G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);
-    g_byte_array_append(call->output, bytes, size);
+    g_byte_array_append(
+        lane == WS_LANE_STDERR && call->errors != NULL ? call->errors : call->output, bytes, size);
 }
 
 static void
@@ -71,13 +73,14 @@ open_stream(gpointer data)
 }
 
 static WsCall *
-call_open(WsGuest *guest, WsMessageKind kind, GVariant *request, GError **error)
+call_open(WsGuest *guest, WsMessageKind kind, GVariant *request, gboolean is_apart, GError **error)
 {
     g_autoptr(WsCall) call = g_new(WsCall, 1);
     *call = (WsCall){.guest = ws_guest_ref(guest),
                      .kind = kind,
                      .message = request,
                      .output = g_byte_array_new(),
+                     .errors = is_apart ? g_byte_array_new() : NULL,
                      .credit = WS_STREAM_WINDOW};
     ws_call_on_main(open_stream, call);
     if (call->error == NULL)
@@ -93,6 +96,7 @@ destroy(gpointer data)
     g_clear_pointer(&call->stream, ws_stream_close);
     g_clear_pointer(&call->message, g_variant_unref);
     g_byte_array_unref(call->output);
+    g_clear_pointer(&call->errors, g_byte_array_unref);
     ws_monitor_clear(&call->monitor);
     ws_guest_unref(call->guest);
     g_free(call);
@@ -122,7 +126,7 @@ WsCall *
 ws_call_hold(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
              GCancellable *cancellable, GError **error)
 {
-    g_autoptr(WsCall) call = call_open(guest, kind, request, error);
+    g_autoptr(WsCall) call = call_open(guest, kind, request, FALSE, error);
     if (call == NULL ||
         !ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, ws_deadline_in(timeout_ms),
                           cancellable, error) ||
@@ -143,11 +147,22 @@ ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
 typedef struct {
     WsCall *call;
     GByteArray *output;
+    GByteArray *errors;
     gboolean is_over;
     gsize room; /* for input */
     guint8 *input;
     gsize input_size;
 } Step;
+
+static void
+move_bytes(GByteArray *from, GByteArray *to)
+{
+    g_byte_array_set_size(to, 0);
+    if (from == NULL)
+        return;
+    g_byte_array_append(to, from->data, from->len);
+    g_byte_array_set_size(from, 0);
+}
 
 static gboolean
 take_step(gpointer data)
@@ -156,10 +171,9 @@ take_step(gpointer data)
     WsCall *call = step->call;
     step->is_over = call->is_over;
     step->room = call->has_input ? MIN(call->credit, INPUT_CHUNK) : 0;
-    g_byte_array_set_size(step->output, 0);
-    g_byte_array_append(step->output, call->output->data, call->output->len);
-    g_byte_array_set_size(call->output, 0);
-    return step->is_over || step->room > 0 || step->output->len > 0;
+    move_bytes(call->output, step->output);
+    move_bytes(call->errors, step->errors);
+    return step->is_over || step->room > 0 || step->output->len > 0 || step->errors->len > 0;
 }
 
 static void
@@ -169,7 +183,7 @@ send_step(gpointer data)
     WsCall *call = step->call;
     if (call->stream == NULL)
         return;
-    ws_stream_consumed(call->stream, step->output->len);
+    ws_stream_consumed(call->stream, step->output->len + step->errors->len);
     ws_stream_write(call->stream, WS_LANE_STDIN, step->input, step->input_size);
     if (step->room > 0 && step->input_size == 0) {
         ws_stream_end(call->stream);
@@ -196,14 +210,23 @@ gboolean
 ws_call_run(WsGuest *guest, const WsSessionSpec *spec, int input_fd, WsOutputFunc output,
             gpointer data, WsExit *out_ending, GCancellable *cancellable, GError **error)
 {
-    g_autoptr(WsCall) call =
-        call_open(guest, WS_MESSAGE_SESSION, ws_session_spec_encode(spec), error);
+    return ws_call_run_apart(guest, spec, &(WsCallStreams){input_fd, output, output, data},
+                             out_ending, cancellable, error);
+}
+
+gboolean
+ws_call_run_apart(WsGuest *guest, const WsSessionSpec *spec, const WsCallStreams *streams,
+                  WsExit *out_ending, GCancellable *cancellable, GError **error)
+{
+    g_autoptr(WsCall) call = call_open(guest, WS_MESSAGE_SESSION, ws_session_spec_encode(spec),
+                                       streams->errors != streams->output, error);
     if (call == NULL)
         return FALSE;
     call->has_input = TRUE;
     g_autoptr(GByteArray) taken = g_byte_array_new();
+    g_autoptr(GByteArray) errors = g_byte_array_new();
     g_autofree guint8 *input = g_malloc(INPUT_CHUNK);
-    Step step = {.call = call, .output = taken, .input = input};
+    Step step = {.call = call, .output = taken, .errors = errors, .input = input};
 
     while (!step.is_over) {
         if (!ws_monitor_await(&call->monitor, take_step, &step, WS_FOREVER, cancellable, error)) {
@@ -211,8 +234,11 @@ ws_call_run(WsGuest *guest, const WsSessionSpec *spec, int input_fd, WsOutputFun
             return FALSE;
         }
         if (taken->len > 0)
-            output((const char *)taken->data, taken->len, data);
-        gssize count = input_fd < 0 ? 0 : ws_fd_read_all(input_fd, input, step.room);
+            streams->output((const char *)taken->data, taken->len, streams->data);
+        if (errors->len > 0)
+            streams->errors((const char *)errors->data, errors->len, streams->data);
+        gssize count =
+            streams->input_fd < 0 ? 0 : ws_fd_read_all(streams->input_fd, input, step.room);
         if (count < 0)
             return ws_fail_errno(error, "cannot read the command's input");
         step.input_size = count;

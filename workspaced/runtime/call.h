@@ -2,6 +2,11 @@
 #pragma once
 #include "workspaced/runtime/guest.h"
 
+/* How long a guest may take to mount, sync or unmount its disk. */
+#define WS_DISK_TIMEOUT_MS (120 * 1000)
+
+#define WS_DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 typedef struct WsCall WsCall;
 
 /* Sends @request and waits for DONE. The stream stays open until the call is freed. */
@@ -24,3 +29,14 @@ void ws_call_keep_tail(const char *bytes, gsize size, gpointer tail);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_call_run(WsGuest *guest, const WsSessionSpec *spec, int input_fd, WsOutputFunc output,
                      gpointer data, WsExit *out_ending, GCancellable *cancellable, GError **error);
+
+typedef struct {
+    int input_fd;
+    WsOutputFunc output;
+    WsOutputFunc errors; /* if it is @output, the two streams keep their order */
+    gpointer data;
+} WsCallStreams;
+
+/* The same, with stdout and stderr apart. */
+gboolean ws_call_run_apart(WsGuest *guest, const WsSessionSpec *spec, const WsCallStreams *streams,
+                           WsExit *out_ending, GCancellable *cancellable, GError **error);

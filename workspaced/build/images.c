@@ -1,0 +1,24 @@
+#include "workspaced/build/images.h"
+
+#include "workspaced/build/facts.h"
+#include "workspaced/build/workshop.h"
+
+/* The workshop's builder has ended before that of the Features starts. */
+static WsImage *
+make_base(const WsBuildSite *site, WsPlan *plan, GError **error)
+{
+    g_autoptr(WsWorkshop) workshop = ws_workshop_new(site, plan);
+    return plan->build != NULL ? ws_workshop_build(workshop, plan->build, error)
+                               : ws_build_site_get_image(site, plan->image, error);
+}
+
+WsImage *
+ws_images_make(const WsBuildSite *site, WsPlan *plan, GError **error)
+{
+    g_autoptr(WsImage) image =
+        ws_plan_apply_files(plan, site->files, error) ? make_base(site, plan, error) : NULL;
+    if (image == NULL)
+        return NULL;
+    WsImageFacts facts = ws_image_facts(image);
+    return ws_plan_apply_image(plan, &facts, error) ? g_steal_pointer(&image) : NULL;
+}

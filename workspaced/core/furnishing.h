@@ -1,0 +1,16 @@
+/* What a plan wants of a container once it runs: mounts, Docker, names, and its own command. */
+#pragma once
+#include "workspaced/core/core.h"
+#include "workspaced/core/records.h"
+
+/* Whether the container must be started with the guest system's tools. */
+gboolean ws_furnishing_is_needed(const WsPlan *plan);
+
+/* Once for each boot. @is_new is for the first on an image. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_furnish_container(const WsTask *task, const WsRecord *record, WsGuest *guest,
+                              gboolean is_new, GError **error);
+
+/* Starts the entrypoints and the command, which nothing waits for. @gate may be NULL. A failure is
+ * a warning. */
+void ws_start_entrypoints(const WsTask *task, const WsRecord *record, WsGuest *guest, WsGate *gate);
