@@ -76,7 +76,9 @@ read_explicit(const char *root, const char *path, GError **error)
 {
     gboolean is_in_root =
         root != NULL && !g_path_is_absolute(path) && ws_beneath_exists(root, path);
-    g_autofree char *absolute = g_canonicalize_filename(path, is_in_root ? root : NULL);
+    g_autofree char *named = g_canonicalize_filename(path, is_in_root ? root : NULL);
+    g_autofree char *inner = g_build_filename(named, CONFIG_NAME, NULL);
+    const char *absolute = g_file_test(inner, G_FILE_TEST_EXISTS) ? inner : named;
     g_autofree char *relative = root == NULL ? NULL : relative_to_root(root, absolute);
     return relative != NULL ? read_inside(root, relative, error) : read_outside(absolute, error);
 }

@@ -14,8 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsConfigFile, ws_config_file_free)
  * The places are .devcontainer/devcontainer.json, .devcontainer.json, and a single
  * .devcontainer/NAME/devcontainer.json; several of the last kind are an error that lists them.
  *
- * @explicit_path, if not NULL, names the file instead. A relative one is looked for in @folder,
- * then in the current folder. No link in @folder is followed out of it. */
+ * @explicit_path, if not NULL, names the file instead, or its folder. A relative one is looked for
+ * in @folder, then in the current folder. No link in @folder is followed out of it. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_config_file_find(const char *folder, const char *explicit_path, WsConfigFile **out_file,
                              GError **error);

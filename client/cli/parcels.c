@@ -22,7 +22,7 @@ repo_free(gpointer data)
 }
 
 static gboolean
-add_repo(GPtrArray *repos, const char *spec, const WsSource *source, GError **error)
+add_repo(GPtrArray *repos, const char *spec, GError **error)
 {
     Repo *repo = g_new0(Repo, 1);
     g_ptr_array_add(repos, repo);
@@ -30,29 +30,19 @@ add_repo(GPtrArray *repos, const char *spec, const WsSource *source, GError **er
     repo->ref = g_file_test(spec, G_FILE_TEST_EXISTS) ? NULL : ws_git_url_cut_ref(address);
     if ((repo->source = ws_source_new(address, error)) == NULL)
         return FALSE;
-    if (repo->ref != NULL && !repo->source->is_url)
-        return ws_fail(error, WS_ERROR_INVALID,
-                       "a folder is copied as it is, so it takes no #REF; to clone it, give "
-                       "file://%s#%s",
-                       repo->source->origin, repo->ref);
-
-    for (guint i = 0; i < repos->len; i++) {
-        const WsSource *other = i == 0 ? source : ((const Repo *)repos->pdata[i - 1])->source;
-        if (other != NULL && g_str_equal(other->name, repo->source->name))
-            return ws_fail(error, WS_ERROR_INVALID,
-                           "%s and %s would both be /workspaces/%s; clone one to a folder of "
-                           "another name, and give that",
-                           other->origin, repo->source->origin, other->name);
-    }
-    return TRUE;
+    return repo->ref == NULL || repo->source->is_url ||
+           ws_fail(
+               error, WS_ERROR_INVALID,
+               "a folder is copied as it is, so it takes no #REF; to clone it, give file://%s#%s",
+               repo->source->origin, repo->ref);
 }
 
 GPtrArray *
-ws_repos_new(GStrv specs, const WsSource *source, WsOrder *order, GError **error)
+ws_repos_new(GStrv specs, WsOrder *order, GError **error)
 {
     g_autoptr(GPtrArray) repos = g_ptr_array_new_with_free_func(repo_free);
     for (; specs != NULL && *specs != NULL; specs++) {
-        if (!add_repo(repos, *specs, source, error)) {
+        if (!add_repo(repos, *specs, error)) {
             g_prefix_error(error, "--repo: ");
             return NULL;
         }

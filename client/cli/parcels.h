@@ -6,8 +6,8 @@
 #include "devcontainer/source.h"
 
 /* The repositories of the --repo flags in @specs, which may be NULL. It names them in @order, and
- * touches no network. @source may be NULL. */
-GPtrArray *ws_repos_new(GStrv specs, const WsSource *source, WsOrder *order, GError **error);
+ * touches no network. */
+GPtrArray *ws_repos_new(GStrv specs, WsOrder *order, GError **error);
 
 /* Clones those that are URLs. */
 G_GNUC_WARN_UNUSED_RESULT
@@ -17,7 +17,7 @@ gboolean ws_repos_fetch(WsCli *cli, const GPtrArray *repos, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_copies_check(const WsOrder *order, GError **error);
 
-/* Uploads them all, once fetched, and puts their ids in @body. */
+/* Uploads them all, once fetched, and puts their ids in @body. @source may be NULL. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_upload_all(WsCli *cli, const WsSource *source, const WsOrder *order,
                        const GPtrArray *repos, json_object *body, GError **error);

@@ -134,6 +134,18 @@ create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source,
     return ws_cli_call(cli, "POST", "/v1/workspaces", body, error);
 }
 
+/* Each of a source's configs makes a workspace of its own. One outside it may have any path. */
+static gboolean
+check_same_config(const char *name, const char *asked, const char *present, GError **error)
+{
+    if (asked == NULL || present == NULL || g_path_is_absolute(asked) ||
+        g_path_is_absolute(present) || g_str_equal(asked, present))
+        return TRUE;
+    return ws_fail(error, WS_ERROR_CONFLICT,
+                   "%s exists, and --config differs from its %s; choose another --name", name,
+                   present);
+}
+
 static json_object *
 resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, json_object *status,
        GError **error)
@@ -151,12 +163,15 @@ resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, j
         name_source(order, source);
 
     /* A sound workspace starts whatever has become of its config, and without the network. */
-    gboolean needs_config = failure != NULL || !ws_json_read_bool(&reader, "set_up", FALSE) ||
-                            order->run_initialize || flags->config != NULL;
+    gboolean is_sound = failure == NULL && ws_json_read_bool(&reader, "set_up", FALSE);
+    gboolean needs_config = !is_sound || order->run_initialize || flags->config != NULL;
     gboolean can_read =
         is_same ? needs_config || !source->is_url : origin == NULL && source == NULL;
     if (can_read && !read_config(cli, source, flags, config, needs_config ? error : NULL) &&
         needs_config)
+        return NULL;
+    if (is_sound && flags->config != NULL &&
+        !check_same_config(name, order->config_path, config, error))
         return NULL;
     if (can_read && order->run_initialize && !plan_and_initialize(cli, order, source, error))
         return NULL;
@@ -171,7 +186,7 @@ ws_command_up(WsCli *cli, GError **error)
     g_autoptr(WsSource) source = NULL;
     if (!ws_up_flags_parse(cli, &flags, error) || !choose_source(cli, flags.order, &source, error))
         return FALSE;
-    g_autoptr(GPtrArray) repos = ws_repos_new(flags.repos, source, flags.order, error);
+    g_autoptr(GPtrArray) repos = ws_repos_new(flags.repos, flags.order, error);
     if (repos == NULL)
         return FALSE;
     g_autofree char *name = choose_name(&flags, source);
@@ -196,6 +211,10 @@ static gboolean
 complete_plan(WsPlan *plan, const WsOrder *order, const WsSource *source, GError **error)
 {
     WsProgress warner = {keep_warning, plan->warnings};
+    g_autoptr(WsFiles) files =
+        source != NULL ? ws_files_of_folder(source->folder, error) : ws_files_of_tar(-1);
+    if (files == NULL || !ws_plan_apply_files(plan, files, error))
+        return FALSE;
     if (source != NULL)
         ws_tar_edits_free(ws_git_plan_copy(source->folder, &warner));
     /* The mounts of a Compose file are not known before it has been read in a VM. */
@@ -216,7 +235,7 @@ ws_command_plan(WsCli *cli, GError **error)
         return ws_fail(error, WS_ERROR_INVALID,
                        "`plan` uses no network; clone %s, and name the folder", source->origin);
     name_source(flags.order, source);
-    g_autoptr(GPtrArray) repos = ws_repos_new(flags.repos, source, flags.order, error);
+    g_autoptr(GPtrArray) repos = ws_repos_new(flags.repos, flags.order, error);
     if (repos == NULL || !read_config(cli, source, &flags, NULL, error))
         return FALSE;
     g_autoptr(WsPlan) plan = ws_plan_from_order(flags.order, error);

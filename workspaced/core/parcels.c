@@ -1,8 +1,5 @@
 #include "workspaced/core/parcels.h"
 
-#include <limits.h>
-#include <string.h>
-
 #include "common/error.h"
 #include "devcontainer/names.h"
 #include "devcontainer/order.h"
@@ -30,11 +27,6 @@ ws_parcels_check(const WsOrder *order, const GArray *fds, GError **error)
         if (g_strcmp0(normal, order->copy_in[i]) != 0 || g_str_equal(normal, "/"))
             return ws_fail(error, WS_ERROR_INVALID,
                            "--copy-in %s is not a plain, absolute path below /", order->copy_in[i]);
-    }
-    for (guint i = 0; i < repos; i++) {
-        const char *name = order->repo_names[i];
-        if (!ws_is_folder_name(name) || strlen(name) + strlen(WS_VOLUME_REPO) > NAME_MAX)
-            return ws_fail(error, WS_ERROR_INVALID, "--repo: \"%s\" cannot name a folder", name);
     }
     return TRUE;
 }

@@ -4,7 +4,7 @@
 #pragma once
 #include "workspaced/core/turn.h"
 
-/* Whether @order names its parcels properly, and @fds has one for each. */
+/* Whether @fds has one for each of @order's. The plan checks the names of the repositories. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_parcels_check(const WsOrder *order, const GArray *fds, GError **error);
 
