@@ -43,7 +43,7 @@ ws_config_read_customizations(WsConfigReader *reader, const WsJsonc *node, GErro
         {"egress", WS_TYPE_ARRAY},
         {"secrets", WS_TYPE_ARRAY},
         {"docker", WS_TYPE_BOOLEAN},
-        {NULL},
+        {0},
     };
     warn_of_near_names(reader, node);
     const WsJsonc *ours = ws_jsonc_member(node, "workspaced");

@@ -202,7 +202,7 @@ check_build(WsConfigReader *reader, const WsJsonc *build, GError **error)
         {"args", WS_TYPE_OBJECT},
         {"options", WS_TYPE_ARRAY},
         {"cacheFrom", WS_TYPE_STRING | WS_TYPE_ARRAY},
-        {NULL},
+        {0},
     };
     return build == NULL || ws_config_check_keys(reader, build, "\"build\"", keys, error);
 }

@@ -49,7 +49,7 @@ const WsPlanField ws_plan_fields[] = {
     {FIELD(folder_name, STRING), .is_required = TRUE},
     {FIELD(id, STRING), .is_required = TRUE},
     {FIELD(has_image, BOOLEAN), .is_required = TRUE},
-    {NULL},
+    {0},
 };
 
 void

@@ -54,7 +54,7 @@ ws_config_read_requirements(WsConfigReader *reader, const WsJsonc *node, GError 
         {"memory", WS_TYPE_INTEGER | WS_TYPE_STRING},
         {"storage", WS_TYPE_INTEGER | WS_TYPE_STRING},
         {"gpu", WS_TYPE_BOOLEAN | WS_TYPE_STRING | WS_TYPE_OBJECT},
-        {NULL},
+        {0},
     };
     WsPlan *plan = reader->plan;
     return ws_config_check_keys(reader, node, "\"hostRequirements\"", keys, error) &&
