@@ -16,14 +16,6 @@ egress_lib = static_library('egress',
   dependencies: [common, openssl],
 )
 
-# With build/, whose builder it uses.
-features_lib = static_library('features',
-  'build/feature-cache.c', 'build/feature-download.c', 'build/feature-fetch.c',
-  'build/feature-launcher.c', 'build/feature-tar.c', 'build/feature-url.c', 'build/features.c',
-  link_with: egress_lib,
-  dependencies: [devcontainer, snapshots, openssl, libsoup],
-)
-
 settings_lib = static_library('settings', 'settings.c', link_with: egress_lib, dependencies: common)
 
 runtime_lib = static_library('runtime',
@@ -37,6 +29,8 @@ runtime_lib = static_library('runtime',
 )
 
 build_lib = static_library('build',
+  'build/feature-cache.c', 'build/feature-download.c', 'build/feature-fetch.c',
+  'build/feature-launcher.c', 'build/feature-tar.c', 'build/feature-url.c', 'build/features.c',
   'build/builder.c', 'build/disks.c', 'build/images.c', 'build/site.c', 'build/workshop.c',
   link_with: [egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, libsoup],

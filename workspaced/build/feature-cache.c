@@ -137,10 +137,10 @@ ws_feature_cache_open(const WsBuildSite *site, const WsFeatureStep *step, GError
     return g_steal_fd(&fd);
 }
 
-gboolean
-ws_feature_cache_clear(guint64 *freed, GError **error)
+guint64
+ws_feature_cache_drop(void)
 {
     g_autofree char *folder = ws_home_path(CACHE_FOLDER);
-    *freed += ws_space_of(folder);
-    return ws_remove_tree(folder, error);
+    guint64 space = ws_space_of(folder);
+    return ws_remove_tree(folder, NULL) ? space : 0;
 }

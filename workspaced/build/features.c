@@ -4,17 +4,16 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "devcontainer/environment.h"
 #include "devcontainer/feature-image.h"
 #include "devcontainer/feature-options.h"
 #include "workspaced/build/facts.h"
 #include "workspaced/build/feature-cache.h"
 #include "workspaced/build/feature-launcher.h"
+#include "workspaced/runtime/call.h"
 
 /* It is no part of the builder's root, and programs may run from it. */
 #define STAGE "/dev/shm"
-
-/* What Docker gives an image that has no PATH. */
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* All that decides the result. */
 typedef struct {
@@ -74,7 +73,8 @@ resolve(Recipe *self, const WsPlan *plan, GError **error)
 static gboolean
 describe_image(Recipe *self, GError **error)
 {
-    g_auto(GStrv) env = g_environ_setenv(g_strdupv(self->base->env), "PATH", DEFAULT_PATH, FALSE);
+    g_auto(GStrv) env = g_strdupv((char *[]){WS_DEFAULT_PATH, NULL});
+    ws_env_overlay(&env, (const char *const *)self->base->env);
     self->envs = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     for (guint i = 0; i < self->set->steps->len; i++) {
         const WsFeatureStep *step = self->set->steps->pdata[i];

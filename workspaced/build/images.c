@@ -1,6 +1,7 @@
 #include "workspaced/build/images.h"
 
 #include "workspaced/build/facts.h"
+#include "workspaced/build/features.h"
 #include "workspaced/build/workshop.h"
 
 /* The workshop's builder has ended before that of the Features starts. */
@@ -15,8 +16,11 @@ make_base(const WsBuildSite *site, WsPlan *plan, GError **error)
 WsImage *
 ws_images_make(const WsBuildSite *site, WsPlan *plan, GError **error)
 {
-    g_autoptr(WsImage) image =
+    g_autoptr(WsImage) base =
         ws_plan_apply_files(plan, site->files, error) ? make_base(site, plan, error) : NULL;
+    g_autoptr(WsImage) image = base != NULL && plan->features->len > 0
+                                   ? ws_features_install(site, plan, base, error)
+                                   : g_steal_pointer(&base);
     if (image == NULL)
         return NULL;
     WsImageFacts facts = ws_image_facts(image);

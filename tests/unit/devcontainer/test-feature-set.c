@@ -115,7 +115,7 @@ static void
 installs_after_knows_former_ids(void **state)
 {
     assert_order(&(Case){.features = "{'" R "a': {}, '" R "b': {}, '" R "new:1': {}}",
-                         .files = LIST(R "a", "{'installsAfter': ['" R "old']}", R "b",
+                         .files = LIST(R "a", "{'installsAfter': ['r.test/f/old']}", R "b",
                                        "{'installsAfter': ['other.test/f/old']}", R "new",
                                        "{'id': 'new', 'legacyIds': ['old']}")},
                  R "b " R "new:1 " R "a");
@@ -190,7 +190,7 @@ the_lockfile_chooses_the_digest(void **state)
                                "', 'integrity': '" LOCKED "'}}}"});
     assert_string_equal(((const WsFeatureStep *)set->steps->pdata[0])->feature->digest, LOCKED);
     assert_int_equal(set->warnings->len, 1);
-    assert_contains(set->warnings->pdata[0], R "new is not in l");
+    assert_contains((const char *)set->warnings->pdata[0], R "new is not in l");
     ws_feature_set_free(set_of(&(Case){.features = "{'./a': {}}", .lock = "\n"}));
 }
 

@@ -6,7 +6,6 @@ foreach name : [
   test('workspaced/' + name,
     executable('test-' + name, 'test-' + name + '.c',
       c_args: '-DRELEASED_FOLDER="@0@"'.format(meson.current_source_dir() / 'released'),
-      link_with: features_lib,
       dependencies: [core, unit],
     ),
     suite: 'unit',
