@@ -39,12 +39,15 @@ ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean is_t
         g_strdup_printf("memory-backend-file,id=ram,mem-path=ram,size=%s,share=%s", memory,
                         is_template ? "on" : "off");
     g_autofree char *kernel_arguments = ws_profile.kernel_arguments(shape->has_kvm);
+    /* The cache of translated code only grows, so it has a limit. Docker alone needs 200 MiB of it,
+     * and takes half as long again with less. */
+    g_autofree char *emulator =
+        g_strdup_printf("tcg,tb-size=%u", CLAMP(shape->memory_mib / 4, 64, 512));
 
-    /* tb-size keeps the emulator's cache of translated code from growing without need. */
     g_strv_builder_add_many(argv, "-nodefaults", "-no-user-config", "-no-reboot", "-machine",
-                            ws_profile.machine, "-accel", shape->has_kvm ? "kvm" : "tcg,tb-size=64",
-                            "-cpu", shape->has_kvm ? "host" : ws_profile.emulated_cpu, "-smp", cpus,
-                            "-m", memory, "-object", ram, "-append", kernel_arguments, NULL);
+                            ws_profile.machine, "-accel", shape->has_kvm ? "kvm" : emulator, "-cpu",
+                            shape->has_kvm ? "host" : ws_profile.emulated_cpu, "-smp", cpus, "-m",
+                            memory, "-object", ram, "-append", kernel_arguments, NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(fixed); i++)
         g_strv_builder_add_many(argv, fixed[i][0], fixed[i][1], NULL);
     if (!is_template)
