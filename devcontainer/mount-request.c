@@ -155,6 +155,8 @@ ws_mount_resolve(WsPlan *plan, const WsMountRequest *request, const char *where,
     if (!resolve_source(plan, request, where, mount, error))
         return FALSE;
     gboolean is_on_disk = mount->kind == WS_MOUNT_VOLUME || mount->kind == WS_MOUNT_BIND;
+    if (is_on_disk && !ws_is_source_path(mount->place))
+        return ws_fail(error, WS_ERROR_INVALID, "%s: the source of this mount is too long", where);
     if (is_on_disk && !ws_is_source_target(target))
         ws_plan_warn(plan, "%s: the mount at %s was skipped, as /proc, /sys and /dev are the VM's",
                      where, target);

@@ -103,6 +103,12 @@ mounts_are_capped(void **state)
         g_string_append_printf(config, "'dst=/%d',\n", i);
     assert_refused(g_string_append(config, "]}")->str, WS_ERROR_INVALID,
                    "c.json:102:1: there can be 100 mounts at most");
+
+    /* Each part is a legal path, but a plan with both could be stored and not read. */
+    g_autofree char *name = repeat("a", 4090);
+    g_autofree char *long_one =
+        g_strdup_printf("{'mounts': ['src=volume,dst=/a,volume-subpath=%s']}", name);
+    assert_refused(long_one, WS_ERROR_INVALID, "c.json:1:13: the source of this mount is too long");
 }
 
 static void
