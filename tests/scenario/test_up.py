@@ -197,8 +197,8 @@ def footprint(host):
     "properties, flags, message",
     [
         ({"remoteUser": 5}, [], "devcontainer.json:1:"),
-        ({"features": {"example.test/a:1": {}}}, [], '"features"'),
-        ({"build": {"dockerfile": "Dockerfile"}}, [], '"build"'),
+        ({"hostRequirements": {"gpu": True}}, [], "a GPU is required"),
+        ({"build": {"dockerfile": "../../Dockerfile"}}, [], "outside the source"),
         ({"image": "oci:/etc"}, [], "registry"),
         ({"remoteUser": "ghost"}, [], 'remoteUser: there is no user "ghost"'),
         ({"containerUser": "dev:ghosts"}, [], 'containerUser: there is no group "ghosts"'),
