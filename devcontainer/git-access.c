@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "devcontainer/git-program.h"
+#include "devcontainer/git-ssh.h"
 #include "devcontainer/names.h"
+
+#define OTHER_HOST "it needs credentials, and yours are only for the host that you named"
 
 static void
 wipe(char *text)
@@ -18,6 +21,7 @@ ws_git_access_clear(WsGitAccess *access)
 {
     wipe(access->helper_user);
     wipe(access->helper_password);
+    g_free(access->denial);
 }
 
 static gboolean
@@ -47,38 +51,29 @@ find_password(const WsGitAccess *access)
     return access->named->user != NULL && is_named_server(access) ? access->named : NULL;
 }
 
-void
-ws_git_access_rewind(WsGitAccess *access)
-{
-    access->keys_offered = 0;
-}
-
 git_remote_redirect_t
 ws_git_access_begin(WsGitAccess *access)
 {
     access->is_pinned = access->is_pinned || access->needs_pin || find_password(access) != NULL;
     access->needs_pin = FALSE;
-    access->keys_before = access->keys_offered;
     access->is_password_offered = FALSE;
     access->is_helper_offered = FALSE;
-    access->denial = NULL;
+    g_clear_pointer(&access->denial, g_free);
     return access->is_pinned ? GIT_REMOTE_REDIRECT_NONE : GIT_REMOTE_REDIRECT_INITIAL;
 }
 
-/* The agent's keys, then each of OpenSSH's default files. */
-static gboolean
-offer_key(WsGitAccess *access, git_credential **out, const char *user)
+/* The remote's address is that which the caller's insteadOf settings have made of ours. */
+int
+ws_git_access_choose_transport(WsGitAccess *access, git_transport **out, git_remote *remote)
 {
-    static const char *const files[] = {NULL, "id_ed25519", "id_ecdsa", "id_rsa"};
-    while (access->keys_offered < G_N_ELEMENTS(files)) {
-        const char *file = files[access->keys_offered++];
-        g_autofree char *path = g_build_filename(g_get_home_dir(), ".ssh", file, NULL);
-        if (file == NULL && g_getenv("SSH_AUTH_SOCK") != NULL)
-            return git_credential_ssh_key_from_agent(out, user) == 0;
-        if (file != NULL && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-            return git_credential_ssh_key_new(out, user, NULL, path, NULL) == 0;
-    }
-    return FALSE;
+    const char *address = git_remote_url(remote);
+    g_autoptr(WsGitUrl) url = ws_git_url_is_url(address) ? ws_git_url_parse(address, NULL) : NULL;
+    if (url == NULL || g_strcmp0(url->scheme, "ssh") != 0)
+        return 0;
+    if (is_named_host(access))
+        return ws_git_ssh_transport_new(out, remote, g_steal_pointer(&url), &access->denial);
+    access->denial = g_strdup(OTHER_HOST);
+    return GIT_EUSER;
 }
 
 static gboolean
@@ -139,12 +134,10 @@ offer_from_helper(WsGitAccess *access, git_credential **out, const char *address
 }
 
 static const char *
-explain_denial(const WsGitAccess *access, gboolean takes_key)
+explain_denial(const WsGitAccess *access)
 {
     if (!is_named_host(access))
-        return "it needs credentials, and yours are only for the host that you named";
-    if (takes_key)
-        return "the server took no key from ssh-agent or ~/.ssh; add yours with ssh-add";
+        return OTHER_HOST;
     if (access->is_helper_offered)
         return "the server refused the credentials from git's credential helper; renew them";
     if (access->is_password_offered)
@@ -156,31 +149,21 @@ explain_denial(const WsGitAccess *access, gboolean takes_key)
 /* libgit2 asks again after each refusal, so nothing is offered twice. */
 int
 ws_git_access_offer(WsGitAccess *access, git_credential **out, const char *address,
-                    const char *url_user, unsigned allowed)
+                    unsigned allowed)
 {
-    const char *user = url_user != NULL ? url_user : g_get_user_name();
-    gboolean takes_key = (allowed & GIT_CREDENTIAL_SSH_KEY) != 0;
-    gboolean takes_password = (allowed & GIT_CREDENTIAL_USERPASS_PLAINTEXT) != 0;
-    gboolean is_named = is_named_host(access);
-    if (is_named && (allowed & GIT_CREDENTIAL_USERNAME) != 0)
-        return git_credential_username_new(out, user);
-    if ((takes_key && is_named && offer_key(access, out, user)) ||
-        (takes_password && offer_password(access, out)) ||
-        (takes_password && is_named && offer_from_helper(access, out, address)))
+    if ((allowed & GIT_CREDENTIAL_USERPASS_PLAINTEXT) != 0 &&
+        (offer_password(access, out) ||
+         (is_named_host(access) && offer_from_helper(access, out, address))))
         return 0;
-    access->denial = explain_denial(access, takes_key);
+    g_free(access->denial);
+    access->denial = g_strdup(explain_denial(access));
     return GIT_EUSER;
 }
 
-/* libgit2 gives up, without asking for another key, if the agent is gone or a key file needs a
- * passphrase. Only its message tells that from other failures. */
 gboolean
 ws_git_access_can_retry(const WsGitAccess *access)
 {
-    const git_error *last = git_error_last();
-    return access->needs_pin ||
-           (access->keys_offered != access->keys_before && last != NULL &&
-            last->klass == GIT_ERROR_SSH && strstr(last->message, "authenticat") != NULL);
+    return access->needs_pin;
 }
 
 const char *

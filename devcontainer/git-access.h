@@ -9,8 +9,6 @@ typedef struct {
     const WsGitUrl *named; /* by the caller: @url, or that of the top repository */
 
     /* private */
-    guint keys_offered;
-    guint keys_before;
     gboolean is_password_offered;
     gboolean is_helper_asked;
     gboolean is_helper_offered;
@@ -18,23 +16,21 @@ typedef struct {
     gboolean needs_pin;
     char *helper_user;
     char *helper_password;
-    const char *denial;
+    char *denial;
 } WsGitAccess;
 
 void ws_git_access_clear(WsGitAccess *access);
 
-/* Before a second connection: the keys may be offered again. */
-void ws_git_access_rewind(WsGitAccess *access);
-
 /* Before each attempt to connect. Gives the redirects that it may follow. */
 git_remote_redirect_t ws_git_access_begin(WsGitAccess *access);
 
-/* For libgit2's callback. */
+/* For libgit2's callbacks. */
+int ws_git_access_choose_transport(WsGitAccess *access, git_transport **out, git_remote *remote);
 int ws_git_access_offer(WsGitAccess *access, git_credential **out, const char *address,
-                        const char *url_user, unsigned allowed);
+                        unsigned allowed);
 
-/* Right after an attempt has failed: whether another may do better. */
+/* After an attempt has failed: whether another may do better. */
 gboolean ws_git_access_can_retry(const WsGitAccess *access);
 
-/* Why there was nothing more to offer, or NULL. */
+/* Why there was no way in, or NULL. */
 const char *ws_git_access_denial(const WsGitAccess *access);

@@ -23,7 +23,13 @@ static int
 on_credentials(git_credential **out, const char *address, const char *url_user, unsigned allowed,
                void *data)
 {
-    return ws_git_access_offer(&((Clone *)data)->access, out, address, url_user, allowed);
+    return ws_git_access_offer(&((Clone *)data)->access, out, address, allowed);
+}
+
+static int
+on_transport(git_transport **out, git_remote *remote, void *data)
+{
+    return ws_git_access_choose_transport(&((Clone *)data)->access, out, remote);
 }
 
 static int
@@ -76,8 +82,6 @@ check(const Clone *clone, int result, GError **error)
     /* An insteadOf of the caller's may have put a token in the address. */
     g_autofree char *message =
         ws_git_scrub_urls(last != NULL ? last->message : "libgit2 gave no reason");
-    if (last != NULL && last->klass == GIT_ERROR_SSH && result == GIT_ECERTIFICATE)
-        return ws_fail(error, WS_ERROR_DENIED, "%s; check the host's key with ssh first", message);
     return ws_fail(error, result == GIT_ENOTFOUND ? WS_ERROR_NOT_FOUND : WS_ERROR_FAILED, "%s",
                    message);
 }
@@ -86,6 +90,7 @@ static void
 begin_attempt(Clone *clone, git_fetch_options *fetch)
 {
     fetch->proxy_opts.type = GIT_PROXY_AUTO;
+    fetch->callbacks.transport = on_transport;
     fetch->callbacks.credentials = on_credentials;
     fetch->callbacks.sideband_progress = on_server_message;
     fetch->callbacks.transfer_progress = on_transfer;
@@ -119,7 +124,6 @@ download_more(Clone *clone, git_repository *repository, char *refspec)
         return;
     git_fetch_options options;
     git_fetch_options_init(&options, GIT_FETCH_OPTIONS_VERSION);
-    ws_git_access_rewind(&clone->access);
     do
         begin_attempt(clone, &options);
     while (git_remote_fetch(remote, &(git_strarray){&refspec, 1}, &options, NULL) < 0 &&

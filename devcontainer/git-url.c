@@ -6,7 +6,7 @@
 #include "devcontainer/names.h"
 
 #define SCHEME_PATTERN "^[a-zA-Z][a-zA-Z0-9+.-]*://"
-#define SCP_PATTERN "^[^@:/]+@([^@:/]+|\\[[0-9a-fA-F:]+\\]):."
+#define SCP_PATTERN "^[^@:/]+@([^@:/[]+|\\[[0-9a-fA-F:]+\\]):."
 #define HOST_PATTERN "^([a-zA-Z0-9_][a-zA-Z0-9_.-]*|\\[[0-9a-fA-F:.]+\\])(:[0-9]{1,5})?$"
 /* An address in which no two parsers would see different hosts. */
 #define PLAIN_PATTERN "^([a-z]+://)?([\\w.-]+@)?([\\w.-]+|\\[[0-9a-fA-F:.]+\\])[:/][^@]*$"
@@ -82,12 +82,12 @@ parse_scp(const char *text)
 {
     WsGitUrl *url = g_new0(WsGitUrl, 1);
     url->address = g_strdup(text);
-    url->path = g_strdup(strrchr(text, ':') + 1);
     url->user = g_strndup(text, strcspn(text, "@"));
     const char *host = strchr(text, '@') + 1;
     url->scheme = g_strdup("ssh");
     url->host = g_ascii_strdown(host, skip_host(host) - host);
     url->port = usual_port("ssh");
+    url->path = g_strdup(skip_host(host) + 1);
     return url;
 }
 
@@ -115,7 +115,8 @@ parse_remote(const char *scheme, const char *rest, GError **error)
     const char *port = skip_host(host);
     url->scheme = g_strdup(scheme);
     url->host = g_ascii_strdown(host, port - host);
-    url->port = *port == ':' ? g_ascii_strtoull(port + 1, NULL, 10) : usual_port(scheme);
+    url->has_port = *port == ':';
+    url->port = url->has_port ? g_ascii_strtoull(port + 1, NULL, 10) : usual_port(scheme);
     if (at_sign != NULL) {
         *at_sign = '\0';
         char *password = authority;

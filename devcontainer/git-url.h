@@ -9,7 +9,8 @@ typedef struct WsGitUrl {
     char *password; /* NULL if there was none */
     char *scheme;   /* this and @host are in lower case, and NULL for a repository on this host */
     char *host;
-    guint port; /* the scheme's own, if there was none */
+    guint port; /* the scheme's own, unless @has_port */
+    gboolean has_port;
 } WsGitUrl;
 
 void ws_git_url_free(WsGitUrl *url);

@@ -1,8 +1,8 @@
 devcontainer_lib = static_library('devcontainer',
   # A source becomes a folder.
   'source.c', 'git-url.c', 'git-clone.c', 'git-gaps.c',
-  'git-access.c', 'git-config.c', 'git-copy.c', 'git-folder.c', 'git-program.c', 'git-submodules.c',
-  'order.c',
+  'git-access.c', 'git-config.c', 'git-copy.c', 'git-folder.c', 'git-program.c', 'git-ssh.c',
+  'git-submodules.c', 'order.c',
   # A workspace's commits come back.
   'git-fetch.c', 'git-intake.c',
   # The folder gives the text of a config.

@@ -15,8 +15,8 @@ __lsan_default_suppressions(void)
 int
 start_git(void **state)
 {
-    static const char *const unwanted[] = {"http_proxy",  "https_proxy",   "HTTP_PROXY",
-                                           "HTTPS_PROXY", "SSH_AUTH_SOCK", "GIT_ASKPASS",
+    static const char *const unwanted[] = {"http_proxy",  "https_proxy",     "HTTP_PROXY",
+                                           "HTTPS_PROXY", "GIT_SSH_COMMAND", "GIT_ASKPASS",
                                            "SSH_ASKPASS", "GIT_DIR"};
     static const char *const wanted[][2] = {
         {"TMPDIR", "tmp"},

@@ -316,6 +316,40 @@ submodules_get_the_helpers_password_only_on_its_server(void **state)
     assert_submodules_get_only_what_is_theirs("");
 }
 
+/* @script stands in for ssh, and connects to nothing. */
+static void
+put_ssh(const char *script)
+{
+    put_file("ssh", script);
+    g_setenv("GIT_SSH_COMMAND", "sh ./ssh", TRUE);
+}
+
+static void
+ssh_is_the_callers_and_only_for_the_named_host(void **state)
+{
+    put_ssh("echo \"$*\" >>calls; for command; do :; done; eval \"$command\"");
+    sh("new lib l; new app a");
+    link_submodule("same", "../lib", "lib", "HEAD");
+    link_submodule("other", "git@other.example.test:lib", "lib", "HEAD");
+    link_submodule("option", "git@example.test:--help", "lib", "HEAD");
+    link_submodule("quote", "git@example.test:a'&>ran'", "lib", "HEAD");
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    g_autoptr(WsSource) source = fetch("git@example.test:app", NULL, warnings);
+    assert_source_file(source, "same/l", "l\n");
+    assert_contains(warnings->str, "only for the host that you named");
+    assert_contains(warnings->str, "cannot start with -");
+    assert_contains(warnings->str, "does not appear to be a git repository");
+    assert_string_equal(sh("test ! -e ran; grep -c . calls; head -1 calls"),
+                        "3\n-Tax -oBatchMode=yes -oClearAllForwardings=yes -l git -- example.test "
+                        "git-upload-pack 'app'\n");
+    g_clear_pointer(&source, ws_source_free);
+
+    put_ssh("shift 3; echo \"$*\" >&2; exit 255");
+    assert_fetch_fails("ssh://[::1]:2222/~/a%20b", NULL, WS_ERROR_DENIED,
+                       ": -p 2222 -- ::1 git-upload-pack '~/a b'; see that ssh");
+    g_unsetenv("GIT_SSH_COMMAND");
+}
+
 static void
 submodules_are_capped(void **state)
 {
@@ -372,6 +406,7 @@ main(void)
         scratch_test(submodules_are_cloned_at_their_commits),
         scratch_test(submodules_get_the_urls_password_only_on_its_server),
         helper_test(submodules_get_the_helpers_password_only_on_its_server),
+        scratch_test(ssh_is_the_callers_and_only_for_the_named_host),
         scratch_test(submodules_are_capped),
         scratch_test(a_gitmodules_that_includes_a_file_is_refused),
         scratch_test(a_local_repository_cannot_stand_in_for_another),
