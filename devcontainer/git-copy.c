@@ -17,7 +17,8 @@ typedef struct {
     const char *root;
     const WsProgress *progress;
     WsTarEdits *edits;
-    GHashTable *scrubbed; /* the names of repositories */
+    GHashTable *scrubbed; /* the paths of repositories */
+    GHashTable *included; /* the paths of the files that their configs include */
 } Copy;
 
 G_GNUC_PRINTF(2, 3)
@@ -111,7 +112,8 @@ scrub_config_and_includes(Copy *copy, const char *folder, const char *file, cons
             continue;
         g_autofree char *path = g_canonicalize_filename(setting->value, folder);
         const char *included = ws_path_below(path, folder);
-        if (included != NULL && !g_str_equal(included, file))
+        if (included != NULL && !g_str_equal(included, file) &&
+            g_hash_table_add(copy->included, g_strdup(path)))
             g_free(scrub_config(copy, folder, included, name, FALSE));
     }
 }
@@ -139,7 +141,7 @@ static void
 scrub_inside(Copy *copy, const char *folder)
 {
     const char *name = ws_path_below(folder, copy->root);
-    if (!g_hash_table_add(copy->scrubbed, g_strdup(name)))
+    if (!g_hash_table_add(copy->scrubbed, g_strdup(folder)))
         return;
     scrub_config_and_includes(copy, folder, "config", name, FALSE);
     scrub_own(copy, folder, name, FALSE);
@@ -263,7 +265,8 @@ ws_git_plan_copy(const char *path, const WsProgress *progress)
 {
     g_autofree char *root = ws_real_path(path, NULL);
     g_autoptr(GHashTable) scrubbed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Copy copy = {root, progress, ws_tar_edits_new(), scrubbed};
+    g_autoptr(GHashTable) included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Copy copy = {root, progress, ws_tar_edits_new(), scrubbed, included};
     /* What cannot be read here fails when it is packed. */
     FTS *walk = root == NULL ? NULL
                              : fts_open((char *[]){root, NULL},

@@ -118,10 +118,10 @@ fail_as_said(const Ssh *ssh)
     g_subprocess_wait(ssh->process, NULL, NULL);
     off_t size = lseek(ssh->said, 0, SEEK_END);
     gboolean has_said = pread(ssh->said, text, MAX_SAID, MAX(size - MAX_SAID, 0)) > 0;
-    g_autofree char *last = ws_text_last_lines(text, 3);
+    g_autofree char *last = ws_text_last_lines(text, 4);
     g_autofree char *reason =
-        g_strdup_printf("%s; see that ssh reaches the server without asking anything",
-                        has_said ? last : "ssh ended early");
+        g_strdup_printf("%s\nCheck that ssh reaches the server without asking anything",
+                        has_said ? g_strchug(last) : "ssh ended early");
     return fail(ssh, reason);
 }
 

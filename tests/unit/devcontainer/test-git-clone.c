@@ -346,7 +346,7 @@ ssh_is_the_callers_and_only_for_the_named_host(void **state)
 
     put_ssh("shift 3; echo \"$*\" >&2; exit 255");
     assert_fetch_fails("ssh://[::1]:2222/~/a%20b", NULL, WS_ERROR_DENIED,
-                       ": -p 2222 -- ::1 git-upload-pack '~/a b'; see that ssh");
+                       ": -p 2222 -- ::1 git-upload-pack '~/a b'\nCheck that ssh");
     g_unsetenv("GIT_SSH_COMMAND");
 }
 
