@@ -128,8 +128,8 @@ a_planted_pointer_pulls_nothing_in(void **state)
         "ln -s ../app/.git .",
         "mkdir sub; cp ../tree/.git sub",
         "mkdir .git; echo ../../app/.git >.git/commondir",
-        "mkdir ../forged; echo \"$PWD/.git\" >../forged/gitdir;"
-        "echo ../app/.git >../forged/commondir; echo 'gitdir: ../forged' >.git",
+        ("mkdir ../forged; echo \"$PWD/.git\" >../forged/gitdir;"
+         "echo ../app/.git >../forged/commondir; echo 'gitdir: ../forged' >.git"),
     };
     sh("new lib secret; new app secret; git -C app submodule -q add ../lib lib;"
        "git -C app worktree add -q ../tree");
