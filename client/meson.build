@@ -12,7 +12,7 @@ executable('workspace',
   'cli/pump.c', 'cli/recover.c', 'cli/secret.c', 'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c',
   'cli/storage.c', 'cli/transfer.c', 'cli/tunnel.c', 'cli/up-flags.c', 'cli/up.c',
   'cli/workspaces.c',
-  'cli/fetch.c', 'cli/parcels.c', 'cli/plan.c',
+  'cli/fetch.c', 'cli/parcels.c', 'cli/plan.c', 'cli/rebuild.c',
   dependencies: [client, devcontainer],
   install: true,
 )

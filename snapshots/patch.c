@@ -164,3 +164,14 @@ ws_patch_format(WsStore *store, const WsChange *change, GError **error)
     }
     return g_string_free(g_steal_pointer(&out), FALSE);
 }
+
+gboolean
+ws_patch_append_texts(GString *out, const char *path, const char *before, const char *after,
+                      GError **error)
+{
+    g_autofree char *a = quote("a/", path);
+    g_autofree char *b = quote("b/", path);
+    g_string_append_printf(out, "diff --git %s %s\n--- %s\n+++ %s\n", a, b,
+                           before != NULL ? a : "/dev/null", b);
+    return ws_lines_append_diff(out, before != NULL ? before : "", after, error);
+}

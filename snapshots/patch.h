@@ -7,3 +7,8 @@
  * named, as by `git diff`, and `git apply` needs to be told to exclude it. */
 G_GNUC_WARN_UNUSED_RESULT
 char *ws_patch_format(WsStore *store, const WsChange *change, GError **error);
+
+/* Appends such a diff of two versions of the text file @path. @before may be NULL. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_patch_append_texts(GString *out, const char *path, const char *before,
+                               const char *after, GError **error);

@@ -213,3 +213,25 @@ ws_options_join(const GOptionEntry *first, const GOptionEntry *second)
         g_array_append_vals(both, second, 1);
     return (GOptionEntry *)g_array_free(both, FALSE);
 }
+
+char *
+ws_anchor_image(const char *image)
+{
+    if (image == NULL ||
+        (!g_str_has_prefix(image, "oci:") && !g_str_has_prefix(image, "docker-archive:")))
+        return g_strdup(image);
+    const char *path = strchr(image, ':') + 1;
+    g_autofree char *folder = g_get_current_dir();
+    return *path == '\0' || *path == '/'
+               ? g_strdup(image)
+               : g_strdup_printf("%.*s%s/%s", (int)(path - image), image, folder, path);
+}
+
+gboolean
+ws_ask(const char *question)
+{
+    fprintf(stderr, "%s [y/N] ", question);
+    char line[64] = "";
+    const char *answer = fgets(line, sizeof line, stdin) != NULL ? g_strstrip(line) : "";
+    return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0;
+}

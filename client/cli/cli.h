@@ -75,6 +75,12 @@ gboolean ws_resolve_env_flags(GStrv env, GError **error);
 /* The checkpoint @name for the daemon, whose time zone may not be the caller's. */
 char *ws_anchor_checkpoint(const char *name);
 
+/* The same for --image, which may be NULL: the daemon has another current folder. */
+char *ws_anchor_image(const char *image);
+
+/* Asks a question of yes or no on the terminal. */
+gboolean ws_ask(const char *question);
+
 /* Cuts "@CP" off @argument, and gives CP as ws_anchor_checkpoint() does; "now" if there is none. */
 char *ws_split_off_checkpoint(char *argument);
 

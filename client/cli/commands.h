@@ -11,6 +11,7 @@ WS_COMMAND(ws_command_status);
 WS_COMMAND(ws_command_start);
 WS_COMMAND(ws_command_stop);
 WS_COMMAND(ws_command_delete);
+WS_COMMAND(ws_command_rebuild);
 WS_COMMAND(ws_command_update);
 WS_COMMAND(ws_command_exec);
 WS_COMMAND(ws_command_run);

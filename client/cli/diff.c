@@ -80,9 +80,10 @@ print_findings(json_object *findings)
         g_autofree char *number = ws_print_field(finding, "checkpoint");
         g_autofree char *message = ws_print_label(finding);
         gboolean is_packaged = json_object_get_boolean(json_object_object_get(finding, "packaged"));
-        char *heading = g_strdup_printf("Checkpoint %s%s%s%s", number,
-                                        is_packaged ? ", as Debian packages have them" : "",
-                                        *message != '\0' ? ": " : "", message);
+        char *heading =
+            g_strdup_printf("Checkpoint %s%s%s%s", number,
+                            is_packaged ? ", in Debian packages or container images" : "",
+                            *message != '\0' ? ": " : "", message);
         if (g_strcmp0(heading, last) != 0)
             puts(heading);
         g_free(last);

@@ -23,6 +23,8 @@ static const WsCliCommand commands[] = {
      ws_command_stop, WS_EXIT_FAILED},
     {"update", "NAME OPTION...", "Change a workspace's VM or its automatic checkpoints",
      "workspace update api --auto-checkpoint exec,1m", ws_command_update, WS_EXIT_FAILED},
+    {"rebuild", "NAME [OPTION...]", "Give a workspace a new image from its own copy of the config",
+     "workspace rebuild api --pull", ws_command_rebuild, WS_EXIT_FAILED},
     {"delete", "NAME [--yes]", "Remove a workspace with its files and history",
      "workspace delete api --yes", ws_command_delete, WS_EXIT_FAILED},
     {"exec", "NAME [OPTION...] -- ARGV...", "Run a command in a workspace",

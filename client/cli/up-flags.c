@@ -48,22 +48,6 @@ add_unsupported(const GOptionEntry *supported)
     return ws_options_join(supported, entries);
 }
 
-/* The daemon has another current folder. */
-static void
-anchor_image_path(WsOrder *order)
-{
-    const char *image = order->image != NULL ? order->image : "";
-    if (!g_str_has_prefix(image, "oci:") && !g_str_has_prefix(image, "docker-archive:"))
-        return;
-    const char *path = strchr(image, ':') + 1;
-    if (*path == '\0' || *path == '/')
-        return;
-    g_autofree char *folder = g_get_current_dir();
-    char *anchored = g_strdup_printf("%.*s%s/%s", (int)(path - image), image, folder, path);
-    g_free(order->image);
-    order->image = anchored;
-}
-
 /* A config names a path by its spelling, so no link in it is resolved. The source's own path has
  * none, and what lies beside the source must match that. */
 static gboolean
@@ -162,7 +146,8 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
     };
     if (!ws_settings_flags_parse(cli, options, WS_SETTINGS_OF_UP, order, error))
         return FALSE;
-    anchor_image_path(order);
+    g_autofree char *image = order->image;
+    order->image = ws_anchor_image(image);
     order->local_env = describe_caller();
     return anchor_copies(order, error);
 }

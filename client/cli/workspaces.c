@@ -85,11 +85,8 @@ confirm_deletion(WsCli *cli, const char *name, GError **error)
         return FALSE;
     if (!isatty(STDIN_FILENO))
         return ws_fail_usage(error, "deleting %s removes its files and history; add --yes", name);
-    fprintf(stderr, "Delete %s with its files and history? [y/N] ", name);
-    char line[64] = "";
-    const char *answer = fgets(line, sizeof line, stdin) != NULL ? g_strstrip(line) : "";
-    return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0 ||
-           ws_fail(error, WS_ERROR_CANCELLED, "%s was kept", name);
+    g_autofree char *question = g_strdup_printf("Delete %s with its files and history?", name);
+    return ws_ask(question) || ws_fail(error, WS_ERROR_CANCELLED, "%s was kept", name);
 }
 
 gboolean

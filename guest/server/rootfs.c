@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -76,11 +77,25 @@ replace_file(const char *path, const char *text, GError **error)
     return TRUE;
 }
 
+/* A rebuild may bring another remote user, who then gets all that the one before had. */
 static gboolean
-hand_over(const char *folder, const WsAccount *owner, GError **error)
+hand_over(char *folder, const WsAccount *owner, GError **error)
 {
-    return (g_mkdir_with_parents(folder, 0755) == 0 &&
-            chown(folder, owner->uid, owner->gid) == 0) ||
+    struct stat before;
+    if (g_mkdir_with_parents(folder, 0755) < 0 || stat(folder, &before) < 0)
+        return ws_fail_errno(error, "cannot make %s", folder);
+    if (before.st_uid == owner->uid && before.st_gid == owner->gid)
+        return TRUE;
+    FTS *walk = fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW, NULL);
+    for (const FTSENT *entry; walk != NULL && (entry = fts_read(walk)) != NULL;) {
+        if (entry->fts_info != FTS_DP && entry->fts_info != FTS_NS &&
+            entry->fts_statp->st_uid == before.st_uid &&
+            lchown(entry->fts_accpath, owner->uid, owner->gid) < 0)
+            g_printerr("agent: cannot hand over %s\n", entry->fts_path);
+    }
+    if (walk != NULL)
+        fts_close(walk);
+    return chown(folder, owner->uid, owner->gid) == 0 ||
            ws_fail_errno(error, "cannot give %s to the remote user", folder);
 }
 

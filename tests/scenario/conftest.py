@@ -30,7 +30,8 @@ def stage():
         path / "prefix",
         symlinks=True,
     )
-    shutil.copytree(ROOT / "docs", path / "docs")
+    for folder in ["docs", "examples"]:
+        shutil.copytree(ROOT / folder, path / folder)
     is_root = os.getuid() == 0
     if is_root:
         nobody = pwd.getpwnam("nobody")

@@ -33,6 +33,7 @@ static const struct {
     {"POST", "/v1/workspaces/*/start", ws_route_start},
     {"POST", "/v1/workspaces/*/stop", ws_route_stop},
     {"POST", "/v1/workspaces/*/update", ws_route_update},
+    {"POST", "/v1/workspaces/*/rebuild", ws_route_rebuild},
     {"GET", "/v1/workspaces/*/checkpoints", ws_route_log},
     {"POST", "/v1/workspaces/*/checkpoints", ws_route_checkpoint},
     {"GET", "/v1/workspaces/*/diff", ws_route_diff},

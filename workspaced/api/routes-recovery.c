@@ -1,6 +1,7 @@
 #include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/fork.h"
+#include "workspaced/history/rebuild.h"
 #include "workspaced/history/restore.h"
 #include "workspaced/history/revert.h"
 #include "workspaced/history/rollback.h"
@@ -105,4 +106,30 @@ ws_route_fork(WsRequest *request, GError **error)
     g_free(request->name);
     request->name = fork;
     return ws_route_status(request, error);
+}
+
+json_object *
+ws_route_rebuild(WsRequest *request, GError **error)
+{
+    WsJsonReader *body = &request->body;
+    g_autofree char *config = ws_json_read_string(body, "config");
+    g_autofree char *image = ws_json_read_string(body, "image");
+    g_autofree char *approved = ws_json_read_string(body, "review");
+    WsRebuildRequest wanted = {{config, image},
+                               approved,
+                               ws_json_read_bool(body, "dry_run", FALSE),
+                               ws_json_read_bool(body, "pull", FALSE),
+                               ws_json_read_bool(body, "no_cache", FALSE)};
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    g_auto(WsRebuild) rebuild = {0};
+    if (view == NULL || !ws_history_rebuild(view, &wanted, &rebuild, error))
+        return NULL;
+    json_object *object = json_object_new_object();
+    ws_json_set_number(object, "id", rebuild.head);
+    ws_json_set_number(object, "left_behind", rebuild.left_behind);
+    ws_json_set_bool(object, "changed", *rebuild.review->patch != '\0');
+    ws_json_set_string(object, "patch", rebuild.review->patch);
+    ws_json_set_string(object, "review", rebuild.review->digest);
+    ws_json_set_strv(object, "warnings", (const char *const *)rebuild.review->warnings);
+    return object;
 }

@@ -41,6 +41,7 @@ WS_ROUTE(ws_route_rollback);
 WS_ROUTE(ws_route_revert);
 WS_ROUTE(ws_route_restore);
 WS_ROUTE(ws_route_fork);
+WS_ROUTE(ws_route_rebuild);
 
 /* routes-storage.c */
 WS_ROUTE(ws_route_export);

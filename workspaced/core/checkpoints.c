@@ -4,7 +4,7 @@
 
 #define COLUMNS                                                                                    \
     "number, parent, born_in, layer, time, cause, message, command, next_hook, is_set_up, "        \
-    "commit_id, commit_error, bytes_read, is_poisoned, absorbed"
+    "commit_id, commit_error, bytes_read, is_poisoned, absorbed, edition"
 #define SELECT_WHERE(condition)                                                                    \
     "SELECT " COLUMNS ", group_concat(tag, ' ')"                                                   \
     " FROM checkpoints LEFT JOIN tags USING (workspace, number)"                                   \
@@ -28,18 +28,19 @@ gboolean
 ws_checkpoint_insert(WsCatalog *catalog, const char *workspace_id, const WsCheckpoint *checkpoint,
                      GError **error)
 {
-    if (!ws_catalog_run(
-            catalog,
-            "INSERT INTO checkpoints (workspace, " COLUMNS ")"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            WS_VALUES(WS_TEXT(workspace_id), WS_INT(checkpoint->number), WS_INT(checkpoint->parent),
-                      WS_TEXT(checkpoint->born_in), WS_TEXT(checkpoint->layer),
-                      WS_INT(checkpoint->time_us), WS_TEXT(ws_cause_name(checkpoint->cause)),
-                      WS_TEXT(checkpoint->message), WS_TEXT(checkpoint->command),
-                      WS_LIFECYCLE_VALUES(checkpoint->lifecycle), WS_TEXT(checkpoint->commit),
-                      WS_TEXT(checkpoint->commit_error), WS_INT(checkpoint->bytes_read),
-                      WS_INT(checkpoint->is_poisoned), WS_INT(checkpoint->absorbed)),
-            error))
+    if (!ws_catalog_run(catalog,
+                        "INSERT INTO checkpoints (workspace, " COLUMNS ")"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        WS_VALUES(WS_TEXT(workspace_id), WS_INT(checkpoint->number),
+                                  WS_INT(checkpoint->parent), WS_TEXT(checkpoint->born_in),
+                                  WS_TEXT(checkpoint->layer), WS_INT(checkpoint->time_us),
+                                  WS_TEXT(ws_cause_name(checkpoint->cause)),
+                                  WS_TEXT(checkpoint->message), WS_TEXT(checkpoint->command),
+                                  WS_LIFECYCLE_VALUES(checkpoint->lifecycle),
+                                  WS_TEXT(checkpoint->commit), WS_TEXT(checkpoint->commit_error),
+                                  WS_INT(checkpoint->bytes_read), WS_INT(checkpoint->is_poisoned),
+                                  WS_INT(checkpoint->absorbed), WS_INT(checkpoint->edition)),
+                        error))
         return FALSE;
     for (GStrv tag = checkpoint->tags; tag != NULL && *tag != NULL; tag++) {
         if (!ws_checkpoint_tag(catalog, workspace_id, checkpoint->number, *tag, error))
@@ -62,6 +63,7 @@ ws_checkpoint_add(WsCatalog *catalog, WsRecord *record, const char *layer, const
         .message = (char *)label->message,
         .command = (char *)label->command,
         .lifecycle = record->lifecycle,
+        .edition = record->edition,
     };
     if (!ws_checkpoint_insert(catalog, record->id, &checkpoint, error))
         return FALSE;
@@ -153,7 +155,8 @@ read_checkpoint(sqlite3_stmt *row, GError **error)
         .bytes_read = sqlite3_column_int64(row, 12),
         .is_poisoned = sqlite3_column_int(row, 13),
         .absorbed = sqlite3_column_int64(row, 14),
-        .tags = ws_row_words(row, 15),
+        .edition = sqlite3_column_int64(row, 15),
+        .tags = ws_row_words(row, 16),
     };
     return checkpoint;
 }

@@ -22,6 +22,7 @@ typedef struct {
     guint64 bytes_read; /* how much of the files' content the commit had to read */
     gboolean is_poisoned;
     gint64 absorbed; /* how many checkpoints between it and its parent have been pruned */
+    gint64 edition;  /* see editions.h */
     GStrv tags;
 } WsCheckpoint;
 

@@ -4,6 +4,7 @@
 #include "common/places.h"
 #include "snapshots/capture.h"
 #include "workspaced/core/compaction.h"
+#include "workspaced/core/editions.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/refs.h"
 
@@ -47,7 +48,7 @@ capture_chain(Committer *self, const WsChain *chain, WsCaptureRequest request,
     request.parent_depth = chain->known_depth;
     request.reader_path = reader;
     request.confine = capabilities.is_confined;
-    request.plan_json = plan;
+    request.plan_json = request.plan_json != NULL ? request.plan_json : plan;
     return ws_capture(task->core->store, &request, out_stats, task->cancellable, error);
 }
 
@@ -78,9 +79,15 @@ capture_checkpoint(Committer *self, WsCheckpoint *checkpoint, GError **error)
     g_autoptr(WsCheckpoint) parent =
         ws_checkpoint_load(self->catalog, self->record->id, checkpoint->parent, NULL, NULL);
     g_autofree char *ref = ws_refs_name(self->record->id, checkpoint->number);
+    g_autoptr(WsRecord) record =
+        ws_edition_load(self->task->core, self->record->id, checkpoint->edition, error);
+    if (record == NULL)
+        return FALSE;
+    g_autofree char *plan = ws_plan_to_json(record->plan);
     WsCaptureRequest request = {
+        .plan_json = plan,
         .ref = ref,
-        .history_parent = parent != NULL ? parent->commit : self->record->image->commit,
+        .history_parent = parent != NULL ? parent->commit : record->image->commit,
         .subject = checkpoint->message,
         .time = checkpoint->time_us / G_USEC_PER_SEC,
         .workspace_id = checkpoint->born_in,

@@ -3,6 +3,7 @@
 #include "snapshots/census.h"
 #include "workspaced/build/disks.h"
 #include "workspaced/build/feature-cache.h"
+#include "workspaced/core/editions.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/refs.h"
 
@@ -39,7 +40,7 @@ mark_catalog(Collector *self, GError **error)
     g_autoptr(GPtrArray) commits = ws_catalog_select_texts(
         self->core->catalog,
         "SELECT * FROM (SELECT commit_id AS id FROM checkpoints UNION SELECT id FROM pins"
-        " UNION SELECT image ->> 'commit' FROM workspaces) WHERE length(id) = 64",
+        " UNION SELECT image ->> 'commit' FROM all_editions) WHERE length(id) = 64",
         NULL, error);
     for (guint i = 0; commits != NULL && i < commits->len; i++) {
         if (!need(self, commits->pdata[i], error))
@@ -114,7 +115,7 @@ ws_garbage_collect(const WsTask *task, gboolean drops_images, guint64 *freed, GE
                               g_ptr_array_new_with_free_func(g_free)};
     ws_progress_step(task->progress, "Looking for what nothing needs");
     /* The first pass does nearly all of the reading, while commits go on. */
-    if (ticket == NULL || !mark(&self, error))
+    if (ticket == NULL || !ws_editions_collect(core->catalog, error) || !mark(&self, error))
         return FALSE;
     g_autoptr(WsShutOut) shut_out = ws_holds_close(&core->holds, task->cancellable, error);
     return shut_out != NULL && mark(&self, error) && forget_unneeded(&self, error) &&

@@ -35,6 +35,7 @@ ws_pins_add_history(WsPins *pins, const char *workspace_id, GError **error)
                           "INSERT OR IGNORE INTO pins"
                           " SELECT ?1, layer FROM checkpoints WHERE workspace = ?2"
                           " UNION ALL SELECT ?1, commit_id FROM checkpoints WHERE workspace = ?2"
-                          " UNION ALL SELECT ?1, image ->> 'commit' FROM workspaces WHERE id = ?2",
+                          " UNION ALL SELECT ?1, image ->> 'commit' FROM all_editions"
+                          " WHERE workspace = ?2",
                           WS_VALUES(WS_INT((gintptr)pins), WS_TEXT(workspace_id)), error);
 }

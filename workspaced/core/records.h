@@ -17,6 +17,7 @@ typedef struct {
     char *name;
     gint64 created; /* seconds since 1970 */
     WsOrder *order; /* with the defaults filled in */
+    gint64 edition; /* of the config in @order and of the next three: see editions.h */
     WsPlan *plan;
     WsImage *image;     /* NULL until it has been fetched */
     char *source_alias; /* a second place at which the source is mounted, or NULL */
@@ -53,6 +54,9 @@ GPtrArray *ws_record_list(WsCatalog *catalog, GError **error);
 
 /* The WsRecords of a workspace's forks, by name. */
 GPtrArray *ws_record_list_forks(WsCatalog *catalog, const char *id, GError **error);
+
+/* A WsRecord for each edition of a workspace but its present one, oldest first. */
+GPtrArray *ws_record_list_shelved(WsCatalog *catalog, const char *id, GError **error);
 
 /* With its checkpoints. */
 G_GNUC_WARN_UNUSED_RESULT

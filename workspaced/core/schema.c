@@ -91,6 +91,22 @@ static const char *const migrations[] = {
     "CREATE INDEX checkpoints_by_birth ON checkpoints (born_in, number);"
     "CREATE INDEX checkpoints_by_parent ON checkpoints (workspace, parent);"
     "CREATE INDEX tags_by_number ON tags (workspace, number);",
+
+    "ALTER TABLE workspaces ADD edition INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE checkpoints ADD edition INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE editions ("
+    "  workspace TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
+    "  edition INTEGER NOT NULL,"
+    "  request TEXT NOT NULL,"
+    "  plan TEXT NOT NULL,"
+    "  image TEXT NOT NULL,"
+    "  source_alias TEXT,"
+    "  PRIMARY KEY (workspace, edition)"
+    ") STRICT;"
+    "CREATE VIEW shelved_editions AS SELECT * FROM editions"
+    "  WHERE edition != (SELECT edition FROM workspaces WHERE id = workspace);"
+    "CREATE VIEW all_editions AS SELECT * FROM shelved_editions UNION ALL"
+    "  SELECT id, edition, request, plan, image, source_alias FROM workspaces;",
     NULL,
 };
 

@@ -6,30 +6,45 @@
 #include "workspaced/core/seal.h"
 
 /* With no lifecycle command, the state before them is also the state after. */
+WsLifecycle
+ws_set_up_lifecycle(const WsPlan *plan)
+{
+    gboolean is_set_up = !ws_hooks_are_due(plan, WS_HOOK_ON_CREATE);
+    return (WsLifecycle){is_set_up ? WS_HOOK_COUNT : WS_HOOK_ON_CREATE, is_set_up};
+}
+
 gboolean
-ws_set_up_begin(WsTurn *turn, const char *message, GError **error)
+ws_set_up_furnish(const WsSessionSite *site, GError **error)
+{
+    return ws_furnish_container(site->task, site->record, site->guest, TRUE, error);
+}
+
+gboolean
+ws_set_up_begin(WsTurn *turn, GError **error)
 {
     WsRecord *record = turn->record;
     WsGuest *guest = turn->workspace->machine->guest;
-    gboolean is_set_up = !ws_hooks_are_due(record->plan, WS_HOOK_ON_CREATE);
-    record->lifecycle = (WsLifecycle){is_set_up ? WS_HOOK_COUNT : WS_HOOK_ON_CREATE, FALSE};
-    const char *tags[] = {WS_TAG_BASE, is_set_up ? WS_TAG_CREATED : NULL, NULL};
-    if (!ws_furnish_container(turn->task, record, guest, TRUE, error) ||
-        !ws_seal_checkpoint(turn, &(WsLabel){WS_CAUSE_SET_UP, message, NULL}, tags, error))
+    record->lifecycle = ws_set_up_lifecycle(record->plan);
+    const char *tags[] = {WS_TAG_BASE, record->lifecycle.is_set_up ? WS_TAG_CREATED : NULL, NULL};
+    WsLabel label = {WS_CAUSE_SET_UP, "The image and the source", NULL};
+    if (!ws_set_up_furnish(&(WsSessionSite){turn->task, record, guest, NULL, NULL}, error) ||
+        !ws_seal_checkpoint(turn, &label, tags, error))
         return FALSE;
     ws_start_entrypoints(turn->task, record, guest, turn->workspace->gate);
     ws_workspace_set_open_guest(turn->workspace, guest);
     return TRUE;
 }
 
+/* A rebuild moves no tag, so that `audit` still sees what the source and the volumes have gained.
+ */
 static gboolean
 finish(WsTurn *turn, GError **error)
 {
+    const char *tags[] = {turn->record->edition == 0 ? WS_TAG_CREATED : NULL, NULL};
     WsLabel label = {WS_CAUSE_SET_UP, "After the lifecycle commands", NULL};
     if (!ws_hooks_run(turn, WS_HOOK_POST_START, error) ||
         !ws_turn_apply(turn, WS_EVENT_HOOKS_PASSED, error) ||
-        (!turn->record->lifecycle.is_set_up &&
-         !ws_seal_checkpoint(turn, &label, (const char *[]){WS_TAG_CREATED, NULL}, error)))
+        (!turn->record->lifecycle.is_set_up && !ws_seal_checkpoint(turn, &label, tags, error)))
         return FALSE;
     ws_hooks_attach_later(turn->workspace, turn->record->plan);
     return TRUE;

@@ -107,8 +107,7 @@ make_base(WsTurn *turn, const WsCreation *creation, GError **error)
            prepare_runtime(task, error) && make_disk(turn, creation, error) &&
            ws_machine_boot_fresh(turn, &(WsFreshDisk){volumes}, error) &&
            (creation->source_fd < 0 || copy_source(turn, creation->source_fd, error)) &&
-           ws_parcels_unpack(turn, creation->parcel_fds, error) &&
-           ws_set_up_begin(turn, "The image and the source", error);
+           ws_parcels_unpack(turn, creation->parcel_fds, error) && ws_set_up_begin(turn, error);
 }
 
 gboolean

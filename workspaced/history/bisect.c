@@ -59,9 +59,10 @@ run_at(Search *search, WsCheckpoint *checkpoint, WsExit *out_ending, GError **er
     const WsSessionSpec *command = search->command;
     WsTrialSpec where = {ws_view_layer(view, checkpoint, error), checkpoint->lifecycle.is_set_up,
                          FALSE, command->timeout_ms};
-    g_autoptr(WsTrial) trial = where.layer == NULL ? NULL
-                                                   : ws_trial_start(view->task, view->workspace,
-                                                                    view->record, &where, error);
+    g_autoptr(WsRecord) record =
+        where.layer == NULL ? NULL : ws_view_record_at(view, checkpoint, error);
+    g_autoptr(WsTrial) trial =
+        record == NULL ? NULL : ws_trial_start(view->task, view->workspace, record, &where, error);
     if (trial == NULL)
         return FALSE;
     g_auto(WsSessionSpec) spec = {.argv = g_strdupv(command->argv),
@@ -70,7 +71,7 @@ run_at(Search *search, WsCheckpoint *checkpoint, WsExit *out_ending, GError **er
                                   .folder = g_strdup(command->folder),
                                   .timeout_ms = command->timeout_ms};
     ws_session_spec_complete(
-        &spec, &(WsSessionSite){view->task, view->record, ws_trial_guest(trial), NULL, NULL});
+        &spec, &(WsSessionSite){view->task, record, ws_trial_guest(trial), NULL, NULL});
     return ws_call_run(ws_trial_guest(trial), &spec, -1, ws_call_keep_tail,
                        g_string_truncate(search->said, 0), out_ending, view->task->cancellable,
                        error);

@@ -24,9 +24,17 @@ ws_export_write(WsView *view, WsPackOutput output, gpointer data, GError **error
         ws_pack_writer_new(view->store, output, data, view->task->cancellable);
 
     const char *image = view->record->image->commit;
-    if (!ws_inventory_write(writer, view->record, view->checkpoints, error) ||
+    g_autoptr(GPtrArray) shelved = ws_record_list_shelved(view->catalog, view->record->id, error);
+    if (shelved == NULL ||
+        !ws_inventory_write(writer, &(WsInventory){view->record, view->checkpoints, shelved},
+                            error) ||
         !ws_pack_write_commit(writer, image, NULL, error))
         return FALSE;
+    for (guint i = 0; i < shelved->len; i++) {
+        const WsRecord *edition = shelved->pdata[i];
+        if (!ws_pack_write_commit(writer, edition->image->commit, image, error))
+            return FALSE;
+    }
     for (guint i = 0; i < view->checkpoints->len; i++) {
         const WsCheckpoint *checkpoint = view->checkpoints->pdata[i];
         const WsCheckpoint *parent = ws_checkpoints_get(view->checkpoints, checkpoint->parent);

@@ -6,6 +6,7 @@
 #include "common/session-wire.h"
 #include "snapshots/disk.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/editions.h"
 #include "workspaced/core/environment.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
@@ -77,9 +78,9 @@ derive_plan(WsStore *store, const WsRecord *origin, WsOrder *order, GStrv added_
 }
 
 static WsRecord *
-derive_record(const WsView *view, const WsForkRequest *request, GError **error)
+derive_record(const WsView *view, const WsRecord *origin, const WsForkRequest *request,
+              GError **error)
 {
-    const WsRecord *origin = view->record;
     g_autofree char *name = request->name != NULL ? g_strdup(request->name) : choose_name(view);
     g_autoptr(WsRecord) record = ws_record_new(name);
     if (origin->head == 0)
@@ -93,6 +94,7 @@ derive_record(const WsView *view, const WsForkRequest *request, GError **error)
     g_autoptr(json_object) image = ws_record_describe_image(origin->image);
     g_auto(WsJsonReader) reader = ws_json_reader(image);
     record->image = ws_record_read_image(&reader);
+    record->edition = origin->edition;
     record->source_alias = g_strdup(origin->source_alias);
     record->origin_id = g_strdup(origin->id);
     record->origin_name = g_strdup(origin->name);
@@ -116,7 +118,7 @@ copy_history(const WsView *view, const WsRecord *fork, GError **error)
         if (!ws_checkpoint_insert(view->catalog, fork->id, &copy, error))
             return FALSE;
     }
-    return TRUE;
+    return ws_editions_inherit(view->catalog, fork, error);
 }
 
 static gboolean
@@ -168,6 +170,9 @@ give_disk(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
         checkpoint = ws_view_resolve(view, "latest", error);
     if (checkpoint == NULL)
         return FALSE;
+    if (checkpoint->edition != fork->edition)
+        return ws_fail(error, WS_ERROR_CONFLICT, "%s has just got another image; try again",
+                       fork->origin_name);
     fork->origin_number = checkpoint->number;
     fork->lifecycle = checkpoint->lifecycle;
     if (is_resized)
@@ -182,7 +187,8 @@ ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
     WsCheckpoint *checkpoint = NULL;
     if (!find_start(view, request->checkpoint, request->is_forced, &checkpoint, error))
         return NULL;
-    WsRecord *fork = derive_record(view, request, error);
+    g_autoptr(WsRecord) origin = ws_view_record_at(view, checkpoint, error);
+    WsRecord *fork = origin == NULL ? NULL : derive_record(view, origin, request, error);
     g_autoptr(WsTurn) turn = fork == NULL ? NULL : ws_turn_begin_new(view->task, fork, error);
     if (turn == NULL)
         return NULL;
@@ -213,16 +219,15 @@ ws_admit_session_in_fork(const WsTask *task, const char *name, WsSessionSpec *sp
     const WsLifecycle *lifecycle =
         checkpoint != NULL ? &checkpoint->lifecycle : &view->record->lifecycle;
     WsTrialSpec trial_spec = {layer, lifecycle->is_set_up, TRUE, spec->timeout_ms};
-    WsTrial *trial = layer == NULL
-                         ? NULL
-                         : ws_trial_start(task, view->workspace, view->record, &trial_spec, error);
+    g_autoptr(WsRecord) record = layer == NULL ? NULL : ws_view_record_at(view, checkpoint, error);
+    WsTrial *trial =
+        record == NULL ? NULL : ws_trial_start(task, view->workspace, record, &trial_spec, error);
     if (trial == NULL)
         return FALSE;
     WsGate *gate = view->workspace->gate;
-    ws_session_spec_complete(
-        spec, &(WsSessionSite){task, view->record, ws_trial_guest(trial), gate, NULL});
-    *out_admission =
-        (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
-                      ws_trace_begin(view->workspace, view->record, NULL, spec), trial};
+    ws_session_spec_complete(spec,
+                             &(WsSessionSite){task, record, ws_trial_guest(trial), gate, NULL});
+    *out_admission = (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
+                                   ws_trace_begin(view->workspace, record, NULL, spec), trial};
     return TRUE;
 }

@@ -1,6 +1,7 @@
 /* The importing half of transfer.h. */
 #include "snapshots/disk.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/editions.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/garbage.h"
 #include "workspaced/core/orders.h"
@@ -37,13 +38,19 @@ read_commit(WsTurn *turn, WsPackReader *reader, const char *commit, WsPins *pins
 }
 
 static gboolean
-read_commits(WsTurn *turn, WsPackReader *reader, const WsRecord *found,
-             const GPtrArray *checkpoints, WsPins *pins, GError **error)
+read_commits(WsTurn *turn, WsPackReader *reader, const WsInventory *inventory, WsPins *pins,
+             GError **error)
 {
+    const GPtrArray *checkpoints = inventory->checkpoints;
     ws_progress_step(turn->task->progress, "Reading the image and %u checkpoints",
                      checkpoints->len);
-    if (!read_commit(turn, reader, found->image->commit, pins, error))
+    if (!read_commit(turn, reader, inventory->record->image->commit, pins, error))
         return FALSE;
+    for (guint i = 0; i < inventory->shelved->len; i++) {
+        const WsRecord *edition = inventory->shelved->pdata[i];
+        if (!read_commit(turn, reader, edition->image->commit, pins, error))
+            return FALSE;
+    }
     for (guint i = 0; i < checkpoints->len; i++) {
         if (!read_commit(turn, reader, ((const WsCheckpoint *)checkpoints->pdata[i])->commit, pins,
                          error))
@@ -53,8 +60,9 @@ read_commits(WsTurn *turn, WsPackReader *reader, const WsRecord *found,
 }
 
 static gboolean
-record_all(WsTurn *turn, const GPtrArray *checkpoints, const WsLayerFile *base, GError **error)
+record_all(WsTurn *turn, const WsInventory *inventory, const WsLayerFile *base, GError **error)
 {
+    const GPtrArray *checkpoints = inventory->checkpoints;
     WsCatalog *catalog = turn->core->catalog;
     WsRecord *record = turn->record;
     const WsCheckpoint *head = ws_checkpoints_get(checkpoints, record->head);
@@ -64,6 +72,10 @@ record_all(WsTurn *turn, const GPtrArray *checkpoints, const WsLayerFile *base, 
         return FALSE;
     for (guint i = 0; i < checkpoints->len; i++) {
         if (!ws_checkpoint_insert(catalog, record->id, checkpoints->pdata[i], error))
+            return FALSE;
+    }
+    for (guint i = 0; i < inventory->shelved->len; i++) {
+        if (!ws_edition_shelve(catalog, record->id, inventory->shelved->pdata[i], error))
             return FALSE;
     }
     record->state = WS_STATE_STOPPED;
@@ -87,7 +99,7 @@ fill(WsTurn *turn, WsPackReader *reader, WsInventory *inventory, GError **error)
     const WsCheckpoint *head = ws_checkpoints_get(inventory->checkpoints, found->head);
     g_autoptr(WsPins) pins = ws_pins_new(turn->core->catalog);
     g_autoptr(WsLayerFile) base = ws_layer_file_new();
-    if (!read_commits(turn, reader, found, inventory->checkpoints, pins, error) ||
+    if (!read_commits(turn, reader, inventory, pins, error) ||
         !ws_disk_build(turn->core->store, head->commit, NULL, record->order->disk, base->path,
                        task->progress, task->cancellable, error))
         return FALSE;
@@ -95,7 +107,7 @@ fill(WsTurn *turn, WsPackReader *reader, WsInventory *inventory, GError **error)
     record->last_number = found->last_number;
     record->lifecycle = found->lifecycle;
     record->image = g_steal_pointer(&found->image);
-    base->is_kept = record_all(turn, inventory->checkpoints, base, error);
+    base->is_kept = record_all(turn, inventory, base, error);
     return base->is_kept;
 }
 
@@ -108,6 +120,7 @@ reserve(const WsTask *task, WsRecord *found, const char *name, GError **error)
     g_free(record->id);
     record->id = g_strdup(found->id);
     record->order = g_steal_pointer(&found->order);
+    record->edition = found->edition;
     record->plan = g_steal_pointer(&found->plan);
     record->source_alias = g_steal_pointer(&found->source_alias);
     return ws_turn_begin_new(task, record, error);

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "devcontainer/names.h"
 #include "workspaced/core/lineage.h"
 
 /* Parsed JSON takes up to some hundred times the memory of its text. */
 #define MAX_HEADING_SIZE (4 * 1024 * 1024)
 #define MAX_CHECKPOINT_SIZE (64 * 1024)
 #define MAX_TOTAL_SIZE (256 * 1024 * 1024)
+#define MAX_SHELVED 4096
 #define MAX_NUMBER (G_GINT64_CONSTANT(1) << 48)
 #define MAX_TIME_US (G_GINT64_CONSTANT(250000000000) * G_USEC_PER_SEC) /* within the year 9999 */
 
@@ -29,6 +31,7 @@ describe_checkpoint(const WsCheckpoint *checkpoint)
     ws_json_set_string(object, "commit", checkpoint->commit);
     ws_json_set_bool(object, "poisoned", checkpoint->is_poisoned);
     ws_json_set_int(object, "absorbed", checkpoint->absorbed);
+    ws_json_set_int(object, "edition", checkpoint->edition);
     ws_json_set_strv(object, "tags", (const char *const *)checkpoint->tags);
     return object;
 }
@@ -42,21 +45,33 @@ write_object(WsPackWriter *writer, json_object *object, GError **error)
     return ws_pack_write_text(writer, text, error);
 }
 
-gboolean
-ws_inventory_write(WsPackWriter *writer, const WsRecord *record, const GPtrArray *checkpoints,
-                   GError **error)
+static json_object *
+describe_edition(const WsRecord *record)
 {
     json_object *object = json_object_new_object();
     g_autofree char *plan = ws_plan_to_json(record->plan);
-    ws_json_set_string(object, "name", record->name);
+    ws_json_set_int(object, "edition", record->edition);
     json_object_object_add(object, "order", ws_order_to_json(record->order));
     ws_json_set_string(object, "plan", plan);
     json_object_object_add(object, "image", ws_record_describe_image(record->image));
     ws_json_set_string(object, "source_alias", record->source_alias);
+    return object;
+}
+
+gboolean
+ws_inventory_write(WsPackWriter *writer, const WsInventory *inventory, GError **error)
+{
+    const WsRecord *record = inventory->record;
+    const GPtrArray *checkpoints = inventory->checkpoints;
+    json_object *object = describe_edition(record);
+    ws_json_set_string(object, "name", record->name);
     ws_json_set_int(object, "head", record->head);
     ws_json_set_int(object, "last_number", record->last_number);
+    ws_json_set_int(object, "shelved", inventory->shelved->len);
     ws_json_set_int(object, "checkpoints", checkpoints->len);
     gboolean is_written = write_object(writer, object, error);
+    for (guint i = 0; is_written && i < inventory->shelved->len; i++)
+        is_written = write_object(writer, describe_edition(inventory->shelved->pdata[i]), error);
     for (guint i = 0; is_written && i < checkpoints->len; i++)
         is_written = write_object(writer, describe_checkpoint(checkpoints->pdata[i]), error);
     return is_written;
@@ -67,6 +82,7 @@ ws_inventory_free(WsInventory *inventory)
 {
     g_clear_pointer(&inventory->record, ws_record_free);
     g_ptr_array_unref(inventory->checkpoints);
+    g_ptr_array_unref(inventory->shelved);
     g_free(inventory);
 }
 
@@ -102,6 +118,16 @@ check_tags(const WsCheckpoint *checkpoint, GHashTable *taken, GError **error)
 }
 
 static gboolean
+has_edition(const WsInventory *inventory, gint64 edition)
+{
+    for (guint i = 0; i < inventory->shelved->len; i++) {
+        if (((const WsRecord *)inventory->shelved->pdata[i])->edition == edition)
+            return TRUE;
+    }
+    return inventory->record->edition == edition;
+}
+
+static gboolean
 add_checkpoint(WsInventory *inventory, json_object *object, GHashTable *tags, GError **error)
 {
     GPtrArray *all = inventory->checkpoints;
@@ -124,6 +150,7 @@ add_checkpoint(WsInventory *inventory, json_object *object, GHashTable *tags, GE
         .commit = ws_json_read_string(&reader, "commit"),
         .is_poisoned = ws_json_read_bool(&reader, "poisoned", FALSE),
         .absorbed = ws_json_read_int(&reader, "absorbed", 0, G_MAXINT32, 0),
+        .edition = ws_json_read_int(&reader, "edition", 0, MAX_NUMBER, 0),
         .tags = ws_json_read_strv(&reader, "tags"),
     };
     g_ptr_array_add(all, checkpoint);
@@ -131,6 +158,8 @@ add_checkpoint(WsInventory *inventory, json_object *object, GHashTable *tags, GE
         return FALSE;
     if (checkpoint->parent != 0 && ws_checkpoints_get(all, checkpoint->parent) == NULL)
         return ws_fail(error, WS_ERROR_CORRUPT, "a checkpoint's parent is missing");
+    if (!has_edition(inventory, checkpoint->edition))
+        return ws_fail(error, WS_ERROR_CORRUPT, "a checkpoint's config is missing");
     if (!is_text(checkpoint->message) ||
         (checkpoint->command != NULL && !is_text(checkpoint->command)))
         return ws_fail(error, WS_ERROR_CORRUPT, "a checkpoint's message is no short text");
@@ -162,7 +191,7 @@ read_checkpoints(WsInventory *inventory, WsPackReader *pack, gint64 count, GErro
     WsRecord *record = inventory->record;
     const GPtrArray *all = inventory->checkpoints;
     const WsCheckpoint *head = ws_checkpoints_get(all, record->head);
-    if (head == NULL)
+    if (head == NULL || head->edition != record->edition)
         return ws_fail(error, WS_ERROR_CORRUPT, "its latest checkpoint is missing");
     record->lifecycle = head->lifecycle;
     record->last_number =
@@ -170,7 +199,8 @@ read_checkpoints(WsInventory *inventory, WsPackReader *pack, gint64 count, GErro
     return TRUE;
 }
 
-/* The client opens the config that a workspace names, and runs what a stored order lets it. */
+/* The client opens the config that a workspace names, and runs what a stored order lets it; a
+ * rebuild opens its image. */
 static void
 disarm(WsOrder *order)
 {
@@ -179,6 +209,8 @@ disarm(WsOrder *order)
         g_free(order->config_path);
         order->config_path = g_strdup(".devcontainer/devcontainer.json");
     }
+    if (order->image != NULL && ws_is_host_image(order->image))
+        g_clear_pointer(&order->image, g_free);
     order->run_initialize = FALSE;
     g_clear_pointer(&order->egress, g_strfreev);
     g_clear_pointer(&order->secrets, g_strfreev);
@@ -191,6 +223,7 @@ read_settings(WsRecord *record, WsJsonReader *reader, GError **error)
         ws_json_reader(ws_json_read_member(reader, "order", json_type_object));
     g_auto(WsJsonReader) image =
         ws_json_reader(ws_json_read_member(reader, "image", json_type_object));
+    ws_json_require(reader, "plan");
     ws_json_require(&order, "disk");
     ws_json_require(&image, "commit");
     ws_json_require(&image, "env");
@@ -198,6 +231,7 @@ read_settings(WsRecord *record, WsJsonReader *reader, GError **error)
     disarm(record->order);
     record->image = ws_record_read_image(&image);
     record->source_alias = ws_json_read_string(reader, "source_alias");
+    record->edition = ws_json_read_int(reader, "edition", 0, MAX_NUMBER, 0);
     record->head = ws_json_read_int(reader, "head", 1, MAX_NUMBER, 0);
     record->last_number = ws_json_read_int(reader, "last_number", 0, MAX_NUMBER, 0);
     g_autofree char *plan = ws_json_read_string(reader, "plan");
@@ -211,6 +245,24 @@ read_settings(WsRecord *record, WsJsonReader *reader, GError **error)
            ws_fail(error, WS_ERROR_CORRUPT, "its plan is not whole");
 }
 
+static gboolean
+read_shelf(WsInventory *inventory, WsPackReader *pack, gint64 count, GError **error)
+{
+    for (gsize total = 0; count > 0; count--) {
+        g_autoptr(json_object) object = read_object(pack, MAX_HEADING_SIZE, &total, error);
+        if (object == NULL)
+            return FALSE;
+        g_auto(WsJsonReader) reader = ws_json_reader(object);
+        g_autoptr(WsRecord) edition = ws_record_new(inventory->record->name);
+        if (!read_settings(edition, &reader, error))
+            return FALSE;
+        if (has_edition(inventory, edition->edition))
+            return ws_fail(error, WS_ERROR_CORRUPT, "it has a config twice");
+        g_ptr_array_add(inventory->shelved, g_steal_pointer(&edition));
+    }
+    return TRUE;
+}
+
 WsInventory *
 ws_inventory_read(WsPackReader *pack, GError **error)
 {
@@ -219,13 +271,15 @@ ws_inventory_read(WsPackReader *pack, GError **error)
         return NULL;
     g_auto(WsJsonReader) reader = ws_json_reader(object);
     ws_json_require(&reader, "name");
-    ws_json_require(&reader, "plan");
     g_autofree char *name = ws_json_read_string(&reader, "name");
     gint64 count = ws_json_read_int(&reader, "checkpoints", 1, MAX_NUMBER, 0);
+    gint64 shelved = ws_json_read_int(&reader, "shelved", 0, MAX_SHELVED, 0);
     g_autoptr(WsInventory) inventory = g_new(WsInventory, 1);
     *inventory = (WsInventory){ws_record_new(name),
-                               g_ptr_array_new_with_free_func((GDestroyNotify)ws_checkpoint_free)};
+                               g_ptr_array_new_with_free_func((GDestroyNotify)ws_checkpoint_free),
+                               g_ptr_array_new_with_free_func((GDestroyNotify)ws_record_free)};
     return read_settings(inventory->record, &reader, error) &&
+                   read_shelf(inventory, pack, shelved, error) &&
                    read_checkpoints(inventory, pack, count, error)
                ? g_steal_pointer(&inventory)
                : NULL;

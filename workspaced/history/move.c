@@ -3,6 +3,7 @@
 #include "snapshots/disk.h"
 #include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/editions.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/operations.h"
@@ -38,6 +39,7 @@ ws_move_end(WsMove *move, gboolean is_well, GError **error)
     ws_commits_catch_up_later(turn->workspace);
     ws_turn_end(turn);
     g_clear_pointer(&move->built, ws_layer_file_free);
+    g_clear_pointer(&move->prepared, ws_layer_file_free);
     g_free(move);
     return is_well && is_awake;
 }
@@ -73,6 +75,7 @@ record_built(WsMove *move, const WsArrival *arrival, GError **error)
     const char *id = move->built->id;
     return ws_layer_add(catalog, id, NULL, error) &&
            ws_layer_set_commit(catalog, id, move->built_commit, error) &&
+           (move->prepared == NULL || ws_layer_add(catalog, move->prepared->id, id, error)) &&
            (arrival->label != NULL || ws_checkpoint_set_layer(catalog, move->turn->record->id,
                                                               arrival->head->number, id, error));
 }
@@ -88,12 +91,35 @@ mark(WsMove *move, const GPtrArray *poisoned, GError **error)
     return TRUE;
 }
 
+static gboolean
+change_edition(WsTurn *turn, const WsArrival *arrival, GError **error)
+{
+    WsRecord *record = turn->record;
+    if (arrival->edition == NULL && arrival->head->edition == record->edition)
+        return TRUE;
+    g_autoptr(WsRecord) shelved =
+        arrival->edition != NULL
+            ? NULL
+            : ws_edition_load(turn->core, record->id, arrival->head->edition, error);
+    WsRecord *next = arrival->edition != NULL ? arrival->edition : shelved;
+    if (next == NULL || !ws_edition_shelve(turn->core->catalog, record->id, record, error))
+        return FALSE;
+    ws_edition_swap(record, next);
+    if (arrival->edition != NULL) {
+        record->lifecycle = next->lifecycle;
+        g_clear_pointer(&record->failure, g_free);
+    }
+    return TRUE;
+}
+
 gboolean
 ws_move_switch(WsMove *move, const WsArrival *arrival, GError **error)
 {
     WsCatalog *catalog = move->view->catalog;
     WsRecord *record = move->turn->record;
-    const char *layer = move->built != NULL ? move->built->id : move->layer;
+    const char *layer = move->prepared != NULL ? move->prepared->id
+                        : move->built != NULL  ? move->built->id
+                                               : move->layer;
     g_autoptr(WsLayerFile) top = ws_layer_file_create(record->order->disk, error);
     g_autoptr(WsCatalogChange) transaction = top == NULL ? NULL : ws_catalog_begin(catalog, error);
     if (transaction == NULL)
@@ -104,7 +130,8 @@ ws_move_switch(WsMove *move, const WsArrival *arrival, GError **error)
         g_clear_pointer(&record->failure, g_free);
     }
     ws_quiet_reset(record);
-    if ((move->built != NULL && !record_built(move, arrival, error)) ||
+    if (!change_edition(move->turn, arrival, error) ||
+        (move->built != NULL && !record_built(move, arrival, error)) ||
         (arrival->label != NULL &&
          !ws_checkpoint_add(catalog, record, layer, arrival->label, g_get_real_time(), error)) ||
         !mark(move, arrival->poisoned, error) || !ws_seal_set_top(move->turn, top, layer, error) ||
@@ -113,6 +140,8 @@ ws_move_switch(WsMove *move, const WsArrival *arrival, GError **error)
     top->is_kept = TRUE;
     if (move->built != NULL)
         move->built->is_kept = TRUE;
+    if (move->prepared != NULL)
+        move->prepared->is_kept = TRUE;
     if (arrival->label != NULL)
         ws_events_add_head(move->turn->workspace, record, arrival->label);
     return TRUE;

@@ -14,6 +14,7 @@ typedef struct {
     const char *layer;
     WsLayerFile *built;
     const char *built_commit; /* if that holds exactly a commit */
+    WsLayerFile *prepared;    /* a layer on the built one, or NULL */
 } WsMove;
 
 /* Takes the turn. */
@@ -35,6 +36,8 @@ typedef struct {
     const WsCheckpoint *head;
     const WsLabel *label;      /* if not NULL, the disk is a new checkpoint after @head */
     const GPtrArray *poisoned; /* WsCheckpoints to mark; may be NULL */
+    WsRecord
+        *edition; /* a new one, with its lifecycle, which gets the old; NULL for that of @head */
 } WsArrival;
 
 /* One transaction, so that after a crash the workspace is wholly in one state or the other. */

@@ -30,6 +30,12 @@ find_reverted(const WsView *view, const char *name, GError **error)
                             "checkpoint %" G_GINT64_FORMAT
                             " is the first, so there is no state before it",
                             checkpoint->number);
+    const WsCheckpoint *parent = ws_checkpoints_get(line, checkpoint->parent);
+    if (parent != NULL && parent->edition != checkpoint->edition)
+        return ws_fail_null(error, WS_ERROR_INVALID,
+                            "checkpoint %" G_GINT64_FORMAT " is a rebuild; roll back to the one "
+                            "before it, with --keep for later work, or rebuild with the old config",
+                            checkpoint->number);
     return checkpoint;
 }
 
@@ -118,7 +124,7 @@ revert(WsMove *move, WsCheckpoint *reverted, const WsRevertRequest *request, WsR
     g_autofree char *message = g_strdup_printf("Revert of %" G_GINT64_FORMAT, reverted->number);
     WsLabel label = {WS_CAUSE_RECOVERY, message, NULL};
     if (!ws_move_build(move, commit, undo->edit, error) ||
-        !ws_move_switch(move, &(WsArrival){present, &label, NULL}, error))
+        !ws_move_switch(move, &(WsArrival){present, &label, NULL, NULL}, error))
         return FALSE;
     result->head = move->turn->record->head;
     ws_events_note(view->workspace, result->head, "Reverted checkpoint %" G_GINT64_FORMAT,

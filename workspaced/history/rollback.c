@@ -100,7 +100,8 @@ arrive(WsMove *move, const WsCheckpoint *target, const WsRollbackRequest *reques
     g_autofree char *paths = keeps_paths(request) ? ws_command_line_of(request->kept) : NULL;
     g_autofree char *message = paths != NULL ? g_strconcat("Kept: ", paths, NULL) : NULL;
     WsLabel label = {WS_CAUSE_RECOVERY, message, NULL};
-    if (!ws_move_switch(move, &(WsArrival){target, paths != NULL ? &label : NULL, result->poisoned},
+    if (!ws_move_switch(move,
+                        &(WsArrival){target, paths != NULL ? &label : NULL, result->poisoned, NULL},
                         error))
         return FALSE;
     result->head = move->turn->record->head;

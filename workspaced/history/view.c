@@ -4,6 +4,7 @@
 #include "snapshots/disk.h"
 #include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/commits.h"
+#include "workspaced/core/editions.h"
 #include "workspaced/core/seal.h"
 
 void
@@ -13,6 +14,7 @@ ws_view_free(WsView *view)
     g_clear_pointer(&view->record, ws_record_free);
     g_ptr_array_unref(view->outdated);
     ws_workspace_unref(view->workspace);
+    g_free(view->first_image);
     g_free(view);
 }
 
@@ -107,11 +109,29 @@ ws_view_resolve_start(const WsView *view, const char *name, const char *const *t
     return view->checkpoints->pdata[0];
 }
 
+WsRecord *
+ws_view_record_at(const WsView *view, const WsCheckpoint *checkpoint, GError **error)
+{
+    return ws_edition_load(view->task->core, view->record->id,
+                           checkpoint != NULL ? checkpoint->edition : view->record->edition, error);
+}
+
+static const char *
+first_image(WsView *view, GError **error)
+{
+    if (view->first_image != NULL)
+        return view->first_image;
+    g_autoptr(WsRecord) first = ws_view_record_at(
+        view, view->checkpoints->len > 0 ? view->checkpoints->pdata[0] : NULL, error);
+    view->first_image = first == NULL ? NULL : g_strdup(first->image->commit);
+    return view->first_image;
+}
+
 const char *
 ws_view_commit(WsView *view, WsCheckpoint *checkpoint, GError **error)
 {
     if (checkpoint == NULL)
-        return view->record->image->commit;
+        return first_image(view, error);
     if (checkpoint->commit == NULL)
         checkpoint->commit =
             ws_commits_get(view->task, view->workspace, checkpoint->number, view->pins, error);

@@ -21,7 +21,10 @@ typedef struct {
     WsPathMap map;
     GPtrArray *checkpoints;
     WsPins *pins;
-    GPtrArray *outdated; /* private */
+
+    /* private */
+    GPtrArray *outdated;
+    char *first_image;
 } WsView;
 
 /* Waits for an automatic checkpoint that is due, so not within a turn. */
@@ -50,7 +53,11 @@ WsCheckpoint *ws_view_find_again(const WsView *view, const WsCheckpoint *checkpo
 WsCheckpoint *ws_view_resolve_start(const WsView *view, const char *name, const char *const *tags,
                                     GError **error);
 
-/* Its commit, which is made now if need be. That of the image if @checkpoint is NULL. Borrowed. */
+/* A copy of the record with the edition of @checkpoint, or with its own if that is NULL. */
+WsRecord *ws_view_record_at(const WsView *view, const WsCheckpoint *checkpoint, GError **error);
+
+/* Its commit, which is made now if need be. That of the first image if @checkpoint is NULL.
+ * Borrowed. */
 const char *ws_view_commit(WsView *view, WsCheckpoint *checkpoint, GError **error);
 
 /* The present is read like any checkpoint, from outside, but is not listed as one. */

@@ -68,13 +68,16 @@ stands_alone(gpointer item, gpointer data)
     return TRUE;
 }
 
-/* A package's list has no modes, so it says nothing of a setuid bit. */
+/* A package's list has no modes, so it says nothing of a setuid bit. A container's image is a whole
+ * system, and acts only in that container. */
 static gboolean
 is_packaged(const WsView *view, WsPackages *packages, const WsSuspect *suspect)
 {
     const WsChange *change = suspect->change;
     gboolean is_about_rights = suspect->rule->test == WS_AUDIT_TEST_SETUID ||
                                suspect->rule->test == WS_AUDIT_TEST_CAPABILITIES;
+    if (g_str_has_prefix(change->path, WS_DISK_DOCKER "/overlay2/"))
+        return TRUE;
     return !is_about_rights && change->new != NULL &&ws_packages_vouch_for(packages, change->path,
                                                                            view->task->cancellable);
 }

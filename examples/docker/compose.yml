@@ -1,0 +1,6 @@
+services:
+  web:
+    image: site
+    init: true
+    ports: ["8080:80"]
+    volumes: [".:/src:ro"]
