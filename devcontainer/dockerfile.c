@@ -121,7 +121,28 @@ ws_dockerfile_without_syntax(const WsDockerfile *dockerfile)
 }
 
 gboolean
-ws_dockerfile_has_own_language(const WsDockerfile *dockerfile)
+ws_dockerfile_needs_frontend(const WsDockerfile *dockerfile)
+{
+    static const char built_in[] =
+        "^(docker\\.io/)?docker/dockerfile(:(latest|1(\\.[0-7](\\.\\d+)?)?))?$";
+    if (dockerfile->syntax == NULL ||
+        !g_regex_match_simple(built_in, dockerfile->syntax, G_REGEX_RAW, 0))
+        return dockerfile->syntax != NULL;
+    g_autoptr(GRegex) later = g_regex_new(
+        "^--(parents|exclude|unpack|chmod=[^0-7]|mount=(.*,)?env=)", G_REGEX_RAW, 0, NULL);
+    g_autoptr(WsInstructions) file = ws_instructions_parse(dockerfile->text);
+    for (guint i = 0; i < file->instructions->len; i++) {
+        const WsInstruction *each = file->instructions->pdata[i];
+        for (GStrv flag = each->flags; *flag != NULL; flag++) {
+            if (g_regex_match(later, *flag, 0, NULL))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean
+has_own_language(const WsDockerfile *dockerfile)
 {
     return dockerfile->syntax != NULL &&
            !g_regex_match_simple("(^|/)docker/dockerfile(-upstream)?($|[:@])", dockerfile->syntax,
@@ -185,7 +206,7 @@ char *
 ws_dockerfile_digest(const WsDockerfile *dockerfile, WsFiles *files, const WsBuild *build,
                      gboolean reads_all, GError **error)
 {
-    const char *const *sources = reads_all || ws_dockerfile_has_own_language(dockerfile)
+    const char *const *sources = reads_all || has_own_language(dockerfile)
                                      ? (const char *[]){".", NULL}
                                      : (const char *const *)dockerfile->sources;
     g_autofree char *ignored = ws_dockerfile_read_ignored(files, build, error);

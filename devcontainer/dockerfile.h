@@ -25,8 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsDockerfile, ws_dockerfile_free)
 /* Its text without the "# syntax=" directive, and with every instruction at its line. */
 char *ws_dockerfile_without_syntax(const WsDockerfile *dockerfile);
 
-/* Whether that directive names anything but a version of Docker's own frontend. */
-gboolean ws_dockerfile_has_own_language(const WsDockerfile *dockerfile);
+/* Whether that directive must be honoured. The builder's own frontend is version 1.7, and stands in
+ * for "the latest" unless the Dockerfile has a flag that came later. */
+gboolean ws_dockerfile_needs_frontend(const WsDockerfile *dockerfile);
 
 /* The text of the Dockerfile's own .dockerignore, else of the context's, else "". */
 char *ws_dockerfile_read_ignored(WsFiles *files, const WsBuild *build, GError **error);

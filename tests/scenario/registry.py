@@ -16,7 +16,7 @@ AUTH = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 
 def files_with_password(home):
     """Those of a state folder that have it: disks, RAM and logs as they are, objects inflated."""
-    search = ["grep", "-rlaF", "-D", "skip", "-e", PASSWORD, "-e", AUTH, home]
+    search = ["grep", "-rlF", "-D", "skip", "-e", PASSWORD, "-e", AUTH, home]
     found = run(search, status=None, env={"PATH": "/usr/bin"}).out.splitlines()
     for path in home.glob("repo/objects/*/*.filez"):
         data = path.read_bytes()

@@ -41,6 +41,12 @@ ws_builder_free(WsBuilder *builder)
     g_free(builder);
 }
 
+gboolean
+ws_builder_is_new(const WsBuilder *builder)
+{
+    return builder->disk->is_new;
+}
+
 static void
 accept_connection(gpointer gate, WsStream *stream, GVariant *request)
 {

@@ -37,6 +37,9 @@ WsBuilder *ws_builder_start(const WsBuildSite *site, const WsImage *image, GErro
 /* One with only busybox and Docker, whose disk is kept for the next with the same @cache_id. */
 WsBuilder *ws_builder_start_cached(const WsBuildSite *site, const char *cache_id, GError **error);
 
+/* Whether its disk was made for it. */
+gboolean ws_builder_is_new(const WsBuilder *builder);
+
 void ws_builder_free(WsBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsBuilder, ws_builder_free)
 

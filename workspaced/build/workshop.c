@@ -12,7 +12,8 @@
 /* Changes whenever the same inputs would give another image. */
 #define RECIPE_VERSION "dockerfile 1"
 
-#define BUILT_TAG "localhost/workspaced/built"
+#define BASE_TAG "localhost/workspaced/from:"   /* and the commit */
+#define BUILT_TAG "localhost/workspaced/built:" /* and the key */
 #define DOCKERFILE "/work/Dockerfile"
 
 struct WsWorkshop {
@@ -20,6 +21,7 @@ struct WsWorkshop {
     const WsPlan *plan;
     char *source;
     WsBuilder *builder; /* NULL until it is needed */
+    gboolean has_built;
 };
 
 WsWorkshop *
@@ -27,7 +29,7 @@ ws_workshop_new(const WsBuildSite *site, const WsPlan *plan)
 {
     g_autofree char *origin = g_canonicalize_filename(
         g_path_is_absolute(plan->local_folder) ? plan->local_folder : plan->folder_name, "/");
-    WsWorkshop workshop = {site, plan, g_build_filename("/host", origin, NULL), NULL};
+    WsWorkshop workshop = {site, plan, g_build_filename("/host", origin, NULL), NULL, FALSE};
     return g_memdup2(&workshop, sizeof workshop);
 }
 
@@ -90,15 +92,6 @@ job_clear(Job *job)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
 static gboolean
-is_standard_syntax(const char *syntax)
-{
-    return syntax == NULL ||
-           g_regex_match_simple(
-               "^(docker\\.io/)?docker/dockerfile(:(latest|1(\\.[0-7](\\.\\d+)?)?))?$", syntax, 0,
-               0);
-}
-
-static gboolean
 fetch_bases(Job *job, GError **error)
 {
     const WsBuildSite *site = job->workshop->site;
@@ -108,9 +101,8 @@ fetch_bases(Job *job, GError **error)
             return FALSE;
         g_ptr_array_add(job->bases, image);
     }
-    const char *syntax = job->dockerfile->syntax;
-    return is_standard_syntax(syntax) ||
-           (job->frontend = ws_build_site_get_image(site, syntax, error)) != NULL;
+    return !ws_dockerfile_needs_frontend(job->dockerfile) ||
+           (job->frontend = ws_build_site_get_image(site, job->dockerfile->syntax, error)) != NULL;
 }
 
 static char *
@@ -136,51 +128,62 @@ make_key(const Job *job, GError **error)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, inputs->str, -1);
 }
 
-/* Gives the name that the builder's Docker has for @image. */
 static char *
-load(WsWorkshop *workshop, const WsImage *image, GError **error)
+tag_of(const WsImage *image)
 {
-    const WsBuildSite *site = workshop->site;
-    g_autofree char *tag = g_strconcat("localhost/workspaced/from:", image->commit, NULL);
-    g_autofree char *mark = g_strconcat("/loaded-", image->commit, NULL);
-    WsBuilderCommand look = {
-        .title = "Looking for an image",
-        .argv = (const char *[]){"sh", "-c", "[ ! -e \"$0\" ] || echo loaded", mark, NULL}};
-    g_autofree char *found = ws_builder_ask(workshop->builder, &look, error);
-    if (found == NULL || *found != '\0')
-        return found == NULL ? NULL : g_steal_pointer(&tag);
-
-    ws_progress_step(site->progress, "Loading a base image into the builder");
-    ws_autofd int archive = ws_build_site_open_scratch(site, error);
-    WsBuilderCommand command = {
-        .title = "Loading a base image",
-        .argv = (const char *[]){"sh", "-c", "docker load >/dev/null && : >\"$0\"", mark, NULL},
-        .input = &archive};
-    return archive >= 0 &&
-                   ws_archive_image(site->store, image, tag, archive, site->cancellable, error) &&
-                   ws_builder_run(workshop->builder, &command, error)
-               ? g_steal_pointer(&tag)
-               : NULL;
+    return g_strconcat(BASE_TAG, image->commit, NULL);
 }
 
-/* A copy, as the original may be in another encoding, or name a frontend in a registry. */
+/* Has the builder's Docker know @image as @name. The engine's log goes with the builder, so a
+ * failure quotes it. */
 static gboolean
-write_dockerfile(const Job *job, GError **error)
+load(WsWorkshop *workshop, const WsImage *image, const char *name, GError **error)
 {
-    static const char script[] = "cat >" DOCKERFILE " && rm -f " DOCKERFILE ".dockerignore && "
-                                 "{ [ ! -f \"$0\" ] || cp \"$0\" " DOCKERFILE ".dockerignore; }";
-    g_autofree char *text = ws_dockerfile_without_syntax(job->dockerfile);
-    g_autofree char *ignored = g_strconcat(job->build->dockerfile, ".dockerignore", NULL);
-    ws_autofd int file = ws_build_site_open_scratch(job->workshop->site, error);
-    WsBuilderCommand command = {
-        .title = "Copying the Dockerfile",
-        .argv = (const char *[]){"sh", "-c", script, ignored != NULL ? ignored : "", NULL},
-        .folder = job->workshop->source,
-        .input = &file};
+    static const char look_script[] = "docker tag \"$0\" \"$1\" 2>/dev/null || echo missing";
+    static const char load_script[] = "docker load >/dev/null && docker tag \"$0\" \"$1\" || "
+                                      "{ tail -n 5 " WS_TOOLS "/run/dockerd.log; exit 1; }";
+    const WsBuildSite *site = workshop->site;
+    ws_progress_step(site->progress, "Loading a base image into the builder");
+    g_autofree char *tag = tag_of(image);
+    WsBuilderCommand look = {.title = "Looking for an image",
+                             .argv = (const char *[]){"sh", "-c", look_script, tag, name, NULL}};
+    g_autofree char *missing = ws_builder_ask(workshop->builder, &look, error);
+    if (missing == NULL || *missing == '\0')
+        return missing != NULL;
+
+    ws_autofd int archive = ws_build_site_open_scratch(site, error);
+    WsBuilderCommand command = {.title = "Loading a base image",
+                                .argv = (const char *[]){"sh", "-c", load_script, tag, name, NULL},
+                                .input = &archive};
+    return archive >= 0 &&
+           ws_archive_image(site->store, image, tag, archive, site->cancellable, error) &&
+           ws_builder_run(workshop->builder, &command, error);
+}
+
+static gboolean
+write_file(WsWorkshop *workshop, const char *path, const char *text, GError **error)
+{
+    ws_autofd int file = ws_build_site_open_scratch(workshop->site, error);
+    WsBuilderCommand command = {.title = "Copying the Dockerfile",
+                                .argv = (const char *[]){"sh", "-c", "cat >\"$0\"", path, NULL},
+                                .input = &file};
     return file >= 0 &&
            (ws_fd_write_all(file, text, strlen(text)) ||
             ws_fail_errno(error, "cannot copy the Dockerfile")) &&
-           ws_builder_run(job->workshop->builder, &command, error);
+           ws_builder_run(workshop->builder, &command, error);
+}
+
+/* Copies, as the originals may be in another encoding, or name a frontend in a registry. With no
+ * rules at all beside the Dockerfile, BuildKit might look for the context's. */
+static gboolean
+write_dockerfile(const Job *job, GError **error)
+{
+    g_autofree char *text = ws_dockerfile_without_syntax(job->dockerfile);
+    g_autofree char *ignored =
+        ws_dockerfile_read_ignored(job->workshop->site->files, job->build, error);
+    g_autofree char *rules = g_strconcat("#\n", ignored, NULL);
+    return ignored != NULL && write_file(job->workshop, DOCKERFILE, text, error) &&
+           write_file(job->workshop, DOCKERFILE ".dockerignore", rules, error);
 }
 
 static void
@@ -190,31 +193,42 @@ add_word(GStrvBuilder *words, const char *start, const char *rest)
     g_strv_builder_add(words, word);
 }
 
+/* A build context would also take the place of a stage of the same name, as in "FROM node AS
+ * node". So it is only for a name with a digest, which no stage has and no tag can be. */
+static gboolean
+add_base(WsWorkshop *workshop, const char *name, const WsImage *image, GStrvBuilder *words,
+         GError **error)
+{
+    if (strchr(name, '@') == NULL)
+        return load(workshop, image, name, error);
+    g_autofree char *tag = tag_of(image);
+    g_autofree char *context = g_strconcat(name, "=docker-image://", tag, NULL);
+    add_word(words, "--build-context=", context);
+    return load(workshop, image, tag, error);
+}
+
 static gboolean
 add_bases(const Job *job, GStrvBuilder *words, GError **error)
 {
     for (guint i = 0; i < job->bases->len; i++) {
-        g_autofree char *tag = load(job->workshop, job->bases->pdata[i], error);
-        if (tag == NULL)
+        if (!add_base(job->workshop, job->dockerfile->images[i], job->bases->pdata[i], words,
+                      error))
             return FALSE;
-        g_autofree char *context =
-            g_strconcat(job->dockerfile->images[i], "=docker-image://", tag, NULL);
-        add_word(words, "--build-context=", context);
     }
-    g_autofree char *frontend =
-        job->frontend == NULL ? NULL : load(job->workshop, job->frontend, error);
-    if (frontend != NULL)
-        add_word(words, "--build-arg=BUILDKIT_SYNTAX=", frontend);
-    return job->frontend == NULL || frontend != NULL;
+    if (job->frontend == NULL)
+        return TRUE;
+    g_autofree char *frontend = tag_of(job->frontend);
+    add_word(words, "--build-arg=BUILDKIT_SYNTAX=", frontend);
+    return load(job->workshop, job->frontend, frontend, error);
 }
 
 static gboolean
-run_buildkit(const Job *job, GError **error)
+run_buildkit(const Job *job, const char *tag, GError **error)
 {
     const WsBuild *build = job->build;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, WS_TOOLS "/bin/docker-buildx", "build", "--progress=plain",
-                            "--file=" DOCKERFILE, "--tag=" BUILT_TAG, NULL);
+                            "--file=" DOCKERFILE, "--tag", tag, NULL);
     if (!write_dockerfile(job, error) || !add_bases(job, words, error))
         return FALSE;
     if (build->target != NULL)
@@ -222,6 +236,8 @@ run_buildkit(const Job *job, GError **error)
     for (GStrv arg = build->args; *arg != NULL; arg++)
         add_word(words, "--build-arg=", *arg);
     g_strv_builder_addv(words, (const char **)build->options);
+    /* Pulling is the host's part. */
+    g_strv_builder_add(words, "--pull=false");
     add_word(words, "./", build->context);
     g_auto(GStrv) argv = g_strv_builder_end(words);
 
@@ -234,19 +250,39 @@ run_buildkit(const Job *job, GError **error)
 }
 
 static WsImage *
-bring_out(WsWorkshop *workshop, GError **error)
+bring_out(WsWorkshop *workshop, const char *tag, GError **error)
 {
     const WsBuildSite *site = workshop->site;
     ws_progress_step(site->progress, "Taking the image out of the builder");
     ws_autofd int archive = ws_build_site_open_scratch(site, error);
     WsBuilderCommand save = {.title = "Saving the image",
-                             .argv = (const char *[]){"docker", "save", BUILT_TAG, NULL},
+                             .argv = (const char *[]){"docker", "save", tag, NULL},
                              .output = &archive};
     if (archive < 0 || !ws_builder_run(workshop->builder, &save, error))
         return NULL;
-    g_autofree char *name = g_strdup_printf("docker-archive:/proc/%d/fd/%d", getpid(), archive);
-    WsImageRequest request = {name, site->scratch_folder, FALSE};
-    return ws_image_get(site->store, &request, site->progress, site->cancellable, error);
+    return ws_image_get_saved(site->store, archive, site->scratch_folder, site->progress,
+                              site->cancellable, error);
+}
+
+/* An earlier build may have left anything in the builder, and an option can bring in files that
+ * are not in the key. What is built after either is only for the config that it was built for. */
+static WsImage *
+build_and_keep(const Job *job, const char *common_key, const char *own_key, GError **error)
+{
+    WsWorkshop *workshop = job->workshop;
+    WsStore *store = workshop->site->store;
+    if (ws_workshop_open(workshop, error) == NULL)
+        return NULL;
+    gboolean is_common = ws_builder_is_new(workshop->builder) && !workshop->has_built &&
+                         *job->build->options == NULL;
+    workshop->has_built = TRUE;
+    g_autofree char *tag = g_strconcat(BUILT_TAG, own_key, NULL);
+    g_autoptr(WsImage) image =
+        run_buildkit(job, tag, error) ? bring_out(workshop, tag, error) : NULL;
+    return image != NULL && ws_image_keep_built(store, own_key, image, error) &&
+                   (!is_common || ws_image_keep_built(store, common_key, image, error))
+               ? g_steal_pointer(&image)
+               : NULL;
 }
 
 WsImage *
@@ -255,18 +291,20 @@ ws_workshop_build(WsWorkshop *workshop, const WsBuild *build, GError **error)
     const WsBuildSite *site = workshop->site;
     g_auto(Job) job = {workshop, build, ws_dockerfile_read(site->files, build, error),
                        g_ptr_array_new_with_free_func((GDestroyNotify)ws_image_free), NULL};
-    g_autofree char *key =
+    g_autofree char *common_key =
         job.dockerfile != NULL && fetch_bases(&job, error) ? make_key(&job, error) : NULL;
-    g_autoptr(WsImage) image = NULL;
-    if (key == NULL || (!site->no_cache && !ws_image_find_built(site->store, key, &image, error)))
+    if (common_key == NULL)
         return NULL;
-    if (image != NULL) {
-        ws_progress_step(site->progress, "Using the image that was built from the same files");
-        return g_steal_pointer(&image);
-    }
-    return ws_workshop_open(workshop, error) != NULL && run_buildkit(&job, error) &&
-                   (image = bring_out(workshop, error)) != NULL &&
-                   ws_image_keep_built(site->store, key, image, error)
-               ? g_steal_pointer(&image)
-               : NULL;
+    g_autofree char *owned = g_strjoin(" ", common_key, workshop->plan->id, NULL);
+    g_autofree char *own_key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owned, -1);
+
+    WsImage *image = NULL;
+    if (!site->no_cache &&
+        (!ws_image_find_built(site->store, own_key, &image, error) ||
+         (image == NULL && !ws_image_find_built(site->store, common_key, &image, error))))
+        return NULL;
+    if (image == NULL)
+        return build_and_keep(&job, common_key, own_key, error);
+    ws_progress_step(site->progress, "Using the image that was built from the same files");
+    return image;
 }

@@ -168,6 +168,27 @@ the_syntax_directive_can_be_left_out(void **state)
     }
 }
 
+static void
+a_frontend_is_fetched_only_for_what_the_built_in_one_lacks(void **state)
+{
+    static const struct {
+        const char *text;
+        gboolean is_needed;
+    } cases[] = {
+        {"COPY --parents a b", FALSE},
+        {"# syntax=docker/dockerfile:1\nCOPY --chmod=755 a b\nRUN tar --exclude=a", FALSE},
+        {"# syntax=docker.io/docker/dockerfile:1.4.3", FALSE},
+        {"# syntax=docker/dockerfile:1.10", TRUE},
+        {"# syntax=docker/dockerfile:1.7-labs", TRUE},
+        {"# syntax=docker/dockerfile:1\nCOPY --link \\\n --parents a b", TRUE},
+        {"# syntax=docker/dockerfile:1\nRUN --mount=type=secret,id=a,env=A true", TRUE},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(WsDockerfile) dockerfile = read_dockerfile(cases[i].text, NULL, NULL);
+        assert_int_equal(ws_dockerfile_needs_frontend(dockerfile), cases[i].is_needed);
+    }
+}
+
 static char *
 digest_of(const WsBuild *build, gboolean reads_all, GError **error)
 {
@@ -304,6 +325,7 @@ main(void)
         scratch_test(only_needed_stages_count),
         scratch_test(growth_is_capped),
         scratch_test(the_syntax_directive_can_be_left_out),
+        scratch_test(a_frontend_is_fetched_only_for_what_the_built_in_one_lacks),
         scratch_test(only_what_is_copied_or_mounted_counts),
         scratch_test(ignored_files_do_not_count),
         scratch_test(each_setting_counts),
