@@ -193,6 +193,7 @@ ws_session_spec_clear(WsSessionSpec *spec)
     g_free(spec->user);
     g_free(spec->folder);
     g_free(spec->fork);
+    g_free(spec->service);
     *spec = (WsSessionSpec){0};
 }
 

@@ -97,7 +97,7 @@ typedef enum {
     WS_SESSION_SHELL,   /* argv is empty for the user's login shell, or a command line for it */
     WS_SESSION_PACK,    /* argv is the path for ws_tar_pack(), which writes to stdout */
     WS_SESSION_UNPACK,  /* argv is the destination and name for ws_tar_unpack(), from stdin */
-    WS_SESSION_CONNECT, /* argv is a port on loopback; the status is 1 after a reset */
+    WS_SESSION_CONNECT, /* argv is a port, and its address unless loopback; a reset is status 1 */
     WS_SESSION_KIND_COUNT,
 
     WS_SESSION_APPLY = 64, /* only for the daemon itself: stdin has the orders of file-order.h */
@@ -120,6 +120,7 @@ typedef struct {
      * to run, or NULL; and whether that may be a poisoned one. */
     char *fork;
     gboolean is_forced;
+    char *service; /* likewise: the Compose service that it is for, or NULL */
 } WsSessionSpec;
 
 enum {

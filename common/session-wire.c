@@ -174,6 +174,8 @@ ws_session_request_format(const WsSessionSpec *spec)
     ws_json_set_string(object, "kind", session_kinds[spec->kind].name);
     ws_json_set_bool(object, "tty", spec->has_terminal);
     set_size(object, spec->columns, spec->rows);
+    if (spec->service != NULL)
+        ws_json_set_string(object, "service", spec->service);
     if (spec->fork != NULL) {
         ws_json_set_string(object, "fork", spec->fork);
         ws_json_set_bool(object, "force", spec->is_forced);
@@ -207,6 +209,7 @@ ws_session_request_parse(GBytes *text, WsSessionSpec *out_spec, GError **error)
     ws_session_command_read(&reader, out_spec);
     out_spec->has_terminal = ws_json_read_bool(&reader, "tty", FALSE);
     read_size(&reader, &out_spec->columns, &out_spec->rows);
+    out_spec->service = ws_json_read_string(&reader, "service");
     out_spec->fork = ws_json_read_string(&reader, "fork");
     out_spec->is_forced = ws_json_read_bool(&reader, "force", FALSE);
     ws_json_refuse_unread(&reader);

@@ -212,7 +212,7 @@ static char *
 path_of(const WsMount *mount)
 {
     if (mount->kind == WS_MOUNT_DOCKER_SOCKET)
-        return g_strdup("/var/run/docker.sock");
+        return g_strdup(WS_COMPOSE_SOCKET);
     return g_build_filename(mount->kind == WS_MOUNT_SYSTEM ? "/" : WS_COMPOSE_VOLUMES, mount->place,
                             NULL);
 }

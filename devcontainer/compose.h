@@ -2,6 +2,7 @@
  * apart into the workspace, and the other services, which run on the workspace's Docker. */
 #pragma once
 #include "common/json.h"
+#include "common/protocol.h"
 #include "devcontainer/build.h"
 
 #define WS_MAX_SERVICES 100
@@ -9,8 +10,12 @@
 /* The address of a service that shares the workspace's network. */
 #define WS_SERVICE_LOOPBACK "127.0.0.1"
 
-/* Where the workspace's Docker sees the disk's /volumes. */
-#define WS_COMPOSE_VOLUMES "/.workspaced/volumes"
+/* Where the workspace's Docker sees the disk's /volumes, and where it listens. */
+#define WS_COMPOSE_VOLUMES WS_TOOLS "/volumes"
+#define WS_COMPOSE_SOCKET WS_TOOLS "/run/docker.sock"
+
+/* As `docker compose`, it would be started twice, and could be the image's own. */
+#define WS_COMPOSE_PROGRAM WS_TOOLS "/bin/docker-compose"
 
 /* Those of depends_on. */
 typedef enum {

@@ -66,11 +66,19 @@ terminal_option(WsSessionSpec *spec)
         "tty", 't', 0, G_OPTION_ARG_NONE, &spec->has_terminal, "Give it a terminal", NULL};
 }
 
+static GOptionEntry
+service_option(WsSessionSpec *spec)
+{
+    return (GOptionEntry){
+        "service", 0, 0, G_OPTION_ARG_FILENAME, &spec->service, "Run it in this Compose service",
+        "SERVICE"};
+}
+
 gboolean
 ws_command_exec(WsCli *cli, GError **error)
 {
     g_auto(WsSessionSpec) spec = {.kind = WS_SESSION_PROGRAM};
-    const GOptionEntry options[] = {terminal_option(&spec), {0}};
+    const GOptionEntry options[] = {terminal_option(&spec), service_option(&spec), {0}};
     return parse(cli, options, &spec, error) && execute(cli, &spec, error);
 }
 
@@ -78,7 +86,8 @@ gboolean
 ws_command_run(WsCli *cli, GError **error)
 {
     g_auto(WsSessionSpec) spec = {.kind = WS_SESSION_PROGRAM};
-    const GOptionEntry options[] = {terminal_option(&spec), WS_FORCE_OPTION(&spec.is_forced), {0}};
+    const GOptionEntry options[] = {
+        terminal_option(&spec), service_option(&spec), WS_FORCE_OPTION(&spec.is_forced), {0}};
     if (!parse(cli, options, &spec, error))
         return FALSE;
     spec.fork = ws_split_off_checkpoint(cli->arguments[0]);

@@ -118,7 +118,7 @@ dispatch(GSource *source, GSourceFunc unused, gpointer unused_data)
 }
 
 void
-ws_tunnel_open(WsClient *client, const char *name, guint16 port, int fd)
+ws_tunnel_open(WsClient *client, const char *name, const char *service, guint16 port, int fd)
 {
     static GSourceFuncs functions = {.dispatch = dispatch};
     static const WsSessionHandlers handlers = {wake, on_output, on_notice, on_finished, on_ended};
@@ -127,8 +127,7 @@ ws_tunnel_open(WsClient *client, const char *name, guint16 port, int fd)
     g_autofree char *number = g_strdup_printf("%u", port);
     self->fd = fd;
     self->unwritten = g_byte_array_new();
-    self->session = ws_session_open(
-        client, name, &(WsSessionSpec){WS_SESSION_CONNECT, .argv = (char *[]){number, NULL}},
-        &handlers, self);
+    WsSessionSpec spec = {WS_SESSION_CONNECT, (char *[]){number, NULL}, .service = (char *)service};
+    self->session = ws_session_open(client, name, &spec, &handlers, self);
     g_source_attach(source, NULL);
 }

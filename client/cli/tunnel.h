@@ -2,5 +2,5 @@
 #pragma once
 #include "client/client.h"
 
-/* Takes @fd. It runs on the default main context, and frees itself. */
-void ws_tunnel_open(WsClient *client, const char *name, guint16 port, int fd);
+/* @service may be NULL. Takes @fd. It runs on the default main context, and frees itself. */
+void ws_tunnel_open(WsClient *client, const char *name, const char *service, guint16 port, int fd);

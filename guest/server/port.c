@@ -1,5 +1,6 @@
 #include "guest/server/port.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,8 +9,8 @@
 #include "common/fd.h"
 #include "common/splice.h"
 
-/* On loopback the answer is there at once, unless the listener's backlog is full. Such a connection
- * is used as it is: writes to it wait, and a failure shows as a reset. */
+/* Within the VM the answer is there at once, unless the listener's backlog is full. Such a
+ * connection is used as it is: writes to it wait, and a failure shows as a reset. */
 static int
 dial(const void *address, socklen_t size)
 {
@@ -33,17 +34,19 @@ on_done(WsStream *stream, gboolean is_clean, gpointer unused)
 }
 
 gboolean
-ws_port_connect(const char *port, WsStream *stream, GError **error)
+ws_port_connect(const char *port, const char *address, WsStream *stream, GError **error)
 {
     guint64 number = 0;
     if (!g_ascii_string_to_unsigned(port, 10, 1, G_MAXUINT16, &number, NULL))
         return ws_fail(error, WS_ERROR_INVALID, "\"%s\" is not a port", port);
     struct sockaddr_in four = {AF_INET, htons(number), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     struct sockaddr_in6 six = {AF_INET6, htons(number), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    if (address != NULL && inet_pton(AF_INET, address, &four.sin_addr) != 1)
+        return ws_fail(error, WS_ERROR_INVALID, "\"%s\" is not an IPv4 address", address);
     int fd = dial(&four, sizeof four);
-    if (fd < 0 && (fd = dial(&six, sizeof six)) < 0)
-        return ws_fail(error, WS_ERROR_UNAVAILABLE, "nothing listens on port %s in the workspace",
-                       port);
+    if (fd < 0 && (address != NULL || (fd = dial(&six, sizeof six)) < 0))
+        return ws_fail(error, WS_ERROR_UNAVAILABLE, "nothing listens on port %s in the %s", port,
+                       address != NULL ? "service" : "workspace");
     ws_splice_new(stream, fd, on_done, NULL);
     return TRUE;
 }

@@ -198,7 +198,8 @@ serve_session(Server *server, WsStream *stream, GVariant *request, GError **erro
 {
     g_auto(WsSessionSpec) spec = ws_session_spec_decode(request);
     if (spec.kind == WS_SESSION_CONNECT)
-        return ws_port_connect(spec.argv[0], stream, error);
+        return ws_port_connect(spec.argv[0], spec.argv[0] != NULL ? spec.argv[1] : NULL, stream,
+                               error);
     return ws_session_start(&spec, stream, server->container, server->children, error);
 }
 

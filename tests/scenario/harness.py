@@ -60,10 +60,10 @@ def resident_mib(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 >> 20
 
 
-def run(argv, status=0, input=b"", **options):
+def run(argv, status=0, input=b"", timeout=TIMEOUT, **options):
     """Checks the exit status, unless that is None. Adds the output as text: `out` and `err`."""
     argv = [word if isinstance(word, bytes) else str(word) for word in argv]
-    done = subprocess.run(argv, input=input, capture_output=True, timeout=TIMEOUT, **options)
+    done = subprocess.run(argv, input=input, capture_output=True, timeout=timeout, **options)
     done.out = done.stdout.decode(errors="replace")
     done.err = done.stderr.decode(errors="replace")
     assert status in (None, done.returncode), f"{argv} gave {done.returncode}:\n{done.err}"

@@ -37,6 +37,9 @@ describe(const WsApi *api, const WsRecord *record)
     ws_json_set_string(object, "user", record->plan->remote_user);
     ws_json_set_string(object, "folder", record->plan->workspace_folder);
     ws_json_set_strv(object, "forward_ports", (const char *const *)record->plan->forward_ports);
+    ws_json_set_strv(object, "published", (const char *const *)record->plan->published);
+    g_auto(GStrv) services = ws_compose_list_services(record->plan->compose);
+    ws_json_set_strv(object, "services", (const char *const *)services);
     ws_json_set_int(object, "cpus", record->order->cpus);
     ws_json_set_int(object, "memory", (gint64)record->order->memory);
     ws_json_set_int(object, "disk", (gint64)record->order->disk);

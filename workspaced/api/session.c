@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/session-wire.h"
+#include "workspaced/core/service-sessions.h"
 #include "workspaced/history/fork.h"
 
 /* The guest enforces a timeout, but cannot be relied on to. */
@@ -103,6 +104,7 @@ end_fork(gpointer data)
 static void
 release(Session *session, const WsExit *ending)
 {
+    ws_service_session_end(session->admission.guest, &session->spec, ending);
     ws_trace_end(g_steal_pointer(&session->admission.trace), ending);
     session->has_worker = session->admission.trial != NULL;
     if (session->has_worker)

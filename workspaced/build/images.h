@@ -3,5 +3,7 @@
 #include "devcontainer/plan.h"
 #include "workspaced/build/builder.h"
 
-/* Fetches or builds the image, installs the Features, and completes @plan. */
-WsImage *ws_images_make(const WsBuildSite *site, WsPlan *plan, GError **error);
+/* Fetches or builds the image, installs the Features, and completes @plan. With Compose,
+ * *@out_services may be set to WsServiceImages, even on failure. */
+WsImage *ws_images_make(const WsBuildSite *site, WsPlan *plan, GPtrArray **out_services,
+                        GError **error);

@@ -12,5 +12,5 @@ gboolean ws_furnish_container(const WsTask *task, const WsRecord *record, WsGues
                               gboolean is_new, GError **error);
 
 /* Starts the entrypoints and the command, which nothing waits for. @gate may be NULL. A failure is
- * a warning. */
+ * a warning. With services, only ws_services_start() calls this. */
 void ws_start_entrypoints(const WsTask *task, const WsRecord *record, WsGuest *guest, WsGate *gate);

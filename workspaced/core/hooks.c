@@ -5,6 +5,7 @@
 #include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
+#include "workspaced/core/services.h"
 #include "workspaced/core/trace.h"
 
 #define MAX_AT_ONCE 64
@@ -145,7 +146,10 @@ ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
     WsGate *gate = turn->workspace->gate;
     guint64 mark = ws_gate_mark(gate);
     g_autoptr(GError) failure = NULL;
-    while (record->lifecycle.next_hook <= last &&
+    WsSessionSite site = {turn->task, record, turn->workspace->machine->guest, gate,
+                          turn->workspace};
+    gboolean are_services_up = ws_services_start(&site, &failure);
+    while (are_services_up && record->lifecycle.next_hook <= last &&
            run_hook(turn, record->lifecycle.next_hook, &failure))
         continue;
     ws_network_set_setting_up(turn->workspace, FALSE, failure == NULL ? &failure : NULL);

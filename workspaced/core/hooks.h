@@ -3,8 +3,8 @@
 #include "workspaced/core/environment.h"
 #include "workspaced/core/turn.h"
 
-/* Runs those that are due, up to and including @last. If one fails, so does the workspace, and that
- * hook stays due. Their output goes to the task's progress. */
+/* Starts the services, then runs those that are due, up to and including @last. If one fails, so
+ * does the workspace, and that hook stays due. Their output goes to the task's progress. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_hooks_run(WsTurn *turn, WsHook last, GError **error);
 

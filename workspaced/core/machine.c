@@ -152,7 +152,8 @@ ws_machine_boot(WsTurn *turn, GError **error)
     if (!ws_machine_boot_fresh(turn, NULL, error))
         return FALSE;
     WsWorkspace *workspace = turn->workspace;
-    ws_start_entrypoints(turn->task, turn->record, workspace->machine->guest, workspace->gate);
+    if (!ws_compose_has_services(turn->record->plan->compose))
+        ws_start_entrypoints(turn->task, turn->record, workspace->machine->guest, workspace->gate);
     ws_workspace_set_open_guest(workspace, workspace->machine->guest);
     return TRUE;
 }

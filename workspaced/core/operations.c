@@ -5,6 +5,8 @@
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/orders.h"
+#include "workspaced/core/service-sessions.h"
+#include "workspaced/core/services.h"
 
 static gboolean
 wake(WsTurn *turn, GError **error)
@@ -17,6 +19,12 @@ wake(WsTurn *turn, GError **error)
     ws_ticket_yield(turn->ticket, turn->task->cancellable);
     if (record->lifecycle.is_set_up)
         return ws_hooks_run(turn, WS_HOOK_POST_START, error) && ws_turn_save(turn, error);
+    WsWorkspace *workspace = turn->workspace;
+    WsSessionSite site = {turn->task, record, workspace->machine->guest, workspace->gate,
+                          workspace};
+    g_autoptr(GError) failure = NULL;
+    if (!ws_services_start(&site, &failure))
+        ws_progress_warn(turn->task->progress, failure->message);
     /* Only `up` takes up a set-up that is unfinished. */
     return record->failure == NULL || ws_turn_apply(turn, WS_EVENT_HOOK_FAILED, error);
 }
@@ -169,13 +177,16 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
     if (spec->kind != WS_SESSION_CONNECT)
         ws_auto_checkpoint_await(task, workspace, WS_STAGE_SEALED);
     g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace->id, error);
-    if (record == NULL)
+    const WsService *service = NULL;
+    if (record == NULL || !ws_service_session_check(spec, record->plan, &service, error))
         return FALSE;
-    ws_session_spec_complete(spec,
-                             &(WsSessionSite){task, record, guest, workspace->gate, workspace});
+    if (service == NULL)
+        ws_session_spec_complete(spec,
+                                 &(WsSessionSite){task, record, guest, workspace->gate, workspace});
     if (spec->kind == WS_SESSION_SHELL && spec->argv[0] == NULL)
         ws_hooks_attach_later(workspace, record->plan);
     *out_admission = (WsAdmission){ws_guest_ref(guest), ws_gate_ref(workspace->gate),
                                    ws_trace_begin(workspace, record, guest, spec), NULL};
+    ws_service_session_route(spec, service);
     return TRUE;
 }

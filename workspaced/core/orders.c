@@ -254,6 +254,8 @@ describe_frame(const WsPlan *plan)
         const WsMount *mount = plan->mounts->pdata[i];
         describe_words(frame, (char *[]){mount->target, mount->place, NULL});
     }
+    g_auto(GStrv) services = ws_compose_list_services(plan->compose);
+    describe_words(frame, services);
     return frame;
 }
 

@@ -125,7 +125,7 @@ ws_provision(const WsTask *task, WsRecord *record, const WsProvision *provision,
         .progress = task->progress,
         .cancellable = task->cancellable,
     };
-    record->image = ws_images_make(&site, record->plan, error);
+    record->image = ws_images_make(&site, record->plan, &record->service_images, error);
     if (record->image == NULL)
         return FALSE;
     ws_provision_warn(task, record->plan);

@@ -31,6 +31,7 @@ ws_record_free(WsRecord *record)
     g_clear_pointer(&record->plan, ws_plan_free);
     g_clear_pointer(&record->image, ws_image_free);
     g_free(record->source_alias);
+    g_clear_pointer(&record->service_images, g_ptr_array_unref);
     g_free(record->failure);
     g_free(record->accelerator);
     g_free(record->top_layer);

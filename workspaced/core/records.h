@@ -22,6 +22,9 @@ typedef struct {
     WsImage *image;     /* NULL until it has been fetched */
     char *source_alias; /* a second place at which the source is mounted, or NULL */
 
+    /* Never stored: the WsServiceImages from ws_provision(), for ws_set_up_furnish(); or NULL. */
+    GPtrArray *service_images;
+
     WsState state;
     char *failure; /* of the lifecycle command that is due, or NULL */
     WsLifecycle lifecycle;

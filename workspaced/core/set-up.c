@@ -4,19 +4,22 @@
 #include "workspaced/core/furnishing.h"
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/core/services.h"
 
-/* With no lifecycle command, the state before them is also the state after. */
+/* With no lifecycle command and no service, the state before them is also the state after. */
 WsLifecycle
 ws_set_up_lifecycle(const WsPlan *plan)
 {
-    gboolean is_set_up = !ws_hooks_are_due(plan, WS_HOOK_ON_CREATE);
+    gboolean is_set_up =
+        !ws_hooks_are_due(plan, WS_HOOK_ON_CREATE) && !ws_compose_has_services(plan->compose);
     return (WsLifecycle){is_set_up ? WS_HOOK_COUNT : WS_HOOK_ON_CREATE, is_set_up};
 }
 
 gboolean
 ws_set_up_furnish(const WsSessionSite *site, GError **error)
 {
-    return ws_furnish_container(site->task, site->record, site->guest, TRUE, error);
+    return ws_furnish_container(site->task, site->record, site->guest, TRUE, error) &&
+           ws_services_load(site, site->record->service_images, error);
 }
 
 gboolean
@@ -30,7 +33,8 @@ ws_set_up_begin(WsTurn *turn, GError **error)
     if (!ws_set_up_furnish(&(WsSessionSite){turn->task, record, guest, NULL, NULL}, error) ||
         !ws_seal_checkpoint(turn, &label, tags, error))
         return FALSE;
-    ws_start_entrypoints(turn->task, record, guest, turn->workspace->gate);
+    if (!ws_compose_has_services(record->plan->compose))
+        ws_start_entrypoints(turn->task, record, guest, turn->workspace->gate);
     ws_workspace_set_open_guest(turn->workspace, guest);
     return TRUE;
 }

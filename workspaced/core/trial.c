@@ -6,6 +6,7 @@
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
+#include "workspaced/core/services.h"
 
 #define END_TIMEOUT_MS (60 * 1000)
 
@@ -72,9 +73,12 @@ ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *recor
     if (gate != NULL)
         ws_machine_open_network(trial->machine, gate);
     g_autoptr(GError) failure = NULL;
-    ws_start_entrypoints(task, record, trial->guest, gate);
+    if (!ws_compose_has_services(record->plan->compose))
+        ws_start_entrypoints(task, record, trial->guest, gate);
     WsSessionSite site = {task, record, trial->guest, gate, NULL};
-    if (spec->is_set_up && !ws_hooks_run_at(&site, WS_HOOK_POST_START, spec->timeout_ms, &failure))
+    if (!ws_services_start(&site, &failure) ||
+        (spec->is_set_up &&
+         !ws_hooks_run_at(&site, WS_HOOK_POST_START, spec->timeout_ms, &failure)))
         ws_progress_warn(task->progress, failure->message);
     return g_steal_pointer(&trial);
 }

@@ -15,6 +15,7 @@
 #include "workspaced/core/provision.h"
 #include "workspaced/core/quiet.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/core/service-sessions.h"
 
 /* *@out_checkpoint is NULL for the present state. */
 static gboolean
@@ -220,14 +221,18 @@ ws_admit_session_in_fork(const WsTask *task, const char *name, WsSessionSpec *sp
         checkpoint != NULL ? &checkpoint->lifecycle : &view->record->lifecycle;
     WsTrialSpec trial_spec = {layer, lifecycle->is_set_up, TRUE, spec->timeout_ms};
     g_autoptr(WsRecord) record = layer == NULL ? NULL : ws_view_record_at(view, checkpoint, error);
-    WsTrial *trial =
-        record == NULL ? NULL : ws_trial_start(task, view->workspace, record, &trial_spec, error);
+    const WsService *service = NULL;
+    if (record == NULL || !ws_service_session_check(spec, record->plan, &service, error))
+        return FALSE;
+    WsTrial *trial = ws_trial_start(task, view->workspace, record, &trial_spec, error);
     if (trial == NULL)
         return FALSE;
     WsGate *gate = view->workspace->gate;
-    ws_session_spec_complete(spec,
-                             &(WsSessionSite){task, record, ws_trial_guest(trial), gate, NULL});
+    if (service == NULL)
+        ws_session_spec_complete(spec,
+                                 &(WsSessionSite){task, record, ws_trial_guest(trial), gate, NULL});
     *out_admission = (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
                                    ws_trace_begin(view->workspace, record, NULL, spec), trial};
+    ws_service_session_route(spec, service);
     return TRUE;
 }

@@ -1,6 +1,6 @@
 foreach name : [
   'activity', 'call', 'catalog', 'checkpoint-names', 'compaction', 'egress-log', 'exchange', 'gate',
-  'feature-sources',
+  'feature-sources', 'service-states',
   'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'state',
 ]
   test('workspaced/' + name,
