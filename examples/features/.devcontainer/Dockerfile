@@ -1,0 +1,7 @@
+ARG BASE=localhost/workspaced/base
+
+FROM ${BASE} AS common
+COPY motd /etc/motd
+
+FROM common AS dev
+ENV STAGE=dev
