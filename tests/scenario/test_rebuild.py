@@ -59,6 +59,7 @@ def test_rebuild_keeps_work_and_history(host, own_host, project, name, fork_name
     assert workspace.json("bisect", "--", "sh", "-c", "[ $EDITION = 1 ]")["first_bad"] == before + 1
     workspace.run("rollback", before)
     assert describe(workspace) == "1 root junk"
+    host.run("fsck")
     host.run("fork", f"{name}@{after}", fork_name, "--env", "EDITION=fork")
     fork = Workspace(host, fork_name)
     assert describe(fork) == "fork dev second"

@@ -11,7 +11,8 @@ typedef struct {
     WsQueue commits;      /* for whatever reads layers into the store: see commits.h */
     gint commit_requests; /* atomic: how often the background has been asked for commits */
 
-    gboolean has_refs; /* belongs to the committer: see refs.h */
+    gboolean has_refs; /* these two belong to the committer: see refs.h */
+    gint64 edition_of_refs;
     WsActivity *activity;
     WsMonitor trials_lock;
     GQueue trials; /* see trial.h */
