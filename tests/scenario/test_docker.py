@@ -15,7 +15,7 @@ def docker(host, stage, image, registry):
     source = shutil.copytree(stage / "examples/docker", stage / "docker")
     config = source / ".devcontainer/devcontainer.json"
     config.write_text(config.read_text().replace("{", '{"remoteUser": "dev",', 1))
-    sizes = ["--cpus", "2", "--memory", "2G", "--disk", "4G", "--auto-checkpoint", "off"]
+    sizes = ["--memory", "2G", "--disk", "4G", "--auto-checkpoint", "off"]
     workspace = host.up("docker", source, "--image", image, *sizes)
     workspace.registry = f"{HOST}:{registry.address.split(':')[1]}"
     settings = json.dumps({"insecure-registries": [workspace.registry]})
@@ -46,7 +46,7 @@ def test_the_engine_and_its_containers_are_under_the_egress_policy(docker):
 
 def test_an_image_does_not_bury_the_audit(docker):
     found = {(finding["rule"], finding["packaged"]) for finding in docker.json("audit", status=3)}
-    assert found == {("setuid", True), ("docker", False)}
+    assert found == {("setuid", True), ("docker", False), ("package-config", False)}
 
 
 def test_images_and_volumes_roll_back(docker):
@@ -56,7 +56,10 @@ def test_images_and_volumes_roll_back(docker):
     assert docker.diff(before, "--", state) == {state: "modified"}
     docker.run("rollback", before, "--no-cache")
     docker.egress("revoke", docker.registry)
-    assert docker.sh(f"docker run -v data:/d {docker.registry}/tiny:1 cat /d/state") == "first\n"
+    assert (
+        docker.sh(f"docker run --network none -v data:/d {docker.registry}/tiny:1 cat /d/state")
+        == "first\n"
+    )
 
 
 def test_an_engine_that_cannot_start_says_so(host, project, name):

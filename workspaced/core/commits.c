@@ -156,8 +156,9 @@ static Committer *
 catch_up(const WsTask *task, WsWorkspace *workspace, GError **error)
 {
     g_autoptr(Committer) self = committer_new(task, workspace, G_MAXINT64, error);
-    if (self != NULL && self->record->head != 0 && (!workspace->has_refs || workspace->edition_of_refs != self->record->edition)) {
- workspace->edition_of_refs = self->record->edition;
+    if (self != NULL && self->record->head != 0 &&
+        (!workspace->has_refs || workspace->edition_of_refs != self->record->edition)) {
+        workspace->edition_of_refs = self->record->edition;
         workspace->has_refs = ws_refs_publish(task, self->record, error);
         if (!workspace->has_refs)
             return NULL;

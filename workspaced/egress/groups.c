@@ -13,6 +13,12 @@ static const struct {
     {"apt", .find = ws_mirrors_of_apt},
     {"npm", .find = ws_mirrors_of_npm},
     {"pip", .find = ws_mirrors_of_pip},
+    {"docker",
+     .rules =
+         (const char *const[]){
+             "registry-1.docker.io", "auth.docker.io", "production.cloudflare.docker.com",
+             "production.cloudfront.docker.com",
+             "docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com", NULL}},
     {"github", .rules = (const char *const[]){"github.com", "github.com:22", "*.github.com",
                                               "*.githubusercontent.com", NULL}},
     {"vscode",
@@ -49,7 +55,7 @@ find_members(GHashTable *custom, const char *name, gboolean may_ask, GError **er
     }
     return ws_fail_null(
         error, WS_ERROR_INVALID,
-        "there is no group @%s; there are @public, @apt, @npm, @pip, @github, @vscode, "
+        "there is no group @%s; there are @public, @apt, @npm, @pip, @docker, @github, @vscode, "
         "and those in config.json",
         name);
 }
