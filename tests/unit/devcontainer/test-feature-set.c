@@ -126,7 +126,7 @@ the_override_never_beats_a_dependency(void **state)
 {
     Case given = {.features = "{'./a': {}, './b': {}, './c': {}, '" R "d:1': {}}",
                   .files = LIST("./c", "{'dependsOn': {'./b': {}}}"),
-                  .order = LIST("./c", R "d", "./typo", "docker-in-docker")};
+                  .order = LIST("./c", "r.test/f/d", "./typo", "docker-in-docker")};
     assert_order(&given, R "d:1 ./a ./b ./c");
     g_autoptr(WsFeatureSet) set = set_of(&given);
     assert_int_equal(set->warnings->len, 1);
