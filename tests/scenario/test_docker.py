@@ -6,6 +6,8 @@ import shutil
 import pytest
 from harness import wait_for
 
+pytestmark = pytest.mark.engine
+
 HOST = "host.workspaced.internal"
 
 

@@ -1,4 +1,4 @@
-foreach name : ['account', 'names']
+foreach name : ['account', 'names', 'profile']
   test('guest/' + name,
     executable('test-' + name, 'test-' + name + '.c', link_with: guest_server_lib, dependencies: unit),
     suite: 'unit',

@@ -45,6 +45,16 @@ a_name_keeps_its_address(void **state)
 }
 
 static void
+a_fixed_name_has_its_own_address(void **state)
+{
+    g_autoptr(WsNames) names = ws_names_new();
+    ws_names_fix(names, "DB=10.231.0.2");
+    ws_names_fix(names, "odd=::1");
+    assert_int_equal(ask(names, "db", A), 0x0ae70002);
+    assert_string_equal(ws_names_lookup(names, ask(names, "odd", A)), "odd");
+}
+
+static void
 addresses_stay_in_their_range_when_they_run_out(void **state)
 {
     g_autoptr(WsNames) names = ws_names_new();
@@ -72,6 +82,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_keeps_its_address),
+        cmocka_unit_test(a_fixed_name_has_its_own_address),
         cmocka_unit_test(addresses_stay_in_their_range_when_they_run_out),
         cmocka_unit_test(a_query_that_is_cut_short_gets_no_reply),
     };

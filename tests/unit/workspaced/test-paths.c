@@ -4,7 +4,7 @@
 static void
 no_two_places_on_the_disk_get_one_name(void **state)
 {
-    static const WsPathMap map = {{"/src", "/workspaces/app"}, "/src"};
+    static const WsPathMap map = {{"/src", "/workspaces/app"}, "/src", NULL, FALSE};
     static const char *const cases[][2] = {
         {"/rootfs", "/"},
         {"/rootfs/etc/passwd", "/etc/passwd"},
@@ -25,9 +25,44 @@ no_two_places_on_the_disk_get_one_name(void **state)
     }
 }
 
+static void
+a_place_is_named_by_the_first_mount_that_shows_it(void **state)
+{
+    WsMount mounts[] = {
+        {WS_MOUNT_VOLUME, "all", "/work", FALSE},
+        {WS_MOUNT_BIND, "_source/docs", "/docs", TRUE},
+        {WS_MOUNT_VOLUME, "modules", "/work/app/node_modules", FALSE},
+        {WS_MOUNT_BIND, "_source/node_modules/a", "/a", FALSE},
+        {WS_MOUNT_TMPFS, NULL, "/tmp", FALSE},
+    };
+    g_autoptr(GPtrArray) list = g_ptr_array_new();
+    for (gsize i = 0; i < G_N_ELEMENTS(mounts); i++)
+        g_ptr_array_add(list, &mounts[i]);
+    WsPathMap map = {{"/work/app"}, "/work/app", list, TRUE};
+    static const char *const cases[][2] = {
+        {"/volumes/all/x", "/work/x"},
+        {"/volumes/all/app/x", "disk:/volumes/all/app/x"},
+        {"/volumes/allx", "disk:/volumes/allx"},
+        {"/volumes/_source/docs/x", "/work/app/docs/x"},
+        {"/volumes/modules/x", "/work/app/node_modules/x"},
+        {"/volumes/_source/node_modules/x", "disk:/volumes/_source/node_modules/x"},
+        {"/volumes/_source/node_modules/a/x", "/a/x"},
+        {"/docker/volumes", "/var/lib/docker/volumes"},
+        {"/rootfs/var/lib/docker/x", "disk:/rootfs/var/lib/docker/x"},
+        {"/rootfs/docs/x", "disk:/rootfs/docs/x"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path = ws_path_from_disk(&map, cases[i][0]);
+        assert_string_equal(path, cases[i][1]);
+    }
+}
+
 int
 main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(no_two_places_on_the_disk_get_one_name)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_two_places_on_the_disk_get_one_name),
+        cmocka_unit_test(a_place_is_named_by_the_first_mount_that_shows_it),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,6 +45,9 @@ a_mistake_is_named(void **state)
         {"{\"egress\": {\"private\": [\"169.254.169.254\"]}}", "nothing opens"},
         {"{\"egress\": {\"proxy\": \"socks5://a.test:1\"}}", "must be http://"},
         {"{\"history\": {\"keep_all\": \"long\"}}", "\"keep_all\" must be a duration"},
+        {"{\"limits\": {\"memory\": \"16\"}}",
+         "\"memory\" must be a size such as 16G, and at least 256M"},
+        {"{\"limits\": {\"cpus\": 0}}", "\"cpus\" must be from 1"},
         {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
