@@ -78,8 +78,8 @@ def test_exec_in_a_service(book):
     assert lines[:4] == ["dev", "/tmp", "b c", "piped"] and "Read-only" in lines[4]
     assert "b c" not in json.dumps(book.json("events"))
 
-    terminal, entry = book.sh("tty; /net ask db 5432 list", "--service", "clock", "--tty").split()
-    assert terminal.startswith("/dev/pts/") and entry == "Grace"
+    with book.spawn("tty; /net ask db 5432 list", "--service", "clock", "--tty") as process:
+        assert process.stdout.read().split() == [b"/dev/pts/0", b"Grace"]
     assert book.sh("echo $DATABASE", "--service", "app") == "db\n"
     unknown = book.run("exec", "--service", "backup", "--", "true", status=125)
     assert "there is no service backup; these run: app, clock, db" in unknown.err

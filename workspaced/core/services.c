@@ -136,9 +136,10 @@ run_compose(const WsSessionSite *site, const GPtrArray *services, Run *run, GErr
         return ws_fail_errno(error, "cannot pass the project to Compose");
     const char *orphans =
         site->record->lifecycle.is_set_up ? "--remove-orphans=false" : "--remove-orphans";
-    g_auto(GStrv) argv = words_with((const char *[]){WS_COMPOSE_PROGRAM, "--file=-", "up",
-                                                     "--detach", "--no-deps", orphans, "--", NULL},
-                                    services, FALSE);
+    const char *program = WS_COMPOSE_PROGRAM;
+    g_auto(GStrv) argv = words_with(
+        (const char *[]){program, "--file=-", "up", "--detach", "--no-deps", orphans, "--", NULL},
+        services, FALSE);
     return run_tool(site, argv, input, run, error);
 }
 

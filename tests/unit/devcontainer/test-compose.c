@@ -430,7 +430,13 @@ query_for(const char *properties, const char *const *env, GError **error)
 static void
 the_files_and_the_name_are_the_reference_implementations(void **state)
 {
-    static const char *const cases[][5] = {
+    static const struct {
+        const char *properties;
+        const char *dot_env;
+        const char *name;
+        const char *env;
+        const char *arguments;
+    } cases[] = {
         {"'runServices': ['db']", "", "app_devcontainer", "PWD=/home/me/app",
          "--project-directory=./.devcontainer --file=- --file=./.devcontainer/c.yml config "
          "--format=json -- app db"},
@@ -448,12 +454,12 @@ the_files_and_the_name_are_the_reference_implementations(void **state)
          *path != NULL; path++)
         put_file(*path, "");
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        put_file(".env", cases[i][1]);
-        g_autoptr(WsComposeQuery) query = query_for(cases[i][0], NULL, NULL);
-        g_autofree char *input = g_strdup_printf("name: \"%s\"\n", cases[i][2]);
+        put_file(".env", cases[i].dot_env);
+        g_autoptr(WsComposeQuery) query = query_for(cases[i].properties, NULL, NULL);
+        g_autofree char *input = g_strdup_printf("name: \"%s\"\n", cases[i].name);
         assert_string_equal(query->input, input);
-        assert_list(query->env, cases[i][3]);
-        assert_list(query->arguments, cases[i][4]);
+        assert_list(query->env, cases[i].env);
+        assert_list(query->arguments, cases[i].arguments);
     }
     g_autoptr(GError) error = NULL;
     assert_null(query_for("'dockerComposeFile': 'gone.yml'", NULL, &error));

@@ -11,18 +11,18 @@ a_state_is_judged_by_what_is_waited_for(void **state)
         WsServiceVerdict verdict;
         const char *fault;
     } cases[] = {
-        {"running 0 none", WS_CONDITION_STARTED, WS_SERVICE_READY},
-        {"running 0 starting", WS_CONDITION_STARTED, WS_SERVICE_READY},
-        {"restarting 1 unhealthy", WS_CONDITION_STARTED, WS_SERVICE_READY},
-        {"exited 0 unhealthy", WS_CONDITION_NONE, WS_SERVICE_READY},
+        {"running 0 none", WS_CONDITION_STARTED, WS_SERVICE_READY, NULL},
+        {"running 0 starting", WS_CONDITION_STARTED, WS_SERVICE_READY, NULL},
+        {"restarting 1 unhealthy", WS_CONDITION_STARTED, WS_SERVICE_READY, NULL},
+        {"exited 0 unhealthy", WS_CONDITION_NONE, WS_SERVICE_READY, NULL},
         {"exited 3 none", WS_CONDITION_NONE, WS_SERVICE_FAILED, "ended with exit status 3"},
         {"running 0 unhealthy", WS_CONDITION_NONE, WS_SERVICE_FAILED, "is unhealthy"},
-        {"running 0 healthy", WS_CONDITION_HEALTHY, WS_SERVICE_READY},
+        {"running 0 healthy", WS_CONDITION_HEALTHY, WS_SERVICE_READY, NULL},
         {"running 0 starting", WS_CONDITION_HEALTHY, WS_SERVICE_PENDING, "did not become healthy"},
         {"restarting 1 unhealthy", WS_CONDITION_HEALTHY, WS_SERVICE_FAILED, "is unhealthy"},
         {"running 0 none", WS_CONDITION_HEALTHY, WS_SERVICE_FAILED, "has no healthcheck"},
         {"exited 0 healthy", WS_CONDITION_HEALTHY, WS_SERVICE_FAILED, "exit status 0"},
-        {"exited 0 none", WS_CONDITION_COMPLETED, WS_SERVICE_READY},
+        {"exited 0 none", WS_CONDITION_COMPLETED, WS_SERVICE_READY, NULL},
         {"running 0 none", WS_CONDITION_COMPLETED, WS_SERVICE_PENDING, "did not end"},
         {"dead 137 none", WS_CONDITION_COMPLETED, WS_SERVICE_FAILED, "exit status 137"},
         {"created 0 none", WS_CONDITION_STARTED, WS_SERVICE_UNSTARTED, "has not started"},
@@ -35,7 +35,7 @@ a_state_is_judged_by_what_is_waited_for(void **state)
         assert_int_equal(ws_service_judge(states, "db", cases[i].condition, &fault),
                          cases[i].verdict);
         assert_int_equal(fault == NULL, cases[i].fault == NULL);
-        if (fault != NULL)
+        if (fault != NULL && cases[i].fault != NULL)
             assert_contains(fault, cases[i].fault);
     }
 }
