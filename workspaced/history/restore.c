@@ -173,7 +173,7 @@ restore(WsMove *move, WsCheckpoint *source, const char *const *paths, WsRestore 
     if (view->workspace->machine != NULL
             ? !write_live(move, &carriage, cargo, result->changes, &label, error)
             : !ws_move_build(move, carriage.destination, cargo->edit, error) ||
-                  !ws_move_switch(move, &(WsArrival){present, &label, NULL}, error))
+                  !ws_move_switch(move, &(WsArrival){present, &label, NULL, NULL}, error))
         return FALSE;
     result->head = move->turn->record->head;
     ws_changes_translate(view, result->changes);
