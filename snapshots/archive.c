@@ -214,23 +214,41 @@ ws_archive_folder(WsStore *store, const char *commit, const char *path, int fd,
     return write_folder(store, commit, path, fd, NULL, cancellable, error);
 }
 
-/* The header of a member of the outer file. In GNU's format it is one block for any size. */
+/* The header of a regular file. In GNU's format it is one block for any size. */
 static gboolean
-write_member_header(int fd, const char *name, gint64 size, GError **error)
+format_header(char block[HEADER_SIZE], const char *name, gint64 size, GError **error)
 {
     g_autoptr(Header) header = archive_entry_new();
     archive_entry_copy_pathname(header, name);
     archive_entry_set_mode(header, S_IFREG | 0644);
     archive_entry_set_size(header, size);
 
-    char block[HEADER_SIZE];
     size_t used = 0;
     g_autoptr(Archive) tar = archive_write_new();
     archive_write_set_format_gnutar(tar);
     archive_write_set_bytes_per_block(tar, 0);
-    return check(tar, archive_write_open_memory(tar, block, sizeof block, &used), error) &&
-           check(tar, archive_write_header(tar, header), error) &&
-           (ws_fd_write_all(fd, block, used) || ws_fail_errno(error, "cannot write a tar file"));
+    return check(tar, archive_write_open_memory(tar, block, HEADER_SIZE, &used), error) &&
+           check(tar, archive_write_header(tar, header), error);
+}
+
+static gboolean
+write_member_header(int fd, const char *name, gint64 size, GError **error)
+{
+    char block[HEADER_SIZE];
+    return format_header(block, name, size, error) &&
+           (ws_fd_write_all(fd, block, sizeof block) ||
+            ws_fail_errno(error, "cannot write a tar file"));
+}
+
+gboolean
+ws_archive_layer(WsStore *store, const WsImage *image, int fd, char out_hash[WS_CHECKSUM_SIZE],
+                 GCancellable *cancellable, GError **error)
+{
+    g_autoptr(WsSha256) hash = ws_sha256_new();
+    if (!write_folder(store, image->commit, "/rootfs", fd, hash, cancellable, error))
+        return FALSE;
+    ws_sha256_finish(hash, out_hash);
+    return TRUE;
 }
 
 /* The header comes first in the file, but only once the layer is written is its size known. */
@@ -238,11 +256,9 @@ static gboolean
 write_layer(WsStore *store, const WsImage *image, int fd, char out_hash[WS_CHECKSUM_SIZE],
             GCancellable *cancellable, GError **error)
 {
-    g_autoptr(WsSha256) hash = ws_sha256_new();
     if (!write_member_header(fd, LAYER_NAME, 0, error) ||
-        !write_folder(store, image->commit, "/rootfs", fd, hash, cancellable, error))
+        !ws_archive_layer(store, image, fd, out_hash, cancellable, error))
         return FALSE;
-    ws_sha256_finish(hash, out_hash);
     off_t end = lseek(fd, 0, SEEK_CUR);
     if (end < 0 || lseek(fd, 0, SEEK_SET) < 0)
         return ws_fail_errno(error, "cannot write a tar file");
@@ -290,20 +306,63 @@ describe_manifest(const char *tag)
     return manifest;
 }
 
-gboolean
-ws_archive_image(WsStore *store, const WsImage *image, const char *tag, int fd,
-                 GCancellable *cancellable, GError **error)
+/* All that follows the layer. */
+static gboolean
+write_description(WsStore *store, const WsImage *image, const char *tag, const char *hash, int fd,
+                  GError **error)
 {
     g_autofree char *text = ws_image_load_config(store, image, error);
     g_autoptr(json_object) config = text == NULL ? NULL : ws_json_parse(text, strlen(text), error);
-    if (config != NULL && !json_object_is_type(config, json_type_object))
-        return ws_fail(error, WS_ERROR_CORRUPT, "the image's config is not a JSON object");
-    char hash[WS_CHECKSUM_SIZE];
-    if (config == NULL || !write_layer(store, image, fd, hash, cancellable, error))
+    if (config == NULL)
         return FALSE;
+    if (!json_object_is_type(config, json_type_object))
+        return ws_fail(error, WS_ERROR_CORRUPT, "the image's config is not a JSON object");
     set_only_layer(config, hash);
     g_autoptr(json_object) manifest = describe_manifest(tag);
     return write_document(fd, CONFIG_NAME, config, error) &&
            write_document(fd, "manifest.json", manifest, error) &&
            write_zeros(fd, 2 * HEADER_SIZE, error);
+}
+
+gboolean
+ws_archive_image(WsStore *store, const WsImage *image, const char *tag, int fd,
+                 GCancellable *cancellable, GError **error)
+{
+    char hash[WS_CHECKSUM_SIZE];
+    return write_layer(store, image, fd, hash, cancellable, error) &&
+           write_description(store, image, tag, hash, fd, error);
+}
+
+typedef struct {
+    char tar[3 * HEADER_SIZE];
+    char hash[WS_CHECKSUM_SIZE];
+} StandIn;
+
+static gboolean
+make_stand_in(const WsImage *image, StandIn *out_layer, GError **error)
+{
+    *out_layer = (StandIn){0};
+    if (!format_header(out_layer->tar, image->commit, 0, error))
+        return FALSE;
+    ws_sha256(out_layer->tar, sizeof out_layer->tar, out_layer->hash);
+    return TRUE;
+}
+
+gboolean
+ws_archive_stand_in(WsStore *store, const WsImage *image, const char *tag, int fd, GError **error)
+{
+    StandIn layer;
+    return make_stand_in(image, &layer, error) &&
+           write_member_header(fd, LAYER_NAME, sizeof layer.tar, error) &&
+           (ws_fd_write_all(fd, layer.tar, sizeof layer.tar) ||
+            ws_fail_errno(error, "cannot write a tar file")) &&
+           write_description(store, image, tag, layer.hash, fd, error);
+}
+
+gboolean
+ws_archive_is_stand_in(const WsImage *image, const char *digest)
+{
+    StandIn layer;
+    return make_stand_in(image, &layer, NULL) && g_str_has_prefix(digest, "sha256:") &&
+           g_str_equal(digest + strlen("sha256:"), layer.hash);
 }

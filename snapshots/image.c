@@ -1,8 +1,12 @@
 #include "snapshots/image.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "common/fd.h"
 #include "common/files.h"
+#include "snapshots/archive.h"
 #include "snapshots/commit/folder.h"
 #include "snapshots/commit/writer.h"
 #include "snapshots/failure.h"
@@ -21,6 +25,7 @@ typedef struct {
     WsScratch *scratch; /* NULL for a layout */
     const WsProgress *progress;
     GCancellable *cancellable;
+    const GPtrArray *bases; /* whose stand-ins the image may have; or NULL */
 } Getter;
 
 void
@@ -107,6 +112,35 @@ ref_of_digest(const char *digest)
     return g_strconcat("images/sha256/", ws_digest_hex(digest), NULL);
 }
 
+static gboolean
+put_in_base(const Getter *self, const WsImage *base, WsManifest *manifest, const char *blob_folder,
+            GError **error)
+{
+    g_autofree char *draft = g_build_filename(blob_folder, "base", NULL);
+    ws_autofd int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    char hash[WS_CHECKSUM_SIZE];
+    if (fd < 0)
+        return ws_fail_errno(error, "cannot make %s", draft);
+    if (!ws_archive_layer(self->store, base, fd, hash, self->cancellable, error))
+        return FALSE;
+    g_autofree char *path = g_build_filename(blob_folder, hash, NULL);
+    g_free(manifest->layers->pdata[0]);
+    manifest->layers->pdata[0] = g_strconcat("sha256:", hash, NULL);
+    manifest->size += MAX(lseek(fd, 0, SEEK_CUR), 0);
+    return rename(draft, path) == 0 || ws_fail_errno(error, "cannot make %s", path);
+}
+
+static gboolean
+replace_stand_in(const Getter *self, WsManifest *manifest, const char *blob_folder, GError **error)
+{
+    for (guint i = 0; self->bases != NULL && manifest->layers->len > 0 && i < self->bases->len;
+         i++) {
+        if (ws_archive_is_stand_in(self->bases->pdata[i], manifest->layers->pdata[0]))
+            return put_in_base(self, self->bases->pdata[i], manifest, blob_folder, error);
+    }
+    return TRUE;
+}
+
 static char *
 fetch_commit(const Getter *self, GError **error)
 {
@@ -126,7 +160,9 @@ fetch_commit(const Getter *self, GError **error)
     g_autofree char *blob_folder =
         in_place ? ws_layout_blob_folder(self->reference)
                  : ws_skopeo_fetch_blobs(&skopeo, manifest, self->progress, error);
-    return blob_folder == NULL ? NULL : import(self, manifest, blob_folder, ref, error);
+    return blob_folder != NULL && replace_stand_in(self, manifest, blob_folder, error)
+               ? import(self, manifest, blob_folder, ref, error)
+               : NULL;
 }
 
 /* A name has characters that a ref may not, so the ref is its hash. */
@@ -173,7 +209,7 @@ ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *pr
     g_autoptr(WsReference) reference = ws_reference_parse(request->reference, error);
     if (reference == NULL)
         return NULL;
-    Getter getter = {store, reference, NULL, progress, cancellable};
+    Getter getter = {store, reference, NULL, progress, cancellable, NULL};
     g_autofree char *commit = find_commit(&getter, request, error);
     WsImage *image = commit == NULL ? NULL : load_image(store, commit, error);
     if (image == NULL)
@@ -182,13 +218,13 @@ ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *pr
 }
 
 WsImage *
-ws_image_get_saved(WsStore *store, int fd, const char *scratch_folder, const WsProgress *progress,
-                   GCancellable *cancellable, GError **error)
+ws_image_get_saved(WsStore *store, int fd, const GPtrArray *bases, const char *scratch_folder,
+                   const WsProgress *progress, GCancellable *cancellable, GError **error)
 {
     /* Not /proc/self, which for skopeo would be skopeo. */
     g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
     WsReference reference = {.kind = WS_REFERENCE_ARCHIVE, .location = path};
-    Getter getter = {store, &reference, NULL, progress, cancellable};
+    Getter getter = {store, &reference, NULL, progress, cancellable, bases};
     g_autofree char *commit = fetch_through_scratch(&getter, scratch_folder, error);
     return commit == NULL ? NULL : load_image(store, commit, error);
 }

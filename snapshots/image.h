@@ -35,9 +35,11 @@ WsImage *ws_image_get(WsStore *store, const WsImageRequest *request, const WsPro
                       GCancellable *cancellable, GError **error);
 
 /* The same for what `docker save` wrote of one image to the regular file @fd, which needs no name.
- */
-WsImage *ws_image_get_saved(WsStore *store, int fd, const char *scratch_folder,
-                            const WsProgress *progress, GCancellable *cancellable, GError **error);
+ * If it rests on the stand-in (see archive.h) of one of the WsImages in @bases, it gets that one's
+ * files in its place. */
+WsImage *ws_image_get_saved(WsStore *store, int fd, const GPtrArray *bases,
+                            const char *scratch_folder, const WsProgress *progress,
+                            GCancellable *cancellable, GError **error);
 
 /* The image with no files, which is made if the store lacks it. */
 WsImage *ws_image_get_empty(WsStore *store, GError **error);

@@ -32,7 +32,7 @@ build_lib = static_library('build',
   'build/feature-cache.c', 'build/feature-download.c', 'build/feature-fetch.c',
   'build/feature-launcher.c', 'build/feature-tar.c', 'build/feature-url.c', 'build/features.c',
   'build/compose.c',
-  'build/builder.c', 'build/disks.c', 'build/images.c', 'build/site.c', 'build/workshop.c',
+  'build/bases.c', 'build/builder.c', 'build/disks.c', 'build/images.c', 'build/site.c', 'build/workshop.c',
   link_with: [egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, libsoup],
 )

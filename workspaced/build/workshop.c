@@ -7,12 +7,11 @@
 #include "common/fd.h"
 #include "common/files.h"
 #include "devcontainer/dockerfile.h"
-#include "snapshots/archive.h"
+#include "workspaced/build/bases.h"
 
 /* Changes whenever the same inputs would give another image. */
 #define RECIPE_VERSION "dockerfile 1"
 
-#define BASE_TAG "localhost/workspaced/from:"   /* and the commit */
 #define BUILT_TAG "localhost/workspaced/built:" /* and the key */
 #define DOCKERFILE "/work/Dockerfile"
 
@@ -128,38 +127,6 @@ make_key(const Job *job, GError **error)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, inputs->str, -1);
 }
 
-static char *
-tag_of(const WsImage *image)
-{
-    return g_strconcat(BASE_TAG, image->commit, NULL);
-}
-
-/* Has the builder's Docker know @image as @name. The engine's log goes with the builder, so a
- * failure quotes it. */
-static gboolean
-load(WsWorkshop *workshop, const WsImage *image, const char *name, GError **error)
-{
-    static const char look_script[] = "docker tag \"$0\" \"$1\" 2>/dev/null || echo missing";
-    static const char load_script[] = "docker load >/dev/null && docker tag \"$0\" \"$1\" || "
-                                      "{ tail -n 5 " WS_TOOLS "/run/dockerd.log; exit 1; }";
-    const WsBuildSite *site = workshop->site;
-    ws_progress_step(site->progress, "Loading a base image into the builder");
-    g_autofree char *tag = tag_of(image);
-    WsBuilderCommand look = {.title = "Looking for an image",
-                             .argv = (const char *[]){"sh", "-c", look_script, tag, name, NULL}};
-    g_autofree char *missing = ws_builder_ask(workshop->builder, &look, error);
-    if (missing == NULL || *missing == '\0')
-        return missing != NULL;
-
-    ws_autofd int archive = ws_build_site_open_scratch(site, error);
-    WsBuilderCommand command = {.title = "Loading a base image",
-                                .argv = (const char *[]){"sh", "-c", load_script, tag, name, NULL},
-                                .input = &archive};
-    return archive >= 0 &&
-           ws_archive_image(site->store, image, tag, archive, site->cancellable, error) &&
-           ws_builder_run(workshop->builder, &command, error);
-}
-
 static gboolean
 write_file(WsWorkshop *workshop, const char *path, const char *text, GError **error)
 {
@@ -200,11 +167,11 @@ add_base(WsWorkshop *workshop, const char *name, const WsImage *image, GStrvBuil
          GError **error)
 {
     if (strchr(name, '@') == NULL)
-        return load(workshop, image, name, error);
-    g_autofree char *tag = tag_of(image);
+        return ws_base_load(workshop->site, workshop->builder, image, name, error);
+    g_autofree char *tag = ws_base_tag(image);
     g_autofree char *context = g_strconcat(name, "=docker-image://", tag, NULL);
     add_word(words, "--build-context=", context);
-    return load(workshop, image, tag, error);
+    return ws_base_load(workshop->site, workshop->builder, image, tag, error);
 }
 
 static gboolean
@@ -217,9 +184,10 @@ add_bases(const Job *job, GStrvBuilder *words, GError **error)
     }
     if (job->frontend == NULL)
         return TRUE;
-    g_autofree char *frontend = tag_of(job->frontend);
+    g_autofree char *frontend = ws_base_tag(job->frontend);
     add_word(words, "--build-arg=BUILDKIT_SYNTAX=", frontend);
-    return load(job->workshop, job->frontend, frontend, error);
+    return ws_base_load(job->workshop->site, job->workshop->builder, job->frontend, frontend,
+                        error);
 }
 
 static gboolean
@@ -250,8 +218,9 @@ run_buildkit(const Job *job, const char *tag, GError **error)
 }
 
 static WsImage *
-bring_out(WsWorkshop *workshop, const char *tag, GError **error)
+bring_out(const Job *job, const char *tag, GError **error)
 {
+    WsWorkshop *workshop = job->workshop;
     const WsBuildSite *site = workshop->site;
     ws_progress_step(site->progress, "Taking the image out of the builder");
     ws_autofd int archive = ws_build_site_open_scratch(site, error);
@@ -260,8 +229,8 @@ bring_out(WsWorkshop *workshop, const char *tag, GError **error)
                              .output = &archive};
     if (archive < 0 || !ws_builder_run(workshop->builder, &save, error))
         return NULL;
-    return ws_image_get_saved(site->store, archive, site->scratch_folder, site->progress,
-                              site->cancellable, error);
+    return ws_image_get_saved(site->store, archive, job->bases, site->scratch_folder,
+                              site->progress, site->cancellable, error);
 }
 
 /* An earlier build may have left anything in the builder, and an option can bring in files that
@@ -277,8 +246,7 @@ build_and_keep(const Job *job, const char *common_key, const char *own_key, GErr
                          *job->build->options == NULL;
     workshop->has_built = TRUE;
     g_autofree char *tag = g_strconcat(BUILT_TAG, own_key, NULL);
-    g_autoptr(WsImage) image =
-        run_buildkit(job, tag, error) ? bring_out(workshop, tag, error) : NULL;
+    g_autoptr(WsImage) image = run_buildkit(job, tag, error) ? bring_out(job, tag, error) : NULL;
     return image != NULL && ws_image_keep_built(store, own_key, image, error) &&
                    (!is_common || ws_image_keep_built(store, common_key, image, error))
                ? g_steal_pointer(&image)

@@ -134,7 +134,7 @@ what_docker_saves_is_read_from_a_file_with_no_name(void **state)
     assert_int_equal(g_unlink("saved"), 0);
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(WsImage) image = ws_image_get_saved(*state, fd, ".", NULL, NULL, &error);
+    g_autoptr(WsImage) image = ws_image_get_saved(*state, fd, NULL, ".", NULL, NULL, &error);
     assert_no_error(error);
     assert_text(*state, image->commit, "/rootfs/hello", "hello\n");
 }
