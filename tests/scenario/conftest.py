@@ -32,6 +32,7 @@ def stage():
     )
     for folder in ["docs", "examples"]:
         shutil.copytree(ROOT / folder, path / folder)
+    os.environ["SHELL"] = "/bin/sh"  # for ssh's proxy command: bash may read the user's files
     is_root = os.getuid() == 0
     if is_root:
         nobody = pwd.getpwnam("nobody")
@@ -190,7 +191,8 @@ def net(stage, host, shared, busybox):
 def toolbox(net):
     layer = Path(os.environ["WORKSPACED_TEST_TOOLBOX"]).read_bytes()
     image = images.write_layout(net.folder / "toolbox", (layer, ""))
-    workspace = net.host.up("tools", "--image", image, "--memory", "1G", "--disk", "4G")
+    settings = ["--memory", "1G", "--disk", "4G", "--auto-checkpoint", "exec"]
+    workspace = net.host.up("tools", "--image", image, *settings)
     net.host.run("cp", net.ca, "tools:/site-ca.crt")
     return workspace
 

@@ -10,6 +10,8 @@ from harness import SMALL, Host, Workspace, read_until
 from images import entry, tar, write_layout
 from registry import files_with_password
 
+pytestmark = pytest.mark.engine
+
 BUILD_TIMEOUT = 600
 STARTED = "Starting a builder VM"
 

@@ -9,7 +9,9 @@ from harness import read_until, wait_for
 from servers import connect
 from test_forward import forwarding
 
-SIZE = ["--memory", "1G", "--disk", "2G"]
+pytestmark = pytest.mark.engine
+
+SIZE = ["--memory", "2G", "--disk", "2G"]
 
 
 @pytest.fixture(scope="module")

@@ -24,9 +24,8 @@ def request(host, method, path, body=None, headers=None):
 
 
 def test_every_command_has_help_and_is_in_the_manual(host, stage):
-    manual = "".join(
-        (stage / "docs" / page).read_text() for page in ("commands.md", "history.md", "network.md")
-    )
+    pages = ["commands", "history", "network", "builds", "compose"]
+    manual = "".join((stage / "docs" / f"{page}.md").read_text() for page in pages)
     commands = re.findall(r"^  ([a-z-]+)  ", host.run("--help").out, re.MULTILINE)
     assert {"up", "exec", "rollback", "doctor"} <= set(commands)
     for command in commands:

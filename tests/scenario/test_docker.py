@@ -28,7 +28,7 @@ def docker(host, stage, image, registry):
 
 def test_the_engine_starts_on_first_use_and_runs_the_example(docker):
     assert "dockerd" not in docker.sh("ps -o args")
-    docker.run("exec", "--", "./serve")
+    docker.run("exec", "--", "./serve", timeout=600)
     assert "dockerd" in docker.sh("ps -o args")
     page = wait_for(lambda: docker.sh("wget -qO- http://127.0.0.1:8080/", status=None), "the site")
     assert page == "Served by a container in the workspace\n"

@@ -90,6 +90,7 @@ def test_events_is_one_timeline(net, tools):
     value = "never-in-the-timeline"
     net.host.run("secret", "add", "KEY", "--host", "api.example.test", input=value.encode())
     net.host.run("secret", "grant", "tools", "KEY")
+    tools.log()  # or the checkpoint might take over an automatic one, which has its own event
     start = tools.checkpoint()
     tools.sh('curl -sS -H "Authorization: $KEY" https://api.example.test/echo > /tmp/echoed')
     tools.run("ssh", "--", "curl -s http://denied.example.test >/dev/null; exit 4", status=4)

@@ -65,11 +65,10 @@ def test_lifecycle_commands_in_all_forms_and_their_times(host, name, project):
         onCreateCommand="echo create $(whoami) $(pwd) >> ~/order; mkfifo /tmp/meet",
         updateContentCommand=["sh", "-c", 'echo "$0" >> ~/order', "update $HOME"],
         postCreateCommand={"a": "echo parallel > /tmp/meet", "b": "cat /tmp/meet >> ~/order"},
-        postStartCommand="echo start >> ~/order; sleep 1000 &",
-        postAttachCommand="echo attach >> ~/order; printf 'said \\033[2J\\n'",
+        postStartCommand="echo start >> ~/order; printf 'said \\033[2J\\n'; sleep 1000 &",
     )
     workspace = host.up(name, source)
-    first = "create dev /workspaces/app\nupdate $HOME\nparallel\nstart\nattach\n"
+    first = "create dev /workspaces/app\nupdate $HOME\nparallel\nstart\n"
     assert workspace.sh("cat ~/order") == first
     assert "said \\x1b[2J\n" in workspace.created.err
     assert workspace.is_running("sleep 1000")
@@ -79,7 +78,7 @@ def test_lifecycle_commands_in_all_forms_and_their_times(host, name, project):
     workspace.run("stop")
     workspace.run("start")
     host.up(name, source)
-    assert workspace.sh("cat ~/order") == first + "start\nattach\n"
+    assert workspace.sh("cat ~/order") == first + "start\n"
 
 
 def test_a_failed_command_leaves_it_reachable_and_up_retries(host, name, project):

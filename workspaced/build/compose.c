@@ -61,6 +61,14 @@ forget_oldest(const char *folder)
         g_unlink(oldest);
 }
 
+guint64
+ws_compose_cache_drop(void)
+{
+    g_autofree char *folder = ws_home_path(MODELS_FOLDER);
+    guint64 space = ws_space_of(folder);
+    return ws_remove_tree(folder, NULL) ? space : 0;
+}
+
 gboolean
 ws_compose_read(WsWorkshop *workshop, WsPlan *plan, GError **error)
 {

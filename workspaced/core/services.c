@@ -225,17 +225,6 @@ sift(const WsSessionSite *site, Stage stage, GPtrArray *services, gboolean is_ov
     return states != NULL;
 }
 
-static gboolean
-pause_a_while(const WsSessionSite *site, GError **error)
-{
-    GPollFD cancelled = {0};
-    gboolean can_cancel = g_cancellable_make_pollfd(site->task->cancellable, &cancelled);
-    g_poll(&cancelled, can_cancel, POLL_MS);
-    if (can_cancel)
-        g_cancellable_release_fd(site->task->cancellable);
-    return !g_cancellable_set_error_if_cancelled(site->task->cancellable, error);
-}
-
 static void
 report_step(const WsSessionSite *site, const char *verb, const GPtrArray *services)
 {
@@ -250,7 +239,7 @@ await_conditions(const WsSessionSite *site, Stage stage, GError **error)
     g_autoptr(GPtrArray) services = services_of(site->record->plan->compose, stage);
     gint64 deadline_us = ws_deadline_in(PATIENCE_MS);
     for (guint reported = 0; services->len > 0; reported = services->len) {
-        if ((reported > 0 && !pause_a_while(site, error)) ||
+        if ((reported > 0 && !ws_pause(POLL_MS, site->task->cancellable, error)) ||
             !sift(site, stage, services, g_get_monotonic_time() > deadline_us, error))
             return FALSE;
         if (services->len > 0 && services->len != reported)
@@ -283,7 +272,7 @@ await_own_health(const WsSessionSite *site, GError **error)
         g_autofree char *title = g_strconcat("the healthcheck of ", plan->compose->service, NULL);
         if (run.ending.status == 0 || is_last)
             return check_run(&run, title, error);
-        if (!pause_a_while(site, error))
+        if (!ws_pause(POLL_MS, site->task->cancellable, error))
             return FALSE;
     }
 }

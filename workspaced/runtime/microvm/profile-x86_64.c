@@ -41,11 +41,14 @@ kernel_arguments(gboolean has_kvm)
     static GOnce tsc_khz = G_ONCE_INIT;
     if (has_kvm)
         return g_strdup(common);
-    /* The emulator does not speculate, so mitigations would only cost time. It keeps what it has
-     * translated by address, so a program at a random one is translated anew each time that it
-     * runs, which takes twice as long. */
-    return g_strdup_printf("%s mitigations=off norandmaps tsc=reliable tsc_early_khz=%zu", common,
-                           GPOINTER_TO_SIZE(g_once(&tsc_khz, measure_tsc_khz, NULL)));
+    /* mitigations: the emulator does not speculate, so they would only cost time.
+     * norandmaps: it keeps what it has translated by address, so a program at a random one is
+     * translated anew each time that it runs, which takes twice as long.
+     * clearcpuid: in QEMU 7.2, cmpxchg16b has left garbage in the flags, and the kernel's allocator
+     * crashed on it. Programs still see that instruction. */
+    return g_strdup_printf("%s mitigations=off norandmaps clearcpuid=cx16 tsc=reliable "
+                           "tsc_early_khz=%zu",
+                           common, GPOINTER_TO_SIZE(g_once(&tsc_khz, measure_tsc_khz, NULL)));
 }
 
 static char *
