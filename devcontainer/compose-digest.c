@@ -16,9 +16,9 @@
 
 /* A line that starts such a key's value, and one that goes on with it. */
 #define OPENING "^ *" READING_KEY ":(?: +" VALUE ")?" LINE_END
-#define SEQUEL                                                                                     \
-    "^ *(?:- +" VALUE "|(?:- +)?(?:path|file|service|required|env_file):(?: +" VALUE ")?"          \
-                                                                                     ")" LINE_END
+#define INNER_KEY "(?:- +)?(?:path|file|service|required|env_file):"
+#define MEMBER INNER_KEY "(?: +" VALUE ")?"
+#define SEQUEL "^ *(?:- +" VALUE "|" MEMBER ")" LINE_END
 
 /* What could hide one: another form, an escape, a key in ?-form or by alias, or a setting. */
 #define DOUBTFUL                                                                                   \

@@ -71,7 +71,8 @@ seed_volume(const char *volume, const char *target, GError **error)
     if (!ws_remove_tree(draft, error))
         return FALSE;
     if (posix_spawn(&pid, WS_TOOLS_BUSYBOX, NULL, NULL, argv, (char *[]){NULL}) != 0 ||
-        waitpid(pid, &status, 0) < 0 || status != 0 || rename(draft, volume) < 0)
+        waitpid(pid, &status, 0) < 0 || status != 0 || !make_parents(volume) ||
+        rename(draft, volume) < 0)
         return ws_fail(error, WS_ERROR_FAILED, "cannot copy %s into its volume; is the disk full?",
                        target);
     return TRUE;

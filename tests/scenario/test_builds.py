@@ -140,6 +140,12 @@ def test_only_an_edit_of_what_the_build_reads_starts_a_builder(built, scratch):
     assert built.host.names() == ["built"] and len(built.host.vm_groups()) == 1
 
 
+def test_a_rebuild_of_the_same_files_starts_no_builder(built):
+    done = built.workspace.run("rebuild")
+    assert STARTED not in done.err and "has been changed" not in done.err
+    assert built.workspace.sh("cat /word") == "two words\n"
+
+
 def test_prune_frees_built_images_and_the_builders_cache(built):
     host = built.host
     built.workspace.sh("touch /tmp/later")

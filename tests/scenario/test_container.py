@@ -35,6 +35,7 @@ def test_mounts_are_on_the_disk_and_history_names_them_as_they_are_seen(
         "source=cache,target=/cache",
         "source=modules,target=${containerWorkspaceFolder}/node_modules",
         "source=above,target=/workspaces",
+        "source=parts,target=/home,volume-subpath=one",
         "type=tmpfs,target=/fast",
         "type=bind,source=/elsewhere/.gitconfig,target=/home/dev/.gitconfig",
         "type=bind,source=/etc/localtime,target=/etc/localtime",
@@ -93,6 +94,12 @@ def test_the_probe_and_the_command_of_an_image(host, project, name, rich_image):
     assert workspace.sh("cat /tmp/booted") == "first\ndev /cache container\n" * 2
 
 
+def test_image_without_a_metadata_label(host, name, scratch, busybox):
+    image = images.write_layout(scratch / "oci", busybox, config={"Labels": {"team": "x"}})
+    workspace = host.up(name, "--image", image)
+    assert workspace.sh("id -un") == "root\n" and "label" not in workspace.created.err
+
+
 def test_no_probe_and_no_command(host, project, name, rich_image):
     workspace = host.up(name, project(image=rich_image, userEnvProbe="none"))
     wait_for(lambda: workspace.sh("cat /tmp/booted", status=None), "the entrypoint")
@@ -102,15 +109,19 @@ def test_no_probe_and_no_command(host, project, name, rich_image):
 def test_what_is_not_waited_for_goes_on_in_the_background(host, project, name):
     source = project(
         waitFor="onCreateCommand",
-        onCreateCommand="mkfifo /tmp/create /tmp/attach",
+        onCreateCommand="mkfifo /tmp/create /tmp/start /tmp/attach",
         postCreateCommand="cat /tmp/create >/tmp/created",
+        postStartCommand="cat /tmp/start",
         postAttachCommand="cat /tmp/attach >>/tmp/attached",
     )
     workspace = host.up(name, source)
+    assert "egress.setup applies to all that runs in it" in workspace.created.err
     assert workspace.state() == "creating"
     workspace.sh("echo go >/tmp/create")
     wait_for(lambda: workspace.json("status")["set_up"], "the set-up")
     assert workspace.run("show", "created", "/tmp/created").out == "go\n"
+    workspace.checkpoint()
+    workspace.sh("echo go >/tmp/start")
 
     def attach(word):
         workspace.sh(f"echo {word} >/tmp/attach")

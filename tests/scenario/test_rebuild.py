@@ -94,6 +94,19 @@ def test_a_rebuild_that_fails_changes_nothing(host, project, name, image, regist
     assert describe(workspace) == "root junk"
 
 
+def test_the_review_has_what_lies_outside_the_configs_folder(host, project, name):
+    source = project(features={"../tool": {}})
+    (source / "real").mkdir()
+    (source / "tool").symlink_to("real")
+    (source / "real/devcontainer-feature.json").write_text('{"id": "tool", "version": "1.0.0"}')
+    (source / "real/install.sh").write_text("echo first >/version\n")
+    workspace = host.up(name, source)
+    workspace.sh("echo 'echo second >/version' >real/install.sh; touch unrelated")
+    shown = workspace.run("rebuild").err
+    assert "+echo second >/version" in shown and "unrelated" not in shown
+    assert workspace.sh("cat /version") == "second\n"
+
+
 def test_only_the_config_that_was_shown_is_used(host, project, name, image):
     workspace = host.up(name, project())
     write_config(workspace, image=image, containerEnv={"EDITION": "shown"})

@@ -17,6 +17,7 @@ typedef struct {
     WsRuntime *runtime;
     WsGate *gate;
     const char *scratch_folder;
+    const char *ref;           /* --ref, or NULL */
     const char *granted_image; /* --image, or NULL */
     guint cpus;
     guint memory_mib;

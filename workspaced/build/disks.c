@@ -90,7 +90,10 @@ ws_builder_disk_open(const WsBuildSite *site, const char *cache_id, GError **err
     g_autofree char *name = g_strdup_printf(WS_BUILDERS_FOLDER "/%s-%" G_GUINT64_FORMAT, cache_id,
                                             site->disk_size >> 20);
     disk->home = ws_home_path(name);
-    if ((disk->claim = ws_store_claim(site->store, name, site->cancellable, error)) == NULL)
+    site->lend_store(site->lender, TRUE);
+    disk->claim = ws_store_claim(site->store, name, site->cancellable, error);
+    site->lend_store(site->lender, FALSE);
+    if (disk->claim == NULL)
         return NULL;
     if (g_rename(disk->home, disk->folder) == 0 && is_whole(disk) && !site->no_cache &&
         ws_space_of(disk->folder) < site->disk_size / 2)

@@ -17,8 +17,8 @@
 
 struct WsWorkshop {
     const WsBuildSite *site;
-    const WsPlan *plan;
     char *source;
+    char *cache_id;     /* a stranger's branch must not share the cache of another */
     WsBuilder *builder; /* NULL until it is needed */
     gboolean has_built;
 };
@@ -28,7 +28,10 @@ ws_workshop_new(const WsBuildSite *site, const WsPlan *plan)
 {
     g_autofree char *origin = g_canonicalize_filename(
         g_path_is_absolute(plan->local_folder) ? plan->local_folder : plan->folder_name, "/");
-    WsWorkshop workshop = {site, plan, g_build_filename("/host", origin, NULL), NULL, FALSE};
+    g_autofree char *identity = g_strjoin(" ", plan->id, site->ref, NULL);
+    WsWorkshop workshop = {site, g_build_filename("/host", origin, NULL),
+                           g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1), NULL,
+                           FALSE};
     return g_memdup2(&workshop, sizeof workshop);
 }
 
@@ -36,6 +39,7 @@ void
 ws_workshop_free(WsWorkshop *workshop)
 {
     g_clear_pointer(&workshop->builder, ws_builder_free);
+    g_free(workshop->cache_id);
     g_free(workshop->source);
     g_free(workshop);
 }
@@ -64,7 +68,7 @@ ws_workshop_open(WsWorkshop *workshop, GError **error)
         .title = "Clearing the builder",
         .argv = (const char *[]){"sh", "-c", "rm -rf /host /work && mkdir -p /work \"$0\"",
                                  has_source ? parent : workshop->source, NULL}};
-    g_autoptr(WsBuilder) builder = ws_builder_start_cached(site, workshop->plan->id, error);
+    g_autoptr(WsBuilder) builder = ws_builder_start_cached(site, workshop->cache_id, error);
     if (builder != NULL && ws_builder_run(builder, &clear, error) &&
         (!has_source || ws_builder_unpack(builder, site->source_fd, workshop->source, error)))
         workshop->builder = g_steal_pointer(&builder);
@@ -263,7 +267,7 @@ ws_workshop_build(WsWorkshop *workshop, const WsBuild *build, GError **error)
         job.dockerfile != NULL && fetch_bases(&job, error) ? make_key(&job, error) : NULL;
     if (common_key == NULL)
         return NULL;
-    g_autofree char *owned = g_strjoin(" ", common_key, workshop->plan->id, NULL);
+    g_autofree char *owned = g_strjoin(" ", common_key, workshop->cache_id, NULL);
     g_autofree char *own_key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owned, -1);
 
     WsImage *image = NULL;

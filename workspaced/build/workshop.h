@@ -6,7 +6,7 @@
 
 typedef struct WsWorkshop WsWorkshop;
 
-/* Borrows both. */
+/* Borrows @site. */
 WsWorkshop *ws_workshop_new(const WsBuildSite *site, const WsPlan *plan);
 void ws_workshop_free(WsWorkshop *workshop);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsWorkshop, ws_workshop_free)

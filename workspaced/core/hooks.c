@@ -123,24 +123,68 @@ ws_hooks_run_at(const WsSessionSite *site, WsHook hook, guint64 timeout_ms, GErr
     return TRUE;
 }
 
+/* With no turn, as these may never end: a development server, say. */
+static void
+run_in_background(WsWorkspace *workspace, WsHook first)
+{
+    WsTask task = {.core = workspace->core};
+    g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
+    g_autoptr(WsRecord) record = ws_record_load(task.core->catalog, workspace->id, NULL);
+    WsSessionSite site = {&task, record, guest, workspace->gate, workspace};
+    g_autoptr(GError) error = NULL;
+    for (WsHook hook = first; guest != NULL && record != NULL && hook < WS_HOOK_COUNT; hook++) {
+        if (!ws_hooks_run_at(&site, hook, 0, &error))
+            break;
+    }
+    if (error != NULL && !ws_guest_is_lost(guest))
+        ws_events_note(workspace, 0, "%s", error->message);
+    g_atomic_int_add(&workspace->background_hooks, -1);
+    ws_workspace_unref(workspace);
+}
+
+static void
+start_in_background(gpointer workspace)
+{
+    run_in_background(workspace, WS_HOOK_POST_START);
+}
+
+static void
+attach_in_background(gpointer workspace)
+{
+    run_in_background(workspace, WS_HOOK_POST_ATTACH);
+}
+
 static gboolean
-run_hook(WsTurn *turn, WsHook hook, GError **error)
+run_commands(WsTurn *turn, WsHook hook, guint64 timeout_ms, GError **error)
 {
     WsWorkspace *workspace = turn->workspace;
     WsSessionSite site = {turn->task, turn->record, workspace->machine->guest, workspace->gate,
                           workspace};
-    gboolean is_empty = turn->record->plan->hooks[hook]->len == 0;
-    if (!is_empty && !(choose_network(turn, hook, error) && ws_hooks_run_at(&site, hook, 0, error)))
+    if (!choose_network(turn, hook, error))
         return FALSE;
+    if (hook == WS_HOOK_POST_START && turn->record->plan->wait_for < hook) {
+        g_atomic_int_inc(&workspace->background_hooks);
+        ws_run_on_worker(start_in_background, ws_workspace_ref(workspace));
+        return TRUE;
+    }
+    gboolean has_passed = ws_hooks_run_at(&site, hook, timeout_ms, error);
     /* Such commands often add to the shell's start-up files. */
-    if (!is_empty)
-        ws_environment_forget_probe(workspace);
+    ws_environment_forget_probe(workspace);
+    return has_passed;
+}
+
+static gboolean
+run_hook(WsTurn *turn, WsHook hook, guint64 timeout_ms, GError **error)
+{
+    gboolean is_empty = turn->record->plan->hooks[hook]->len == 0;
+    if (!is_empty && !run_commands(turn, hook, timeout_ms, error))
+        return FALSE;
     turn->record->lifecycle.next_hook = hook == WS_HOOK_POST_START ? WS_HOOK_COUNT : hook + 1;
     return is_empty || ws_turn_save(turn, error);
 }
 
 gboolean
-ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
+ws_hooks_run(WsTurn *turn, WsHook last, guint64 timeout_ms, GError **error)
 {
     WsRecord *record = turn->record;
     WsGate *gate = turn->workspace->gate;
@@ -150,7 +194,7 @@ ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
                           turn->workspace};
     gboolean are_services_up = ws_services_start(&site, &failure);
     while (are_services_up && record->lifecycle.next_hook <= last &&
-           run_hook(turn, record->lifecycle.next_hook, &failure))
+           run_hook(turn, record->lifecycle.next_hook, timeout_ms, &failure))
         continue;
     ws_network_set_setting_up(turn->workspace, FALSE, failure == NULL ? &failure : NULL);
 
@@ -169,33 +213,18 @@ ws_hooks_run(WsTurn *turn, WsHook last, GError **error)
                    failure->message, record->name, *lines != '\0' ? "\n" : "", lines);
 }
 
-static void
-attach(gpointer data)
-{
-    g_autoptr(WsWorkspace) workspace = data;
-    WsTask task = {.core = workspace->core};
-    g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
-    g_autoptr(WsRecord) record = ws_record_load(task.core->catalog, workspace->id, NULL);
-    WsSessionSite site = {&task, record, guest, workspace->gate, workspace};
-    g_autoptr(GError) error = NULL;
-    if (guest != NULL && record != NULL && record->lifecycle.is_set_up &&
-        !ws_hooks_run_at(&site, WS_HOOK_POST_ATTACH, 0, &error) && !ws_guest_is_lost(guest))
-        ws_events_note(workspace, 0, "%s", error->message);
-    g_atomic_int_set(&workspace->is_attaching, FALSE);
-}
-
 void
 ws_hooks_attach_later(WsWorkspace *workspace, const WsPlan *plan)
 {
     if (plan->hooks[WS_HOOK_POST_ATTACH]->len > 0 &&
-        !g_atomic_int_exchange(&workspace->is_attaching, TRUE))
-        ws_run_on_worker(attach, ws_workspace_ref(workspace));
+        g_atomic_int_compare_and_exchange(&workspace->background_hooks, 0, 1))
+        ws_run_on_worker(attach_in_background, ws_workspace_ref(workspace));
 }
 
 gboolean
-ws_hooks_are_due(const WsPlan *plan, WsHook first)
+ws_hooks_exist(const WsPlan *plan, WsHook first, WsHook last)
 {
-    for (WsHook hook = first; hook <= WS_HOOK_POST_START; hook++) {
+    for (WsHook hook = first; hook <= last; hook++) {
         if (plan->hooks[hook]->len > 0)
             return TRUE;
     }

@@ -18,7 +18,7 @@ wake(WsTurn *turn, GError **error)
         return FALSE;
     ws_ticket_yield(turn->ticket, turn->task->cancellable);
     if (record->lifecycle.is_set_up)
-        return ws_hooks_run(turn, WS_HOOK_POST_START, error) && ws_turn_save(turn, error);
+        return ws_hooks_run(turn, WS_HOOK_POST_START, 0, error) && ws_turn_save(turn, error);
     WsWorkspace *workspace = turn->workspace;
     WsSessionSite site = {turn->task, record, workspace->machine->guest, workspace->gate,
                           workspace};
@@ -183,7 +183,7 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
     if (service == NULL)
         ws_session_spec_complete(spec,
                                  &(WsSessionSite){task, record, guest, workspace->gate, workspace});
-    if (spec->kind == WS_SESSION_SHELL && spec->argv[0] == NULL)
+    if (spec->kind == WS_SESSION_SHELL && spec->argv[0] == NULL && record->lifecycle.is_set_up)
         ws_hooks_attach_later(workspace, record->plan);
     *out_admission = (WsAdmission){ws_guest_ref(guest), ws_gate_ref(workspace->gate),
                                    ws_trace_begin(workspace, record, guest, spec), NULL};

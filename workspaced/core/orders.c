@@ -236,7 +236,7 @@ describe_word(GString *frame, char *word)
 static GString *
 describe_frame(const WsPlan *plan)
 {
-    GString *frame = g_string_new(plan->has_docker ? "docker" : "");
+    GString *frame = g_string_new(NULL);
     describe_word(frame, plan->image);
     describe_words(frame, (char *[]){plan->source_target, plan->workspace_folder,
                                      plan->container_user, plan->remote_user, NULL});
@@ -250,6 +250,13 @@ describe_frame(const WsPlan *plan)
         describe_word(frame, feature->reference);
         describe_words(frame, feature->options);
     }
+    return frame;
+}
+
+static GString *
+describe_mounts(const WsPlan *plan)
+{
+    GString *frame = g_string_new(plan->has_docker ? "docker" : "");
     for (guint i = 0; i < plan->mounts->len; i++) {
         const WsMount *mount = plan->mounts->pdata[i];
         describe_words(frame, (char *[]){mount->target, mount->place, NULL});
@@ -264,5 +271,13 @@ ws_plans_share_frame(const WsPlan *a, const WsPlan *b)
 {
     g_autoptr(GString) first = describe_frame(a);
     g_autoptr(GString) second = describe_frame(b);
+    return g_string_equal(first, second);
+}
+
+gboolean
+ws_plans_share_mounts(const WsPlan *a, const WsPlan *b)
+{
+    g_autoptr(GString) first = describe_mounts(a);
+    g_autoptr(GString) second = describe_mounts(b);
     return g_string_equal(first, second);
 }

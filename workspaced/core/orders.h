@@ -25,6 +25,9 @@ WsOrder *ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSi
                         GError **error);
 
 /* Whether a disk that was made for the one suits the other: they agree on what the image is made
- * of, users, folders and mounts.
+ * of, users and folders.
  */
 gboolean ws_plans_share_frame(const WsPlan *a, const WsPlan *b);
+
+/* Whether a container that runs with the one suits the other too. */
+gboolean ws_plans_share_mounts(const WsPlan *a, const WsPlan *b);

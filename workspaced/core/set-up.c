@@ -6,12 +6,16 @@
 #include "workspaced/core/seal.h"
 #include "workspaced/core/services.h"
 
+/* While a creation command runs, the workspace has the network rules for set-up. A config must not
+ * keep those for ever by one that nobody waits for. */
+#define BACKGROUND_MINUTES 30
+
 /* With no lifecycle command and no service, the state before them is also the state after. */
 WsLifecycle
 ws_set_up_lifecycle(const WsPlan *plan)
 {
-    gboolean is_set_up =
-        !ws_hooks_are_due(plan, WS_HOOK_ON_CREATE) && !ws_compose_has_services(plan->compose);
+    gboolean is_set_up = !ws_hooks_exist(plan, WS_HOOK_ON_CREATE, WS_HOOK_POST_START) &&
+                         !ws_compose_has_services(plan->compose);
     return (WsLifecycle){is_set_up ? WS_HOOK_COUNT : WS_HOOK_ON_CREATE, is_set_up};
 }
 
@@ -42,11 +46,11 @@ ws_set_up_begin(WsTurn *turn, GError **error)
 /* A rebuild moves no tag, so that `audit` still sees what the source and the volumes have gained.
  */
 static gboolean
-finish(WsTurn *turn, GError **error)
+finish(WsTurn *turn, guint64 timeout_ms, GError **error)
 {
     const char *tags[] = {turn->record->edition == 0 ? WS_TAG_CREATED : NULL, NULL};
     WsLabel label = {WS_CAUSE_SET_UP, "After the lifecycle commands", NULL};
-    if (!ws_hooks_run(turn, WS_HOOK_POST_START, error) ||
+    if (!ws_hooks_run(turn, WS_HOOK_POST_START, timeout_ms, error) ||
         !ws_turn_apply(turn, WS_EVENT_HOOKS_PASSED, error) ||
         (!turn->record->lifecycle.is_set_up && !ws_seal_checkpoint(turn, &label, tags, error)))
         return FALSE;
@@ -64,7 +68,7 @@ finish_in_background(gpointer data)
     g_autoptr(GError) error = NULL;
     g_autoptr(WsTurn) turn = ws_turn_begin_on(&task, workspace, WS_PLACE_YIELDING, NULL);
     if (turn != NULL && workspace->machine != NULL && turn->record->state != WS_STATE_FAILED &&
-        !finish(turn, &error))
+        !finish(turn, BACKGROUND_MINUTES * 60 * 1000, &error))
         g_message("%s: %s", turn->record->name, error->message);
 }
 
@@ -74,14 +78,18 @@ ws_set_up_finish(WsTurn *turn, GError **error)
     const WsRecord *record = turn->record;
     WsHook awaited = record->plan->wait_for;
     if (record->failure != NULL ||
-        !ws_hooks_are_due(record->plan, MAX(awaited + 1, record->lifecycle.next_hook)))
-        return finish(turn, error);
-    if (!ws_hooks_run(turn, awaited, error))
+        !ws_hooks_exist(record->plan, MAX(awaited + 1, record->lifecycle.next_hook),
+                        WS_HOOK_POST_CREATE))
+        return finish(turn, 0, error);
+    if (!ws_hooks_run(turn, awaited, 0, error))
         return FALSE;
-    ws_progress_step(turn->task->progress,
-                     "The commands after %s go on in the background; `workspace status %s` tells "
-                     "how they end",
-                     ws_hook_name(awaited), record->name);
+    g_autofree char *warning =
+        g_strdup_printf("the commands after %s go on in the background, for up to %d minutes each. "
+                        "Until `workspace "
+                        "status %s` no longer says \"creating\", egress.setup applies to all that "
+                        "runs in it, and no secret",
+                        ws_hook_name(awaited), BACKGROUND_MINUTES, record->name);
+    ws_progress_warn(turn->task->progress, warning);
     ws_run_on_worker(finish_in_background, ws_workspace_ref(turn->workspace));
     return TRUE;
 }

@@ -138,7 +138,7 @@ replan(WsTurn *turn, const WsOrder *order, GError **error)
     if (plan == NULL)
         return FALSE;
     ws_provision_warn(turn->task, plan);
-    if (!ws_plans_share_frame(plan, record->plan))
+    if (!ws_plans_share_frame(plan, record->plan) || !ws_plans_share_mounts(plan, record->plan))
         return ws_fail(error, WS_ERROR_CONFLICT,
                        "the config now has another image, user, folder or mount than %s was made "
                        "with; run `workspace delete %s` first, or change the workspace's own copy "

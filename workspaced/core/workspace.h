@@ -18,9 +18,9 @@ typedef struct {
     GQueue trials; /* see trial.h */
 
     WsGate *gate;
-    GMutex policy_lock; /* from loading a policy until the gate has it: see network.h */
-    gint is_setting_up; /* atomic */
-    gint is_attaching;  /* atomic: postAttachCommand runs */
+    GMutex policy_lock;    /* from loading a policy until the gate has it: see network.h */
+    gint is_setting_up;    /* atomic */
+    gint background_hooks; /* atomic: how many runs of lifecycle commands go on with no turn */
 
     /* These three belong to the holder of the turn. */
     WsMachine *machine;

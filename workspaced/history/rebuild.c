@@ -73,8 +73,9 @@ replace_image(WsMove *move, WsRebuild *result, GError **error)
     next->edition = turn->record->last_number + 1;
     next->lifecycle = ws_set_up_lifecycle(next->plan);
     WsLabel label = {WS_CAUSE_SET_UP, "Rebuilt: a new image, and the volumes", NULL};
-    return commit != NULL && build_disk(move, next, commit, error) &&
-           prepare_disk(move, next, error) &&
+    /* The next review starts from this state, so it must hold no edit that nobody has seen. */
+    return commit != NULL && ws_review_check_current(view, result->review, commit, error) &&
+           build_disk(move, next, commit, error) && prepare_disk(move, next, error) &&
            ws_move_switch(move, &(WsArrival){present, &label, NULL, next}, error);
 }
 

@@ -11,6 +11,7 @@
 #include "devcontainer/order.h"
 #include "snapshots/archive.h"
 #include "snapshots/patch.h"
+#include "workspaced/history/changes.h"
 
 #define CONFIG_FOLDER ".devcontainer"
 #define MAX_PATCH_SIZE (4 * 1024 * 1024)
@@ -20,6 +21,8 @@ ws_review_free(WsReview *review)
 {
     g_clear_pointer(&review->record, ws_record_free);
     ws_fd_clear(&review->source_fd);
+    g_free(review->commit);
+    g_strfreev(review->places);
     g_free(review->patch);
     g_free(review->digest);
     g_strfreev(review->warnings);
@@ -90,24 +93,90 @@ plan_next(const WsView *view, WsReview *review, const WsReviewRequest *request, 
     return next->plan != NULL;
 }
 
+typedef struct {
+    WsTree *tree;
+    GStrvBuilder *places;
+} Watch;
+
+/* Both @path, and where its links lead, as a build follows those. */
 static void
-watch(GStrvBuilder *places, const char *path)
+watch(const Watch *self, const char *path)
 {
-    g_autofree char *place = g_build_filename(WS_DISK_SOURCE, path, NULL);
-    if (path != NULL && ws_is_source_path(path) && !g_str_equal(path, "."))
-        g_strv_builder_add(places, place);
+    static const WsPathMap source_alone = {{"/source"}, "/source", NULL, FALSE};
+    if (path == NULL)
+        return;
+    g_autofree char *written = g_canonicalize_filename(path, WS_DISK_SOURCE);
+    g_autofree char *real = ws_path_to_disk(&source_alone, self->tree, path, TRUE, NULL);
+    if (g_str_has_prefix(written, WS_DISK_SOURCE "/"))
+        g_strv_builder_add(self->places, written);
+    if (real != NULL && g_str_has_prefix(real, WS_DISK_SOURCE "/"))
+        g_strv_builder_add(self->places, real);
 }
 
 static void
-watch_plan(GStrvBuilder *places, const WsPlan *plan)
+watch_all(const Watch *self, GStrv paths)
+{
+    for (; paths != NULL && *paths != NULL; paths++)
+        watch(self, *paths);
+}
+
+static void
+watch_build(const Watch *self, const WsBuild *build)
+{
+    watch(self, build != NULL ? build->dockerfile : NULL);
+}
+
+static void
+watch_plan(const Watch *self, const WsPlan *plan)
 {
     g_autofree char *folder =
-        plan->config_path != NULL ? g_path_get_dirname(plan->config_path) : NULL;
-    watch(places, folder);
-    watch(places, plan->build != NULL ? plan->build->dockerfile : NULL);
-    for (GStrv file = plan->compose != NULL ? plan->compose->files : NULL;
-         file != NULL && *file != NULL; file++)
-        watch(places, *file);
+        g_path_get_dirname(plan->config_path != NULL ? plan->config_path : "");
+    watch(self, folder);
+    watch_build(self, plan->build);
+    watch_all(self, plan->env_files);
+    for (guint i = 0; i < plan->features->len; i++) {
+        const char *reference = ((const WsFeatureRequest *)plan->features->pdata[i])->reference;
+        g_autofree char *path = g_build_filename(folder, reference, NULL);
+        watch(self, reference[0] == '.' ? path : NULL);
+    }
+    const WsCompose *compose = plan->compose;
+    watch_all(self, compose != NULL ? compose->files : NULL);
+    for (guint i = 0; compose != NULL && compose->services != NULL && i < compose->services->len;
+         i++)
+        watch_build(self, ((const WsService *)compose->services->pdata[i])->build);
+}
+
+static GStrv
+list_places(const WsView *view, const WsReview *review, GError **error)
+{
+    g_autoptr(WsTree) tree = ws_tree_open(view->store, review->commit, error);
+    if (tree == NULL)
+        return NULL;
+    g_autoptr(GStrvBuilder) places = g_strv_builder_new();
+    Watch self = {tree, places};
+    watch_all(&self, (char *[]){CONFIG_FOLDER, ".devcontainer-lock.json", NULL});
+    watch_plan(&self, view->record->plan);
+    watch_plan(&self, review->record->plan);
+    return g_strv_builder_end(places);
+}
+
+static gboolean
+is_edit(gpointer item, gpointer unused)
+{
+    const WsChange *change = item;
+    return !change->is_folder &&
+           !(change->kind == WS_CHANGE_MODIFIED && ws_entry_same_file(change->old, change->new));
+}
+
+static GPtrArray *
+find_edits(const WsView *view, const WsReview *review, const char *old, const char *new,
+           GError **error)
+{
+    GPtrArray *changes = ws_diff(view->store, old, new, (const char *const *)review->places,
+                                 view->task->cancellable, error);
+    if (changes != NULL)
+        ws_array_filter(changes, is_edit, NULL);
+    return changes;
 }
 
 /* The oldest checkpoint of the present edition has the files that it was built from. */
@@ -123,27 +192,21 @@ find_built_commit(WsView *view, GError **error)
 }
 
 static gboolean
-add_files(WsView *view, const WsPlan *next, const char *commit, GString *patch, GError **error)
+add_files(WsView *view, const WsReview *review, GString *patch, GChecksum *digest, GError **error)
 {
-    g_autoptr(GStrvBuilder) watched = g_strv_builder_new();
-    watch(watched, CONFIG_FOLDER);
-    watch_plan(watched, view->record->plan);
-    watch_plan(watched, next);
-    g_auto(GStrv) places = g_strv_builder_end(watched);
     const char *built = find_built_commit(view, error);
     g_autoptr(GPtrArray) changes =
-        built == NULL ? NULL
-                      : ws_diff(view->store, built, commit, (const char *const *)places,
-                                view->task->cancellable, error);
+        built == NULL ? NULL : find_edits(view, review, built, review->commit, error);
     for (guint i = 0; changes != NULL && i < changes->len; i++) {
         WsChange change = *(const WsChange *)changes->pdata[i];
         change.path += strlen(WS_DISK_SOURCE "/");
-        if (change.is_folder || g_strcmp0(change.path, next->config_path) == 0 ||
-            (change.kind == WS_CHANGE_MODIFIED && ws_entry_same_file(change.old, change.new)))
+        if (g_strcmp0(change.path, review->record->plan->config_path) == 0)
             continue;
         g_autofree char *text = ws_patch_format(view->store, &change, error);
         if (text == NULL)
             return FALSE;
+        if (change.new != NULL)
+            g_checksum_update(digest, (const guchar *)change.new->object, -1);
         if (g_string_append(patch, text)->len > MAX_PATCH_SIZE)
             return ws_fail(error, WS_ERROR_UNSUPPORTED,
                            "the changes to the config's folder are too big to be shown");
@@ -153,17 +216,21 @@ add_files(WsView *view, const WsPlan *next, const char *commit, GString *patch, 
 
 /* The config in use need not be the one in that checkpoint: `up` may have been given a mended one.
  */
-static char *
-describe_changes(WsView *view, const WsRecord *next, const char *commit, GError **error)
+static gboolean
+describe_changes(WsView *view, WsReview *review, GError **error)
 {
+    const WsOrder *next = review->record->order;
     const char *before = view->record->order->config_text;
-    const char *after = next->order->config_text;
     g_autoptr(GString) patch = g_string_new(NULL);
-    return (g_strcmp0(before, after) == 0 ||
-            ws_patch_append_texts(patch, next->order->config_path, before, after, error)) &&
-                   add_files(view, next->plan, commit, patch, error)
-               ? g_strdup(patch->str)
-               : NULL;
+    g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
+    if ((g_strcmp0(before, next->config_text) != 0 &&
+         !ws_patch_append_texts(patch, next->config_path, before, next->config_text, error)) ||
+        !add_files(view, review, patch, digest, error))
+        return FALSE;
+    g_checksum_update(digest, (const guchar *)patch->str, (gssize)patch->len);
+    review->patch = g_strdup(patch->str);
+    review->digest = g_strdup(g_checksum_get_string(digest));
+    return TRUE;
 }
 
 WsReview *
@@ -171,6 +238,7 @@ ws_review_new(WsView *view, const char *commit, const WsReviewRequest *request, 
 {
     const WsTask *task = view->task;
     g_autoptr(WsReview) review = g_new0(WsReview, 1);
+    review->commit = g_strdup(commit);
     review->source_fd = open(task->core->scratch_folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (review->source_fd < 0)
         return ws_fail_errno_null(error, "cannot make a file in %s", task->core->scratch_folder);
@@ -178,12 +246,25 @@ ws_review_new(WsView *view, const char *commit, const WsReviewRequest *request, 
     if (!ws_archive_folder(view->store, commit, WS_DISK_SOURCE, review->source_fd,
                            task->cancellable, error) ||
         !plan_next(view, review, request, error) ||
-        (review->patch = describe_changes(view, review->record, commit, error)) == NULL)
+        (review->places = list_places(view, review, error)) == NULL ||
+        !describe_changes(view, review, error))
         return NULL;
-    review->digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, review->patch, -1);
     const GPtrArray *warnings = review->record->plan->warnings;
     review->warnings = g_new0(char *, warnings->len + 1);
     for (guint i = 0; i < warnings->len; i++)
         review->warnings[i] = g_strdup(warnings->pdata[i]);
     return g_steal_pointer(&review);
+}
+
+gboolean
+ws_review_check_current(const WsView *view, const WsReview *review, const char *commit,
+                        GError **error)
+{
+    g_autoptr(GPtrArray) changes = find_edits(view, review, review->commit, commit, error);
+    if (changes == NULL || changes->len == 0)
+        return changes != NULL;
+    const char *place = ((const WsChange *)changes->pdata[0])->path;
+    return ws_fail(error, WS_ERROR_CONFLICT,
+                   "%s has changed during the build; run the command once more",
+                   place + strlen(WS_DISK_SOURCE "/"));
 }
