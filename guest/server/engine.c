@@ -87,7 +87,8 @@ run_dockerd(const WsEngine *engine)
     vacate_top_cgroup();
     cover_runtime_state();
 
-    char *const argv[] = {WS_TOOLS "/bin/dockerd", "--host=fd://", "--exec-root=/run/docker",
+    char program[] = WS_TOOLS "/bin/dockerd";
+    char *const argv[] = {program, "--host=fd://", "--exec-root=/run/docker",
                           "--pidfile=/run/docker/dockerd.pid", NULL};
     char *const env[] = {"PATH=" WS_TOOLS "/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                          "XTABLES_LIBDIR=" WS_TOOLS "/lib/xtables",

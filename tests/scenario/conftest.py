@@ -100,6 +100,12 @@ def shared(host, image):
     return host.up("shared", "--image", image)
 
 
+@pytest.fixture(scope="session")
+def big_template(host, image):
+    """Boots the template of a builder's size, for other hosts to borrow."""
+    host.up("big", "--image", image, "--memory", "2G").run("delete", "--yes")
+
+
 def free_name(host):
     name = f"ws{next(numbers)}"
     yield name

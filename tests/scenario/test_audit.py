@@ -129,6 +129,7 @@ def test_a_packages_own_files_do_not_bury_what_its_script_plants(workspace):
     assert len(audit(workspace, "--all")) == 40
 
 
+@pytest.mark.slow
 def test_real_tools_raise_nothing_until_a_script_plants_something(tools):
     start = tools.checkpoint()
     tools.sh(

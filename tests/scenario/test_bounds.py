@@ -30,6 +30,7 @@ def places_with(host, needle):
     return places
 
 
+@pytest.mark.slow
 def test_a_long_history_keeps_a_short_chain_and_every_state(own_host, image):
     host = own_host()
     workspace = host.up("long", "--image", image)
@@ -60,6 +61,7 @@ def test_a_long_history_keeps_a_short_chain_and_every_state(own_host, image):
     assert "warning: " not in (host.home / "daemon.log").read_text()
 
 
+@pytest.mark.slow
 def test_seals_that_are_never_committed_are_merged_too(host, workspace):
     workspace.run("update", "--auto-checkpoint", "off")
     workspace.sh("echo kept > /file")

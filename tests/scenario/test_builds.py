@@ -46,7 +46,7 @@ def write(folder, files):
 
 
 @pytest.fixture(scope="module")
-def built(stage, host, shared, busybox, private_registry):
+def built(stage, host, shared, big_template, busybox, private_registry):
     """A workspace from DOCKERFILE and a Feature, with a daemon of its own."""
     folder = stage / "builds"
     own = Host(folder / "host", stage / "prefix")
@@ -161,6 +161,7 @@ def test_prune_frees_built_images_and_the_builders_cache(built):
     assert host.ostree("refs").out == ""
 
 
+@pytest.mark.slow
 def test_a_failing_step_is_quoted_and_leaves_no_workspace(net, scratch):
     """The stage has its image's name, which is that of one on Docker Hub that the store knows."""
     host = net.host

@@ -105,6 +105,7 @@ def test_a_rollback_rewinds_the_database(book):
     assert "UTC" in book.sh("./net ask localhost 8001")
 
 
+@pytest.mark.slow
 def test_files_that_were_read_before_start_no_builder(host, name, scratch, image):
     source = scratch / "app"
     (source / ".devcontainer").mkdir(parents=True)

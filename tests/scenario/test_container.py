@@ -24,8 +24,8 @@ def rich_image(stage, busybox, registry):
         "WorkingDir": "/cache",
         "Labels": {"devcontainer.metadata": json.dumps({"entrypoint": "echo first >>/tmp/booted"})},
     }
-    layout = images.write_layout(stage / "rich", busybox, (layer, ""), config=config)
-    return registry.push(layout, "rich:1")
+    layout = images.write_layout(stage / "with-command", busybox, (layer, ""), config=config)
+    return registry.push(layout, "with-command:1")
 
 
 def test_mounts_are_on_the_disk_and_history_names_them_as_they_are_seen(

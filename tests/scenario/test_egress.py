@@ -234,6 +234,7 @@ def test_apt(net, tools, scratch):
     )
 
 
+@pytest.mark.slow
 def test_pip_and_npm_trust_the_workspaces_ca_after_a_rollback(net, tools):
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as files:

@@ -92,6 +92,7 @@ ws_builder_start(const WsBuildSite *site, const WsImage *image, GError **error)
 static gboolean
 add_docker(WsBuilder *builder, GError **error)
 {
+    static const char busybox[] = WS_TOOLS_BUSYBOX;
     static const char script[] =
         "b=" WS_TOOLS_BUSYBOX "; $b mkdir -p /bin /tmp && "
         "$b --install -s /bin && echo root:x:0:0::/root:/bin/sh >/etc/passwd";
@@ -99,8 +100,7 @@ add_docker(WsBuilder *builder, GError **error)
                                        .has_docker = TRUE,
                                        .is_new = builder->disk->is_new};
     WsBuilderCommand prepare = {.title = "Preparing the builder",
-                                .argv =
-                                    (const char *[]){WS_TOOLS_BUSYBOX, "sh", "-c", script, NULL}};
+                                .argv = (const char *[]){busybox, "sh", "-c", script, NULL}};
     return ws_call(builder->machine->guest, WS_MESSAGE_FURNISH, ws_furnishing_encode(&furnishing),
                    WS_DISK_TIMEOUT_MS, builder->site->cancellable, error) &&
            (!builder->disk->is_new || ws_builder_run(builder, &prepare, error));

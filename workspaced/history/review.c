@@ -32,8 +32,9 @@ ws_review_free(WsReview *review)
 static void
 replace(char **field, const char *value)
 {
-    g_autofree char *old = *field;
-    *field = g_strdup(value);
+    char *copy = g_strdup(value); /* it may be the old one */
+    g_free(*field);
+    *field = copy;
 }
 
 /* NULL to keep what is in use: a config that was never in the source, or none. */

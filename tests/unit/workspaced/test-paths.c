@@ -28,16 +28,16 @@ no_two_places_on_the_disk_get_one_name(void **state)
 static void
 a_place_is_named_by_the_first_mount_that_shows_it(void **state)
 {
-    WsMount mounts[] = {
-        {WS_MOUNT_VOLUME, "all", "/work", FALSE},
-        {WS_MOUNT_BIND, "_source/docs", "/docs", TRUE},
-        {WS_MOUNT_VOLUME, "modules", "/work/app/node_modules", FALSE},
-        {WS_MOUNT_BIND, "_source/node_modules/a", "/a", FALSE},
-        {WS_MOUNT_TMPFS, NULL, "/tmp", FALSE},
+    WsMount *mounts[] = {
+        &(WsMount){WS_MOUNT_VOLUME, "all", "/work", FALSE},
+        &(WsMount){WS_MOUNT_BIND, "_source/docs", "/docs", TRUE},
+        &(WsMount){WS_MOUNT_VOLUME, "modules", "/work/app/node_modules", FALSE},
+        &(WsMount){WS_MOUNT_BIND, "_source/node_modules/a", "/a", FALSE},
+        &(WsMount){WS_MOUNT_TMPFS, NULL, "/tmp", FALSE},
     };
     g_autoptr(GPtrArray) list = g_ptr_array_new();
     for (gsize i = 0; i < G_N_ELEMENTS(mounts); i++)
-        g_ptr_array_add(list, &mounts[i]);
+        g_ptr_array_add(list, mounts[i]);
     WsPathMap map = {{"/work/app"}, "/work/app", list, TRUE};
     static const char *const cases[][2] = {
         {"/volumes/all/x", "/work/x"},
