@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import Workspace, kill, run, wait_for
 
+pytestmark = pytest.mark.beside
+
 DAY_US = 24 * 3600 * 10**6
 
 
@@ -165,6 +167,7 @@ def test_a_purge_takes_its_own_command_and_warns_of_what_stays(workspace):
     assert [event["command"] for event in events] == [f"sh -c '{each}'" for each in commands]
 
 
+@pytest.mark.slow
 def test_pruning_is_safe_beside_commits(own_host, image):
     """Each commit reuses objects that only a checkpoint which is being pruned had."""
     host = own_host()

@@ -10,7 +10,7 @@ from harness import SMALL, Host, Workspace, read_until
 from images import entry, tar, write_layout
 from registry import files_with_password
 
-pytestmark = pytest.mark.engine
+pytestmark = pytest.mark.beside
 
 BUILD_TIMEOUT = 600
 STARTED = "Starting a builder VM"

@@ -9,7 +9,7 @@ from harness import read_until, wait_for
 from servers import connect
 from test_forward import forwarding
 
-pytestmark = pytest.mark.engine
+pytestmark = pytest.mark.beside
 
 SIZE = ["--memory", "2G", "--disk", "2G"]
 
@@ -96,6 +96,7 @@ def test_a_signal_reaches_the_command_in_a_service(book):
     wait_for(lambda: not book.is_running("sleep 4321"), "the end of the command")
 
 
+@pytest.mark.slow
 def test_a_rollback_rewinds_the_database(book):
     book.sh("./guestbook sign Ada")
     kept = book.checkpoint()

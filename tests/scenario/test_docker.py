@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import wait_for
 
-pytestmark = pytest.mark.engine
+pytestmark = pytest.mark.beside
 
 HOST = "host.workspaced.internal"
 

@@ -289,6 +289,7 @@ def test_pip_and_npm_trust_the_workspaces_ca_after_a_rollback(net, tools):
     assert net.web.requests[-1][1]["Authorization"] == "Bearer mirror-token"
 
 
+@pytest.mark.slow
 def test_a_container_inside_is_under_the_same_policy(net, tools):
     tools.egress("allow", "www.example.test")
     net.host.run("cp", "/bin/busybox", "tools:/tmp")

@@ -8,6 +8,8 @@ import images
 import pytest
 from harness import Workspace, read_until
 
+pytestmark = pytest.mark.beside
+
 CONFIG = ".devcontainer/devcontainer.json"
 MOUNTS = ["source=cache,target=/cache"]
 

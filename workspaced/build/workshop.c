@@ -13,7 +13,7 @@
 #define RECIPE_VERSION "dockerfile 1"
 
 #define BUILT_TAG "localhost/workspaced/built:" /* and the key */
-#define DOCKERFILE "/work/Dockerfile"
+#define DOCKERFILE "/recipe/Dockerfile"
 
 struct WsWorkshop {
     const WsBuildSite *site;
@@ -66,7 +66,7 @@ ws_workshop_open(WsWorkshop *workshop, GError **error)
     g_autofree char *parent = g_path_get_dirname(workshop->source);
     WsBuilderCommand clear = {
         .title = "Clearing the builder",
-        .argv = (const char *[]){"sh", "-c", "rm -rf /host /work && mkdir -p /work \"$0\"",
+        .argv = (const char *[]){"sh", "-c", "rm -rf /host /recipe && mkdir -p /recipe \"$0\"",
                                  has_source ? parent : workshop->source, NULL}};
     g_autoptr(WsBuilder) builder = ws_builder_start_cached(site, workshop->cache_id, error);
     if (builder != NULL && ws_builder_run(builder, &clear, error) &&

@@ -29,22 +29,22 @@ static void
 a_place_is_named_by_the_first_mount_that_shows_it(void **state)
 {
     WsMount *mounts[] = {
-        &(WsMount){WS_MOUNT_VOLUME, "all", "/work", FALSE},
+        &(WsMount){WS_MOUNT_VOLUME, "all", "/top", FALSE},
         &(WsMount){WS_MOUNT_BIND, "_source/docs", "/docs", TRUE},
-        &(WsMount){WS_MOUNT_VOLUME, "modules", "/work/app/node_modules", FALSE},
+        &(WsMount){WS_MOUNT_VOLUME, "modules", "/top/app/node_modules", FALSE},
         &(WsMount){WS_MOUNT_BIND, "_source/node_modules/a", "/a", FALSE},
         &(WsMount){WS_MOUNT_TMPFS, NULL, "/tmp", FALSE},
     };
     g_autoptr(GPtrArray) list = g_ptr_array_new();
     for (gsize i = 0; i < G_N_ELEMENTS(mounts); i++)
         g_ptr_array_add(list, mounts[i]);
-    WsPathMap map = {{"/work/app"}, "/work/app", list, TRUE};
+    WsPathMap map = {{"/top/app"}, "/top/app", list, TRUE};
     static const char *const cases[][2] = {
-        {"/volumes/all/x", "/work/x"},
+        {"/volumes/all/x", "/top/x"},
         {"/volumes/all/app/x", "disk:/volumes/all/app/x"},
         {"/volumes/allx", "disk:/volumes/allx"},
-        {"/volumes/_source/docs/x", "/work/app/docs/x"},
-        {"/volumes/modules/x", "/work/app/node_modules/x"},
+        {"/volumes/_source/docs/x", "/top/app/docs/x"},
+        {"/volumes/modules/x", "/top/app/node_modules/x"},
         {"/volumes/_source/node_modules/x", "disk:/volumes/_source/node_modules/x"},
         {"/volumes/_source/node_modules/a/x", "/a/x"},
         {"/docker/volumes", "/var/lib/docker/volumes"},
