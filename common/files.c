@@ -97,3 +97,12 @@ ws_space_of(const char *path)
     }
     return total;
 }
+
+int
+ws_open_unnamed_file(const char *folder, GError **error)
+{
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        ws_error_set_errno(error, "cannot make a file in %s", folder);
+    return fd;
+}

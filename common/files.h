@@ -23,6 +23,9 @@ gboolean ws_sync_file(const char *path, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_publish_file(const char *path, const char *text, GError **error);
 
+/* A file with no name in @folder, for reading and writing; or -1. */
+int ws_open_unnamed_file(const char *folder, GError **error);
+
 /* The path of a temporary folder. `g_autoptr(WsScratch)` removes it with its contents. */
 typedef char WsScratch;
 WsScratch *ws_scratch_new(const char *parent, GError **error);

@@ -1,5 +1,7 @@
 #include "common/progress.h"
 
+#include "common/text.h"
+
 const char *
 ws_progress_kind_name(WsProgressKind kind)
 {
@@ -36,4 +38,12 @@ void
 ws_progress_warn(const WsProgress *progress, const char *warning)
 {
     ws_progress_report(progress, &(WsProgressEvent){.kind = WS_PROGRESS_WARNING, .text = warning});
+}
+
+void
+ws_progress_output(const WsProgress *progress, const char *bytes, gsize size)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    ws_text_append_tail(text, bytes, size, size);
+    ws_progress_report(progress, &(WsProgressEvent){.kind = WS_PROGRESS_OUTPUT, .text = text->str});
 }

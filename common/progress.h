@@ -33,3 +33,6 @@ void ws_progress_report(const WsProgress *progress, const WsProgressEvent *event
 void ws_progress_step(const WsProgress *progress, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void ws_progress_bytes(const WsProgress *progress, const char *step, guint64 done, guint64 total);
 void ws_progress_warn(const WsProgress *progress, const char *warning);
+
+/* A piece of what a command printed. NUL bytes become spaces. */
+void ws_progress_output(const WsProgress *progress, const char *bytes, gsize size);

@@ -134,10 +134,7 @@ on_said(const char *bytes, gsize size, gpointer data)
 {
     Listener *listener = data;
     ws_call_keep_tail(bytes, size, listener->tail);
-    g_autoptr(GString) text = g_string_new(NULL);
-    ws_text_append_tail(text, bytes, size, size);
-    ws_progress_report(listener->site->progress,
-                       &(WsProgressEvent){.kind = WS_PROGRESS_OUTPUT, .text = text->str});
+    ws_progress_output(listener->site->progress, bytes, size);
 }
 
 static void

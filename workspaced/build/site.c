@@ -1,8 +1,6 @@
 /* The functions of builder.h on a WsBuildSite. */
-#include <errno.h>
-#include <fcntl.h>
-
 #include "common/error.h"
+#include "common/files.h"
 #include "common/places.h"
 #include "devcontainer/names.h"
 #include "devcontainer/plan.h"
@@ -11,10 +9,7 @@
 int
 ws_build_site_open_scratch(const WsBuildSite *site, GError **error)
 {
-    int fd = open(site->scratch_folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd < 0)
-        ws_error_set_errno(error, "cannot make a file in %s", site->scratch_folder);
-    return fd;
+    return ws_open_unnamed_file(site->scratch_folder, error);
 }
 
 WsImage *

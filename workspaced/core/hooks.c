@@ -36,10 +36,7 @@ on_output(const char *bytes, gsize size, gpointer data)
 {
     Run *run = data;
     ws_text_append_tail(run->tail, bytes, size, TAIL_SIZE);
-    g_autoptr(GString) text = g_string_new(NULL);
-    ws_text_append_tail(text, bytes, size, size);
-    ws_progress_report(run->site->task->progress,
-                       &(WsProgressEvent){.kind = WS_PROGRESS_OUTPUT, .text = text->str});
+    ws_progress_output(run->site->task->progress, bytes, size);
 }
 
 static void

@@ -5,7 +5,7 @@
 #include "devcontainer/order.h"
 #include "workspaced/core/machine.h"
 
-#define GUEST_VOLUMES "/.workspaced/volumes/"
+#define GUEST_VOLUMES WS_TOOLS "/volumes/"
 
 static guint
 count(GStrv list)

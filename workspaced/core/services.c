@@ -1,12 +1,12 @@
 #include "workspaced/core/services.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "snapshots/archive.h"
 #include "workspaced/build/compose.h"
@@ -52,10 +52,7 @@ on_output(const char *bytes, gsize size, gpointer data)
 {
     Run *run = data;
     ws_text_append_tail(run->tail, bytes, size, TAIL_SIZE);
-    g_autoptr(GString) text = g_string_new(NULL);
-    ws_text_append_tail(text, bytes, size, size);
-    ws_progress_report(run->progress,
-                       &(WsProgressEvent){.kind = WS_PROGRESS_OUTPUT, .text = text->str});
+    ws_progress_output(run->progress, bytes, size);
 }
 
 static gboolean
@@ -92,9 +89,9 @@ load(const WsSessionSite *site, const WsServiceImage *each, GError **error)
 {
     const WsTask *task = site->task;
     ws_progress_step(task->progress, "Loading %s into Docker", each->tag);
-    ws_autofd int fd = open(task->core->scratch_folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    ws_autofd int fd = ws_open_unnamed_file(task->core->scratch_folder, error);
     if (fd < 0)
-        return ws_fail_errno(error, "cannot make a file in %s", task->core->scratch_folder);
+        return FALSE;
     g_autofree char *title = g_strdup_printf("`docker load` of %s", each->tag);
     g_auto(Run) run = run_new(NULL);
     return ws_archive_image(task->core->store, each->image, each->tag, fd, task->cancellable,

@@ -1,11 +1,10 @@
 #include "workspaced/history/review.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/files.h"
 #include "common/protocol.h"
 #include "devcontainer/names.h"
 #include "devcontainer/order.h"
@@ -240,9 +239,9 @@ ws_review_new(WsView *view, const char *commit, const WsReviewRequest *request, 
     const WsTask *task = view->task;
     g_autoptr(WsReview) review = g_new0(WsReview, 1);
     review->commit = g_strdup(commit);
-    review->source_fd = open(task->core->scratch_folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    review->source_fd = ws_open_unnamed_file(task->core->scratch_folder, error);
     if (review->source_fd < 0)
-        return ws_fail_errno_null(error, "cannot make a file in %s", task->core->scratch_folder);
+        return NULL;
     ws_progress_step(task->progress, "Reading the workspace's source");
     if (!ws_archive_folder(view->store, commit, WS_DISK_SOURCE, review->source_fd,
                            task->cancellable, error) ||
