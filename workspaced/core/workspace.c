@@ -78,3 +78,21 @@ ws_workspace_get_open_guest(WsWorkspace *workspace)
     WsGuest *guest = workspace->open_guest;
     return guest != NULL && !ws_guest_is_lost(guest) ? ws_guest_ref(guest) : NULL;
 }
+
+WsWorkspace *
+ws_workspace_enter(WsWorkspace *workspace)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->core->lock);
+    workspace->users++;
+    return ws_workspace_ref(workspace);
+}
+
+void
+ws_workspace_leave(WsWorkspace *workspace)
+{
+    g_mutex_lock(&workspace->core->lock);
+    workspace->users--;
+    workspace->last_use_us = g_get_monotonic_time();
+    g_mutex_unlock(&workspace->core->lock);
+    ws_workspace_unref(workspace);
+}

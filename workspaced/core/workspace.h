@@ -30,6 +30,8 @@ typedef struct {
     WsGuest *open_guest; /* under the core's lock: set while sessions may start */
     GStrv probed;        /* likewise: what userEnvProbe found, or NULL */
     guint probe_age;     /* likewise: how often that has been forgotten */
+    guint users;         /* likewise: see ws_workspace_enter() */
+    gint64 last_use_us;  /* likewise: the monotonic time at which the last of them left */
 } WsWorkspace;
 
 /* Registers a workspace, and gives a reference to it. */
@@ -49,3 +51,8 @@ void ws_workspace_set_open_guest(WsWorkspace *workspace, WsGuest *guest);
 
 /* A reference to that guest; NULL if there is none, or it has been lost. */
 WsGuest *ws_workspace_get_open_guest(WsWorkspace *workspace);
+
+/* Between these two a client or a job uses the workspace, so that it is not idle. They do not
+ * block. Entering gives a reference, which leaving takes. */
+WsWorkspace *ws_workspace_enter(WsWorkspace *workspace);
+void ws_workspace_leave(WsWorkspace *workspace);
