@@ -7,6 +7,7 @@
 
 #define MIN_INTERVAL_MS 1000
 #define MAX_INTERVAL_MS (24 * 24 * 60 * 60 * 1000)
+#define MAX_SPAN_MS (G_GUINT64_CONSTANT(3650) * 24 * 60 * 60 * 1000)
 
 void
 ws_order_free(WsOrder *order)
@@ -25,6 +26,7 @@ ws_order_free(WsOrder *order)
     g_strfreev(order->egress);
     g_strfreev(order->secrets);
     g_free(order->auto_checkpoint);
+    g_free(order->idle);
     g_free(order);
 }
 
@@ -41,6 +43,8 @@ ws_order_settings_to_json(const WsOrder *order)
     ws_json_set_int(object, "disk", (gint64)order->disk);
     if (order->auto_checkpoint != NULL)
         ws_json_set_string(object, "auto_checkpoint", order->auto_checkpoint);
+    if (order->idle != NULL)
+        ws_json_set_string(object, "idle", order->idle);
     return object;
 }
 
@@ -74,6 +78,7 @@ ws_order_read_settings(WsJsonReader *reader)
         .memory = ws_json_read_int(reader, "memory", 0, G_MAXINT64, 0),
         .disk = ws_json_read_int(reader, "disk", 0, G_MAXINT64, 0),
         .auto_checkpoint = ws_json_read_string(reader, "auto_checkpoint"),
+        .idle = ws_json_read_string(reader, "idle"),
     };
     return order;
 }
@@ -102,6 +107,25 @@ ws_order_copy(const WsOrder *order)
     g_autoptr(json_object) object = ws_order_to_json(order);
     g_auto(WsJsonReader) reader = ws_json_reader(object);
     return ws_order_read(&reader);
+}
+
+gboolean
+ws_span_parse(const char *text, guint64 *out_ms, GError **error)
+{
+    guint64 ms = 0;
+    if (!g_str_equal(text, "off") &&
+        (!ws_duration_parse(text, &ms, NULL) || ms < MIN_INTERVAL_MS || ms > MAX_SPAN_MS))
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"%.100s\" is not off or a duration from 1s to 3650d, such as 30m", text);
+    *out_ms = ms;
+    return TRUE;
+}
+
+guint64
+ws_order_idle_ms(const WsOrder *order)
+{
+    guint64 ms = 0;
+    return order->idle != NULL && ws_span_parse(order->idle, &ms, NULL) ? ms : 0;
 }
 
 static gboolean

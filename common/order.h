@@ -24,6 +24,7 @@ typedef struct {
     guint64 memory;
     guint64 disk;
     char *auto_checkpoint;
+    char *idle; /* a span: see ws_span_parse() */
 } WsOrder;
 
 void ws_order_free(WsOrder *order);
@@ -39,6 +40,13 @@ json_object *ws_order_settings_to_json(const WsOrder *order);
 WsOrder *ws_order_read_settings(WsJsonReader *reader);
 
 WsOrder *ws_order_copy(const WsOrder *order);
+
+/* "off", which gives 0, or a duration from 1s to 3650d. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_span_parse(const char *text, guint64 *out_ms, GError **error);
+
+/* How long the workspace may be idle before it is suspended, or 0 for ever. */
+guint64 ws_order_idle_ms(const WsOrder *order);
 
 typedef struct {
     gboolean follows_commands;

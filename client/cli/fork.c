@@ -33,7 +33,8 @@ ws_command_update(WsCli *cli, GError **error)
     g_autoptr(WsOrder) changes = g_new0(WsOrder, 1);
     if (!ws_settings_flags_parse(cli, NULL, WS_SETTINGS_OF_UPDATE, changes, error))
         return FALSE;
-    if (changes->cpus == 0 && changes->memory == 0 && changes->auto_checkpoint == NULL)
+    if (changes->cpus == 0 && changes->memory == 0 && changes->auto_checkpoint == NULL &&
+        changes->idle == NULL)
         return ws_fail_usage(error, "there is nothing to change");
     g_autoptr(json_object) body = ws_order_settings_to_json(changes);
     return ws_cli_print(cli, ws_cli_call_on(cli, "POST", cli->arguments[0], "/update", body, error),

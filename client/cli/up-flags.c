@@ -11,7 +11,6 @@ static const struct {
     const char *satisfied_by;
 } unsupported[] = {
     {"isolation", "vm"},
-    {"idle", NULL},
     {"ttl", NULL},
     {"label", NULL},
 };
@@ -81,6 +80,12 @@ parse_cpus(const char *text, guint *out_cpus, GError **error)
     return TRUE;
 }
 
+static gboolean
+check_span(const char *flag, const char *text, GError **error)
+{
+    return text == NULL || ws_span_parse(text, &(guint64){0}, error) || ws_blame_flag(flag, error);
+}
+
 gboolean
 ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, WsOrder *order,
                         GError **error)
@@ -95,6 +100,8 @@ ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, W
         {"memory", 0, 0, text, &memory, is_new ? "Default: 2G" : "The VM's memory", "SIZE"},
         {"auto-checkpoint", 0, 0, text, &order->auto_checkpoint,
          "off, or exec and/or a duration; a new workspace has exec,5m", "WHEN"},
+        {"idle", 0, 0, text, &order->idle,
+         "Suspend it when idle for this long, or off; a new workspace has 30m", "DURATION"},
         /* For `update`, the list ends here. */
         {use == WS_SETTINGS_OF_UPDATE ? NULL : "disk", 0, 0, text, &disk,
          is_new ? "Default: 32G, of which only what is used takes space"
@@ -120,7 +127,7 @@ ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, W
            (order->auto_checkpoint == NULL ||
             ws_auto_checkpoint_parse(order->auto_checkpoint, &(WsAutoCheckpoint){0}, error) ||
             ws_blame_flag("--auto-checkpoint", error)) &&
-           ws_resolve_env_flags(order->env, error);
+           check_span("--idle", order->idle, error) && ws_resolve_env_flags(order->env, error);
 }
 
 gboolean

@@ -36,9 +36,9 @@ static void
 print_status(json_object *workspace)
 {
     static const char *const keys[] = {
-        "name",        "state",     "error",       "source", "config", "image",
-        "user",        "folder",    "cpus",        "memory", "disk",   "auto_checkpoint",
-        "forked_from", "isolation", "accelerator", "ssh",    "created"};
+        "name", "state",       "error",     "source",      "config", "image",
+        "user", "folder",      "cpus",      "memory",      "disk",   "auto_checkpoint",
+        "idle", "forked_from", "isolation", "accelerator", "ssh",    "created"};
     WsTable *table = ws_table_new(2);
     for (gsize i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *value = format_setting(workspace, keys[i]);

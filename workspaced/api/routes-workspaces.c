@@ -46,6 +46,7 @@ describe(const WsApi *api, const WsRecord *record)
     ws_json_set_string(object, "auto_checkpoint",
                        record->order->auto_checkpoint != NULL ? record->order->auto_checkpoint
                                                               : "off");
+    ws_json_set_string(object, "idle", record->order->idle != NULL ? record->order->idle : "off");
     g_autofree char *origin =
         record->origin_name == NULL
             ? NULL
@@ -137,7 +138,7 @@ ws_route_update(WsRequest *request, GError **error)
     if (changes->disk != 0 || has_any(changes->env) || has_any(changes->egress) ||
         has_any(changes->secrets))
         return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
-                            "only cpus, memory and auto_checkpoint can be updated");
+                            "only cpus, memory, auto_checkpoint and idle can be updated");
     return ws_update(&request->task, request->name, changes, error)
                ? ws_route_status(request, error)
                : NULL;

@@ -10,6 +10,7 @@
 
 #define MIB (G_GUINT64_CONSTANT(1) << 20)
 #define DEFAULT_AUTO_CHECKPOINT "exec,5m"
+#define DEFAULT_IDLE "30m"
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (2048 * MIB)
 #define MAX_DISK (MIB << 21)
@@ -74,7 +75,10 @@ ws_order_complete(const WsOrder *order, const WsSizes *limits, GError **error)
     full->disk = order->disk != 0 ? round_up(order->disk) : usual.disk;
     if (full->auto_checkpoint == NULL)
         full->auto_checkpoint = g_strdup(DEFAULT_AUTO_CHECKPOINT);
-    if (!ws_auto_checkpoint_parse(full->auto_checkpoint, &(WsAutoCheckpoint){0}, error))
+    if (full->idle == NULL)
+        full->idle = g_strdup(DEFAULT_IDLE);
+    if (!ws_auto_checkpoint_parse(full->auto_checkpoint, &(WsAutoCheckpoint){0}, error) ||
+        !ws_span_parse(full->idle, &(guint64){0}, error))
         return NULL;
     if (full->cpus > most.cpus)
         return ws_fail_null(error, WS_ERROR_INVALID, "--cpus must be from 1 to %u, as %s",
@@ -163,6 +167,13 @@ is_other_policy(const char *asked, const WsRecord *record)
 }
 
 static gboolean
+is_other_span(const char *asked, guint64 present_ms)
+{
+    guint64 wanted_ms = 0;
+    return asked != NULL && (!ws_span_parse(asked, &wanted_ms, NULL) || wanted_ms != present_ms);
+}
+
+static gboolean
 check_flags(const WsOrder *order, const WsRecord *record, GError **error)
 {
     const WsOrder *present = record->order;
@@ -180,6 +191,7 @@ check_flags(const WsOrder *order, const WsRecord *record, GError **error)
         {"--memory", order->memory != 0 && round_up(order->memory) != present->memory, TRUE},
         {"--disk", order->disk != 0 && round_up(order->disk) != present->disk, FALSE},
         {"--auto-checkpoint", is_other_policy(order->auto_checkpoint, record), TRUE},
+        {"--idle", is_other_span(order->idle, ws_order_idle_ms(present)), TRUE},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(flags); i++) {
         if (flags[i].is_different)
@@ -206,6 +218,13 @@ ws_order_check_agrees(const WsOrder *order, const WsRecord *record, GError **err
     return check_flags(order, record, error);
 }
 
+/* An order that was stored before a setting existed does not get its default. */
+static char *
+changed_or_kept(char *changed, char *present)
+{
+    return changed != NULL ? changed : present != NULL ? present : "off";
+}
+
 WsOrder *
 ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limits, GError **error)
 {
@@ -213,9 +232,8 @@ ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limi
     amended.cpus = changes->cpus != 0 ? changes->cpus : order->cpus;
     amended.memory = changes->memory != 0 ? changes->memory : order->memory;
     amended.disk = changes->disk != 0 ? changes->disk : order->disk;
-    amended.auto_checkpoint = changes->auto_checkpoint != NULL ? changes->auto_checkpoint
-                              : order->auto_checkpoint != NULL ? order->auto_checkpoint
-                                                               : "off";
+    amended.auto_checkpoint = changed_or_kept(changes->auto_checkpoint, order->auto_checkpoint);
+    amended.idle = changed_or_kept(changes->idle, order->idle);
     return ws_order_complete(&amended, limits, error);
 }
 
