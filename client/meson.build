@@ -6,13 +6,23 @@ client_lib = static_library('client',
 client = declare_dependency(link_with: client_lib, dependencies: [common, libsoup])
 
 executable('workspace',
-  'cli/cli.c', 'cli/copier.c', 'cli/cp.c', 'cli/daemon.c', 'cli/diff.c', 'cli/doctor.c',
+  'cli/cli.c', 'cli/daemon.c', 'cli/diff.c', 'cli/doctor.c',
   'cli/egress.c', 'cli/events.c', 'cli/exec.c', 'cli/fold.c', 'cli/fork.c', 'cli/forward.c',
   'cli/graph.c', 'cli/launcher.c', 'cli/log.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c',
   'cli/pump.c', 'cli/recover.c', 'cli/secret.c', 'cli/show.c', 'cli/ssh-files.c', 'cli/ssh.c',
-  'cli/storage.c', 'cli/transfer.c', 'cli/tunnel.c', 'cli/up-flags.c', 'cli/up.c',
+  'cli/storage.c', 'cli/transfer.c', 'cli/tunnel.c', 'cli/up-flags.c',
   'cli/workspaces.c',
-  'cli/fetch.c', 'cli/parcels.c', 'cli/plan.c', 'cli/rebuild.c',
+  'cli/module.c', 'cli/rebuild.c',
+  dependencies: client,
+  export_dynamic: true,
+  install: true,
+)
+
+# The commands that need libgit2 or libarchive; cli/module.c says why they are apart.
+shared_module('workspace-files',
+  'cli/copier.c', 'cli/cp.c', 'cli/fetch.c', 'cli/parcels.c', 'cli/plan.c', 'cli/up.c',
+  name_prefix: '',
   dependencies: [client, devcontainer],
   install: true,
+  install_dir: libexecdir,
 )

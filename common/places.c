@@ -15,6 +15,7 @@ ws_installed_path(WsInstalled part)
 {
     static const char *const paths[] = {
         [WS_INSTALLED_CLIENT] = "workspace",
+        [WS_INSTALLED_CLIENT_MODULE] = "../" WS_LIBEXECDIR "/workspace-files.so",
         [WS_INSTALLED_DAEMON] = "workspaced",
         [WS_INSTALLED_AGENT] = "../" WS_LIBEXECDIR "/workspaced-agent",
         [WS_INSTALLED_READER] = "../" WS_LIBEXECDIR "/workspaced-reader",

@@ -20,6 +20,7 @@ char *ws_home_path(const char *name);
 /* These are found from the running program, so an installation works wherever it is put. */
 typedef enum {
     WS_INSTALLED_CLIENT,
+    WS_INSTALLED_CLIENT_MODULE,
     WS_INSTALLED_DAEMON,
     WS_INSTALLED_AGENT,
     WS_INSTALLED_READER,

@@ -4,8 +4,13 @@
 
 #define WS_COMMAND(name) gboolean name(WsCli *cli, GError **error)
 
+/* Loads the module, and runs the one of the four below that has the command's name. */
+WS_COMMAND(ws_command_in_module);
 WS_COMMAND(ws_command_up);
 WS_COMMAND(ws_command_plan);
+WS_COMMAND(ws_command_cp);
+WS_COMMAND(ws_command_fetch);
+
 WS_COMMAND(ws_command_list);
 WS_COMMAND(ws_command_status);
 WS_COMMAND(ws_command_start);
@@ -15,8 +20,6 @@ WS_COMMAND(ws_command_rebuild);
 WS_COMMAND(ws_command_update);
 WS_COMMAND(ws_command_exec);
 WS_COMMAND(ws_command_run);
-WS_COMMAND(ws_command_cp);
-WS_COMMAND(ws_command_fetch);
 WS_COMMAND(ws_command_ssh);
 WS_COMMAND(ws_command_ssh_config);
 WS_COMMAND(ws_command_ssh_proxy);
