@@ -20,8 +20,7 @@ struct WsPackReader {
     GConverter *zlib;
     gboolean is_finished; /* zlib has seen its stream end */
     GHashTable *commits;  /* those that have been read */
-    GHashTable *plain_folders;
-    gsize start; /* of what is unread in the buffer */
+    gsize start;          /* of what is unread in the buffer */
     gsize end;
     guint8 plain[CHUNK_SIZE];
 };
@@ -90,7 +89,6 @@ ws_pack_reader_open(WsStore *store, int fd, GCancellable *cancellable, GError **
     self->compressed = G_BUFFERED_INPUT_STREAM(g_buffered_input_stream_new_sized(file, CHUNK_SIZE));
     self->zlib = G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB));
     self->commits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    self->plain_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return self;
 }
 
@@ -100,7 +98,6 @@ ws_pack_reader_free(WsPackReader *self)
     g_object_unref(self->compressed);
     g_object_unref(self->zlib);
     g_hash_table_unref(self->commits);
-    g_hash_table_unref(self->plain_folders);
     g_free(self);
 }
 
@@ -222,8 +219,7 @@ read_commit(WsPackReader *self, const char *commit, guint64 disk_size, GError **
         return FALSE;
 
     g_autoptr(WsCommitWriter) writer = ws_commit_writer_new(transaction, base);
-    WsReceiver receiver = {self->store, writer,    take,
-                           self,        disk_size, .plain_folders = self->plain_folders};
+    WsReceiver receiver = {self->store, writer, take, self, disk_size, .repeats_content = TRUE};
     g_autofree char *made = ws_receiver_run(&receiver, error)
                                 ? ws_commit_writer_finish(writer, info, NULL, error)
                                 : NULL;

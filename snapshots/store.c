@@ -6,6 +6,7 @@
 #include "snapshots/failure.h"
 
 #define CANCEL_CHECK_US (100 * G_TIME_SPAN_MILLISECOND)
+#define MAX_PLAIN_FOLDERS 100000 /* about 10 MB */
 
 struct WsStore {
     char *path;
@@ -15,6 +16,7 @@ struct WsStore {
     GMutex lock;
     GCond claim_ended;
     GHashTable *claimed; /* keys, borrowed from their claims */
+    GHashTable *plain_folders;
 };
 
 struct WsStoreClaim {
@@ -50,6 +52,7 @@ ws_store_open(const char *path, GError **error)
     g_mutex_init(&self->lock);
     g_cond_init(&self->claim_ended);
     self->claimed = g_hash_table_new(g_str_hash, g_str_equal);
+    self->plain_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->path = g_canonicalize_filename(path, NULL);
     if (!ws_make_folder(path, error))
         return NULL;
@@ -72,6 +75,7 @@ ws_store_free(WsStore *self)
         return;
     g_clear_object(&self->repo);
     g_hash_table_unref(self->claimed);
+    g_hash_table_unref(self->plain_folders);
     g_cond_clear(&self->claim_ended);
     g_mutex_clear(&self->lock);
     g_mutex_clear(&self->refs_lock);
@@ -89,6 +93,22 @@ const char *
 ws_store_path(WsStore *self)
 {
     return self->path;
+}
+
+void
+ws_store_note_plain(WsStore *self, const char *side_tree)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    if (g_hash_table_size(self->plain_folders) >= MAX_PLAIN_FOLDERS)
+        g_hash_table_remove_all(self->plain_folders);
+    g_hash_table_add(self->plain_folders, g_strdup(side_tree));
+}
+
+gboolean
+ws_store_knows_plain(WsStore *self, const char *side_tree)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    return g_hash_table_contains(self->plain_folders, side_tree);
 }
 
 gboolean

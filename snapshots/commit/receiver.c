@@ -58,7 +58,7 @@ add_file(WsReceiver *self, const WsEntry *file, GError **error)
     self->stats.files_read++;
     self->stats.bytes_read += ws_content_data_size(file);
     /* The sender cannot know of a first name in a folder that it did not open. */
-    if (self->plain_folders == NULL || !ws_commit_writer_has_link(self->writer, file))
+    if (!self->repeats_content || !ws_commit_writer_has_link(self->writer, file))
         return add(self, file, content, error);
     g_autoptr(GError) failure = NULL;
     while (g_input_stream_skip(content, G_MAXINT, NULL, &failure) > 0)
@@ -85,23 +85,18 @@ add_unchanged_file(WsReceiver *self, WsEntry *file, GError **error)
 static gboolean
 repeat_folder(WsReceiver *self, const WsEntry *folder, GError **error)
 {
-    if (g_hash_table_contains(self->plain_folders, folder->side_tree))
+    if (ws_store_knows_plain(self->store, folder->side_tree))
         return ws_commit_writer_add_stored(self->writer, folder, error);
     g_autoptr(GPtrArray) entries = ws_folder_load(self->store, folder, error);
     if (entries == NULL || !add(self, folder, NULL, error))
         return FALSE;
 
-    gboolean is_plain = TRUE;
     for (guint i = 0; i < entries->len; i++) {
         const WsEntry *entry = entries->pdata[i];
-        gboolean is_folder = S_ISDIR(entry->mode);
-        if (is_folder ? !repeat_folder(self, entry, error) : !add(self, entry, NULL, error))
+        if (S_ISDIR(entry->mode) ? !repeat_folder(self, entry, error)
+                                 : !add(self, entry, NULL, error))
             return FALSE;
-        is_plain &= is_folder ? g_hash_table_contains(self->plain_folders, entry->side_tree)
-                              : entry->link_group == NULL;
     }
-    if (is_plain)
-        g_hash_table_add(self->plain_folders, g_strdup(folder->side_tree));
     return leave(self, error);
 }
 
@@ -136,7 +131,7 @@ receive_item(WsReceiver *self, GError **error)
         return add_file(self, entry, error);
     if (header.kind == WS_ITEM_UNCHANGED)
         return add_unchanged_file(self, entry, error);
-    if (header.kind == WS_ITEM_SAME_FOLDER && self->plain_folders != NULL)
+    if (header.kind == WS_ITEM_SAME_FOLDER)
         return add_same_folder(self, entry, error);
     return ws_fail(error, WS_ERROR_CORRUPT, "it sends an unknown frame");
 }

@@ -11,9 +11,9 @@ typedef struct {
     gpointer source;
     guint64 disk_size; /* more than could come from such a disk is refused */
 
-    /* The side trees below which there is no hard link, kept from one stream to the next. If it is
-     * NULL, the stream may not use WS_ITEM_SAME_FOLDER. */
-    GHashTable *plain_folders;
+    /* The sender skips folders that it has not opened, so it may send a hard link's content again.
+     */
+    gboolean repeats_content;
 
     WsCaptureStats stats;
     guint64 spent;

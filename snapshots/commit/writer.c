@@ -192,6 +192,18 @@ has_old_entries(const Folder *folder)
 }
 
 static gboolean
+is_plain(WsStore *store, const GPtrArray *entries)
+{
+    for (guint i = 0; i < entries->len; i++) {
+        const WsEntry *entry = entries->pdata[i];
+        if (S_ISDIR(entry->mode) ? !ws_store_knows_plain(store, entry->side_tree)
+                                 : entry->link_group != NULL)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
 leave(WsSink *sink, GError **error)
 {
     WsCommitWriter *self = (WsCommitWriter *)sink;
@@ -205,6 +217,9 @@ leave(WsSink *sink, GError **error)
     } else if (!ws_folder_write(self->transaction, folder->entry, folder->entries, error)) {
         return FALSE;
     }
+    WsStore *store = ws_transaction_store(self->transaction);
+    if (is_plain(store, folder->entries))
+        ws_store_note_plain(store, folder->entry->side_tree);
     self->held_bytes -= folder->held_bytes;
     g_ptr_array_remove_index(self->open, self->open->len - 1);
     return TRUE;

@@ -135,6 +135,17 @@ read_xattrs(ext2_filsys fs, WsInode *self, RawInode *raw)
                                                                          : code;
 }
 
+static gboolean
+is_self_contained(RawInode *raw)
+{
+    const struct ext2_inode_large *fields = &raw->fields;
+    struct ext3_extent_header header;
+    memcpy(&header, fields->i_block, sizeof header);
+    return (S_ISREG(fields->i_mode) || S_ISDIR(fields->i_mode)) &&
+           (fields->i_flags & EXT4_EXTENTS_FL) != 0 && header.eh_depth == 0 &&
+           fields->i_file_acl == 0 && fields->osd2.linux2.l_i_file_acl_high == 0;
+}
+
 WsInode *
 ws_inode_load(WsVolume *volume, const WsDirent *dirent, GError **error)
 {
@@ -153,7 +164,8 @@ ws_inode_load(WsVolume *volume, const WsDirent *dirent, GError **error)
 
     g_autoptr(WsInode) self = g_new(WsInode, 1);
     *self = (WsInode){ws_ext4_entry_from_inode(dirent->name, &raw.fields), dirent->number,
-                      raw.fields.i_links_count, g_array_new(FALSE, FALSE, sizeof(WsExtent))};
+                      raw.fields.i_links_count, g_array_new(FALSE, FALSE, sizeof(WsExtent)),
+                      is_self_contained(&raw)};
     if (!ws_volume_check(volume, read_extents(fs, self, &raw), error) ||
         !ws_volume_check(volume, read_xattrs(fs, self, &raw), error))
         return NULL;
@@ -173,6 +185,26 @@ ws_inode_free(WsInode *self)
     ws_entry_free(self->entry);
     g_array_unref(self->extents);
     g_free(self);
+}
+
+/* In bytes; 0 if the volume has no such inode. */
+static guint64
+locate(const WsVolume *volume, ext2_ino_t number)
+{
+    ext2_filsys fs = volume->fs;
+    guint32 group = (number - 1) / fs->super->s_inodes_per_group;
+    guint64 index = (number - 1) % fs->super->s_inodes_per_group;
+    return group < fs->group_desc_count
+               ? ext2fs_inode_table_loc(fs, group) * WS_BLOCK_SIZE + index * WS_EXT4_INODE_SIZE
+               : 0;
+}
+
+gboolean
+ws_inode_is_untouched(const WsInode *self, WsVolume *volume, WsVolume *older, guint depth)
+{
+    guint64 offset = locate(volume, self->number);
+    return self->is_self_contained && offset == locate(older, self->number) &&
+           ws_chain_is_unchanged(volume->chain, depth, offset, WS_EXT4_INODE_SIZE);
 }
 
 static void

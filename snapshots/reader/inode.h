@@ -14,7 +14,8 @@ typedef struct {
     WsEntry *entry; /* has passed ws_entry_check(); in no link group */
     ext2_ino_t number;
     guint links;
-    GArray *extents; /* of WsExtent: in order, and inside the filesystem */
+    GArray *extents;            /* of WsExtent: in order, and inside the filesystem */
+    gboolean is_self_contained; /* all of the above came from its own bytes in the inode table */
 } WsInode;
 
 typedef struct {
@@ -26,6 +27,10 @@ G_GNUC_WARN_UNUSED_RESULT
 WsInode *ws_inode_load(WsVolume *volume, const WsDirent *dirent, GError **error);
 void ws_inode_free(WsInode *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsInode, ws_inode_free)
+
+/* Whether @older, which is @volume with only its lowest @depth layers, is sure to have this very
+ * inode under its number, as no later layer touched it. That says nothing of its data. */
+gboolean ws_inode_is_untouched(const WsInode *self, WsVolume *volume, WsVolume *older, guint depth);
 
 /* A folder's WsDirent items, sorted by name, without "." and "..". Refuses duplicates. */
 G_GNUC_WARN_UNUSED_RESULT

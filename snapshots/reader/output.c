@@ -1,11 +1,16 @@
 #include "snapshots/reader/output.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "snapshots/stream/content.h"
 #include "snapshots/stream/record.h"
 
 #define CHUNK_SIZE (128 * 1024)
+#define MAX_HELD_BYTES (64 * 1024 * 1024)
+
+static GByteArray *held;       /* frames that can still be taken back */
+static guint64 released_bytes; /* of the frames before those */
 
 static void
 put(const void *data, gsize size)
@@ -15,8 +20,19 @@ put(const void *data, gsize size)
 }
 
 void
+ws_output_release(void)
+{
+    if (held == NULL)
+        return;
+    put(held->data, held->len);
+    released_bytes += held->len;
+    g_byte_array_set_size(held, 0);
+}
+
+void
 ws_output_flush(void)
 {
+    ws_output_release();
     if (fflush(stdout) != 0)
         _exit(EXIT_FAILURE);
 }
@@ -31,11 +47,32 @@ ws_output_sign_of_life(void)
 void
 ws_output_frame(WsItemKind kind, const WsEntry *entry)
 {
-    g_autoptr(GByteArray) record = g_byte_array_sized_new(256);
+    if (held == NULL)
+        held = g_byte_array_new();
+    if (held->len > MAX_HELD_BYTES)
+        ws_output_release();
+    WsItemHeader header = {kind, 0};
+    guint start = held->len;
+    g_byte_array_set_size(held, start + sizeof header);
     if (entry != NULL)
-        ws_record_append(record, entry);
-    put(&(WsItemHeader){kind, record->len}, sizeof(WsItemHeader));
-    put(record->data, record->len);
+        ws_record_append(held, entry);
+    header.record_size = held->len - start - sizeof header;
+    memcpy(held->data + start, &header, sizeof header);
+}
+
+guint64
+ws_output_position(void)
+{
+    return released_bytes + (held != NULL ? held->len : 0);
+}
+
+gboolean
+ws_output_retract(guint64 position)
+{
+    if (position < released_bytes)
+        return FALSE;
+    g_byte_array_set_size(held, position - released_bytes);
+    return TRUE;
 }
 
 static void
@@ -65,6 +102,7 @@ ws_output_content(WsChain *chain, const WsInode *file, GError **error)
     guint64 size = file->entry->size;
     gboolean with_holes = !ws_content_is_packed(file->entry);
     guint64 position = 0;
+    ws_output_release();
     for (guint i = 0; i < file->extents->len; i++) {
         WsExtent extent = g_array_index(file->extents, WsExtent, i);
         guint64 start = extent.logical * WS_BLOCK_SIZE;

@@ -3,6 +3,9 @@
 #include "common/error.h"
 #include "snapshots/reader/output.h"
 
+/* The daemon ends a reader that stays silent. */
+#define FLUSH_INTERVAL_US (30 * G_TIME_SPAN_SECOND)
+
 typedef struct {
     char *id;
     guint names_left;
@@ -14,6 +17,9 @@ typedef struct {
     guint parent_depth;
     gboolean is_silent;
 
+    guint64 differences; /* grows wherever the parent's commit may not have the same */
+    gint64 flush_due_us;
+
     GString *path; /* after a failure, where it was */
     guint depth;
     GHashTable *link_groups; /* by inode number, until their last name */
@@ -21,7 +27,8 @@ typedef struct {
     ext2fs_block_bitmap seen_blocks;
 } Scan;
 
-static gboolean visit(Scan *scan, const WsDirent *dirent, const WsDirent *old, GError **error);
+static gboolean visit(Scan *scan, const WsDirent *dirent, const WsDirent *old_dirent,
+                      GError **error);
 
 static void
 free_link_group(gpointer data)
@@ -70,33 +77,47 @@ claim(Scan *scan, const WsInode *inode, GError **error)
     return TRUE;
 }
 
-/* Whatever is wrong with the parent only means that more is read. */
-static WsInode *
-load_old(Scan *scan, const WsDirent *old)
+/* Gives what the parent has in the place of @inode, or NULL. That is @inode itself, or else it is
+ * also in @out_loaded. Whatever is wrong with the parent only means that more is read. */
+static const WsInode *
+find_old(Scan *scan, const WsInode *inode, const WsDirent *old, WsInode **out_loaded)
 {
-    return old == NULL ? NULL : ws_inode_load(scan->parent, old, NULL);
+    if (old == NULL)
+        return NULL;
+    if (old->number == inode->number &&
+        ws_inode_is_untouched(inode, scan->volume, scan->parent, scan->parent_depth))
+        return inode;
+    return *out_loaded = ws_inode_load(scan->parent, old, NULL);
 }
 
 static gboolean
-is_unchanged(Scan *scan, const WsInode *file, const WsDirent *old_dirent)
+has_old_blocks(Scan *scan, const WsInode *inode, const WsInode *old)
 {
-    for (guint i = 0; old_dirent != NULL && i < file->extents->len; i++) {
-        WsExtent extent = g_array_index(file->extents, WsExtent, i);
+    guint count = inode->extents->len;
+    if (old == NULL || !ws_entry_same_shape(old->entry, inode->entry) || old->extents->len != count)
+        return FALSE;
+    for (guint i = 0; i < count; i++) {
+        WsExtent extent = g_array_index(inode->extents, WsExtent, i);
         if (!ws_chain_is_unchanged(scan->volume->chain, scan->parent_depth,
                                    extent.physical * WS_BLOCK_SIZE,
                                    (guint64)extent.length * WS_BLOCK_SIZE))
             return FALSE;
     }
-    g_autoptr(WsInode) old = load_old(scan, old_dirent);
-    guint count = file->extents->len;
-    return old != NULL && ws_entry_same_shape(old->entry, file->entry) &&
-           old->extents->len == count &&
-           (count == 0 ||
-            memcmp(old->extents->data, file->extents->data, count * sizeof(WsExtent)) == 0);
+    return count == 0 ||
+           memcmp(old->extents->data, inode->extents->data, count * sizeof(WsExtent)) == 0;
+}
+
+/* A hard link never has: its record depends on where its other names are. */
+static gboolean
+has_old_record(const WsInode *inode, const WsInode *old)
+{
+    return old != NULL && (S_ISDIR(inode->entry->mode) || (inode->links == 1 && old->links == 1)) &&
+           ws_entry_same_attributes(old->entry, inode->entry) &&
+           ws_entry_same_time(old->entry, inode->entry);
 }
 
 static gboolean
-send_leaf(Scan *scan, WsInode *inode, const WsDirent *old, GError **error)
+send_leaf(Scan *scan, WsInode *inode, const WsInode *old, GError **error)
 {
     if (inode->links > 1) {
         ws_entry_set_link_group(inode->entry, scan->path->str);
@@ -107,7 +128,8 @@ send_leaf(Scan *scan, WsInode *inode, const WsDirent *old, GError **error)
 
     WsItemKind kind = WS_ITEM_ENTRY;
     if (S_ISREG(inode->entry->mode))
-        kind = is_unchanged(scan, inode, old) ? WS_ITEM_UNCHANGED : WS_ITEM_FILE;
+        kind = has_old_blocks(scan, inode, old) ? WS_ITEM_UNCHANGED : WS_ITEM_FILE;
+    scan->differences += kind == WS_ITEM_FILE;
     send_frame(scan, kind, inode->entry);
     return kind != WS_ITEM_FILE || scan->is_silent ||
            ws_output_content(scan->volume->chain, inode, error);
@@ -117,6 +139,7 @@ static void
 send_later_name(Scan *scan, WsInode *inode, LinkGroup *group)
 {
     inode->entry->link_group = g_strdup(group->id);
+    scan->differences++;
     send_frame(scan, WS_ITEM_ENTRY, inode->entry);
     if (--group->names_left == 0)
         g_hash_table_remove(scan->link_groups, GUINT_TO_POINTER(inode->number));
@@ -131,8 +154,37 @@ is_unused_lost_and_found(const Scan *scan, const WsEntry *folder, const GArray *
            dirents->len == 0 && ws_entry_same_attributes(folder, &unused);
 }
 
+static GArray *
+list_old(Scan *scan, const WsInode *folder, GArray *dirents, const WsInode *old)
+{
+    if (old == NULL || !S_ISDIR(old->entry->mode))
+        return NULL;
+    return old == folder && has_old_blocks(scan, folder, old)
+               ? g_array_ref(dirents)
+               : ws_inode_list(scan->parent, old, NULL);
+}
+
+/* If nothing in the folder differs, one frame takes the place of all since @start. */
+static void
+end_folder(Scan *scan, const WsInode *folder, guint64 start, gboolean is_same)
+{
+    if (scan->is_silent)
+        return;
+    if (is_same && scan->depth > 0 && ws_output_retract(start))
+        ws_output_frame(WS_ITEM_SAME_FOLDER, folder->entry);
+    else
+        ws_output_frame(WS_ITEM_LEAVE, NULL);
+    /* What differs cannot be taken back, so the daemon may as well start on it. */
+    if (!is_same)
+        ws_output_release();
+    if (g_get_monotonic_time() > scan->flush_due_us) {
+        ws_output_flush();
+        scan->flush_due_us = g_get_monotonic_time() + FLUSH_INTERVAL_US;
+    }
+}
+
 static gboolean
-send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GError **error)
+send_folder(Scan *scan, const WsInode *folder, const WsInode *old, GError **error)
 {
     if (scan->depth > WS_MAX_DEPTH)
         return ws_fail(error, WS_ERROR_UNSUPPORTED,
@@ -143,28 +195,33 @@ send_folder(Scan *scan, const WsInode *folder, const WsDirent *old_dirent, GErro
         return FALSE;
     if (is_unused_lost_and_found(scan, folder->entry, dirents))
         return TRUE;
-    g_autoptr(WsInode) old = load_old(scan, old_dirent);
-    g_autoptr(GArray) old_dirents = old == NULL ? NULL : ws_inode_list(scan->parent, old, NULL);
+    g_autoptr(GArray) old_dirents = list_old(scan, folder, dirents, old);
 
+    guint64 start = ws_output_position();
+    guint64 differences = scan->differences;
+    scan->differences += old_dirents == NULL || old_dirents->len != dirents->len ||
+                         is_unused_lost_and_found(scan, old->entry, old_dirents);
     send_frame(scan, WS_ITEM_ENTRY, folder->entry);
     gsize length = scan->path->len;
     scan->depth++;
     for (guint i = 0; i < dirents->len; i++) {
         const WsDirent *dirent = &g_array_index(dirents, WsDirent, i);
         g_string_append(g_string_append_c(scan->path, '/'), dirent->name);
-        if (!visit(scan, dirent, old_dirents ? ws_dirents_find(old_dirents, dirent->name) : NULL,
-                   error))
+        const WsDirent *old_dirent = dirent;
+        if (old_dirents != dirents)
+            old_dirent = old_dirents != NULL ? ws_dirents_find(old_dirents, dirent->name) : NULL;
+        if (!visit(scan, dirent, old_dirent, error))
             return FALSE;
         g_string_truncate(scan->path, length);
     }
     scan->depth--;
-    send_frame(scan, WS_ITEM_LEAVE, NULL);
+    end_folder(scan, folder, start, scan->differences == differences);
     return TRUE;
 }
 
-/* @old is what the parent has at the same path, or NULL. */
+/* @old_dirent is what the parent has at the same path, or NULL. */
 static gboolean
-visit(Scan *scan, const WsDirent *dirent, const WsDirent *old, GError **error)
+visit(Scan *scan, const WsDirent *dirent, const WsDirent *old_dirent, GError **error)
 {
     g_autoptr(WsInode) inode = ws_inode_load(scan->volume, dirent, error);
     if (inode == NULL)
@@ -176,6 +233,9 @@ visit(Scan *scan, const WsDirent *dirent, const WsDirent *old, GError **error)
     }
     if (!claim(scan, inode, error))
         return FALSE;
+    g_autoptr(WsInode) loaded = NULL;
+    const WsInode *old = find_old(scan, inode, old_dirent, &loaded);
+    scan->differences += !has_old_record(inode, old);
     return S_ISDIR(inode->entry->mode) ? send_folder(scan, inode, old, error)
                                        : send_leaf(scan, inode, old, error);
 }
@@ -188,6 +248,7 @@ scan_all(WsVolume *volume, WsVolume *parent, guint parent_depth, gboolean is_sil
         .parent = parent,
         .parent_depth = parent_depth,
         .is_silent = is_silent,
+        .flush_due_us = g_get_monotonic_time() + FLUSH_INTERVAL_US,
         .path = g_string_new(NULL),
         .link_groups = g_hash_table_new_full(NULL, NULL, NULL, free_link_group),
     };

@@ -2,6 +2,7 @@
 
 #include "common/sandbox.h"
 #include "snapshots/commit/commit.h"
+#include "snapshots/diff.h"
 
 #define FILE_COUNT 12
 #define FILE_SIZE 40000
@@ -57,7 +58,7 @@ an_untouched_disk_is_not_read(void **state)
     WsCaptureStats stats;
     g_autofree char *commit = capture_on(*state, STRINGS("base", "layer"), parent, 1, &stats);
     assert_same_disk(*state, parent, commit);
-    assert_int_equal(stats.entries, FILE_COUNT + 4);
+    assert_int_equal(stats.entries, FILE_COUNT + 2); /* the top, and /a as one item */
     assert_int_equal(stats.files_reused, FILE_COUNT);
     assert_int_equal(stats.bytes_read, 0);
 }
@@ -183,6 +184,46 @@ an_incremental_commit_equals_a_full_read(void **state)
     }
 }
 
+/* Each edit is all that sets its folder apart from the parent's. */
+static void
+no_change_hides_in_a_folder_that_looks_the_same(void **state)
+{
+    static const char *const edits[] = {
+        "mkdir a/c\ncd a/c\nwrite new x\nwrite new y\nsymlink link target\nmkdir lost+found",
+        "zap_block -f a/c/x -p 33 1",
+        "sif a/c/x uid 7",
+        "sif a/c/lost+found mode 040711",
+        "ea_set -f large a/c/x user.a",
+        "ea_set -f other a/c/x user.a",
+        "ln a/c/y a/c/z\nunlink a/c/y",
+        "ln a/c/z a/b/z\nsif a/c/z links_count 2",
+        "ln a/b/z a/b/y\nunlink a/b/z",
+        "unlink a/b/y\nsif a/c/z links_count 1",
+        "rm a/c/link",
+        "sif a/c mtime_extra 4",
+    };
+    g_autofree char *text = g_strnfill(FILE_SIZE, 'n');
+    write_file("new", text, -1);
+    write_file("large", text, 1000);
+    text[0] = 'o';
+    write_file("other", text, 1000);
+    g_autofree char *parent = build_base(*state);
+    for (gsize i = 0; i < G_N_ELEMENTS(edits); i++) {
+        g_autofree char *layer = g_strdup_printf("layer%zu", i);
+        run("cp", "work", "before");
+        debugfs("work", edits[i]);
+        make_layer(layer, "before", "work");
+        g_autofree char *commit = capture_on(*state, STRINGS("before", layer), parent, 1, NULL);
+        g_autofree char *full = capture(*state, STRINGS("work"));
+        assert_same_disk(*state, full, commit);
+        gboolean is_none = TRUE;
+        assert_true(ws_diff_is_none(*state, parent, commit, &is_none, NULL));
+        assert_false(is_none);
+        g_free(parent);
+        parent = g_steal_pointer(&commit);
+    }
+}
+
 static void
 a_chain_may_be_deep(void **state)
 {
@@ -246,6 +287,7 @@ main(void)
         store_test(old_blocks_under_another_name_are_read),
         store_test(an_extent_that_becomes_unwritten_is_a_hole),
         store_test(an_incremental_commit_equals_a_full_read),
+        store_test(no_change_hides_in_a_folder_that_looks_the_same),
         store_test(a_chain_may_be_deep),
         store_test(block_maps_of_ext2_are_read),
         store_test(a_commit_says_where_it_came_from),
