@@ -52,6 +52,7 @@ ws_view_open(const WsTask *task, const char *name, GError **error)
                      core->store,
                      workspace,
                      .pins = ws_pins_new(core->catalog),
+                     .opened_us = g_get_real_time(),
                      .outdated = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
     ws_auto_checkpoint_await(task, workspace, WS_STAGE_DONE);
     return ws_view_reload(view, error) ? g_steal_pointer(&view) : NULL;
@@ -153,12 +154,22 @@ ws_view_commit_of_now(WsView *view, GError **error)
     return sealed == NULL ? NULL : commit_of_chain(view, sealed, error);
 }
 
+/* What was sealed after the request came holds every write that the caller can know of. */
+static gboolean
+is_sealed_since_opening(const WsView *view, const WsCheckpoint *checkpoint)
+{
+    return checkpoint != NULL && checkpoint->layer != NULL &&
+           checkpoint->time_us > view->opened_us && checkpoint->time_us <= g_get_real_time();
+}
+
 char *
 ws_view_commit_named(WsView *view, const char *name, GError **error)
 {
-    if (g_str_equal(name, WS_NOW))
+    gboolean is_now = g_str_equal(name, WS_NOW);
+    WsCheckpoint *checkpoint = is_now ? ws_checkpoints_get(view->checkpoints, view->record->head)
+                                      : ws_view_resolve(view, name, error);
+    if (is_now && !is_sealed_since_opening(view, checkpoint))
         return ws_view_commit_of_now(view, error);
-    WsCheckpoint *checkpoint = ws_view_resolve(view, name, error);
     return checkpoint == NULL ? NULL : g_strdup(ws_view_commit(view, checkpoint, error));
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     /* private */
     GPtrArray *outdated;
     char *first_image;
+    gint64 opened_us;
 } WsView;
 
 /* Waits for an automatic checkpoint that is due, so not within a turn. */
