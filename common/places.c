@@ -22,6 +22,7 @@ ws_installed_path(WsInstalled part)
         [WS_INSTALLED_GATEWAY] = "../" WS_LIBEXECDIR "/workspaced-ssh-gateway",
         [WS_INSTALLED_GUEST] = "../lib/workspaced/guest",
         [WS_INSTALLED_AUDIT_RULES] = "../share/workspaced/audit-rules.json",
+        [WS_INSTALLED_PRELOAD] = "../" WS_LIBEXECDIR "/qemu-preload.so",
     };
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(program != NULL ? program : "/usr/bin/workspace");

@@ -27,6 +27,7 @@ typedef enum {
     WS_INSTALLED_GATEWAY,
     WS_INSTALLED_GUEST, /* the folder of the guest system */
     WS_INSTALLED_AUDIT_RULES,
+    WS_INSTALLED_PRELOAD,
 } WsInstalled;
 
 /* Only for the programs in bin/. */

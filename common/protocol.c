@@ -15,6 +15,9 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_DONE] = "()",       [WS_MESSAGE_FAILED] = "(say)",
         [WS_MESSAGE_EXITED] = "(yyb)",  [WS_MESSAGE_CONNECT] = "(ayq)",
         [WS_MESSAGE_SYNC] = "()",       [WS_MESSAGE_FURNISH] = "a{sv}",
+        [WS_MESSAGE_RESET] = "()",      [WS_MESSAGE_PAUSE] = "()",
+        [WS_MESSAGE_PROCEED] = "s",     [WS_MESSAGE_USAGE] = "()",
+        [WS_MESSAGE_USED] = "t",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }
@@ -61,6 +64,7 @@ ws_container_spec_encode(const WsContainerSpec *spec)
     put_texts(&dict, "source_targets", spec->source_targets);
     g_variant_dict_insert(&dict, "is_new", "b", spec->is_new);
     g_variant_dict_insert(&dict, "has_tools", "b", spec->has_tools);
+    g_variant_dict_insert(&dict, "is_emulated", "b", spec->is_emulated);
     put_texts(&dict, "volumes", spec->volumes);
     return g_variant_dict_end(&dict);
 }
@@ -79,6 +83,7 @@ ws_container_spec_decode(GVariant *value)
     g_variant_lookup(value, "disk_size", "t", &spec.disk_size);
     g_variant_lookup(value, "is_new", "b", &spec.is_new);
     g_variant_lookup(value, "has_tools", "b", &spec.has_tools);
+    g_variant_lookup(value, "is_emulated", "b", &spec.is_emulated);
     return spec;
 }
 

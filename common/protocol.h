@@ -28,6 +28,13 @@ typedef enum {
 
     WS_MESSAGE_SYNC,    /* a request: write out all that is cached for the disk */
     WS_MESSAGE_FURNISH, /* a request, once after START: a WsFurnishing */
+
+    /* More requests. */
+    WS_MESSAGE_RESET,   /* after a rehearsal: as SHUT_DOWN, but then wait for another disk */
+    WS_MESSAGE_PAUSE,   /* hold the container's processes still, whatever becomes of the channel */
+    WS_MESSAGE_PROCEED, /* s: let them go on, under that host name */
+    WS_MESSAGE_USAGE,   /* is answered with USED */
+    WS_MESSAGE_USED,    /* t: the container's processor time, in microseconds */
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */
@@ -39,6 +46,11 @@ typedef enum {
     WS_LANE_STDOUT,
     WS_LANE_STDERR
 } WsLane;
+
+/* Of the disk's ext4, as mke2fs takes them. */
+#define WS_DISK_FEATURES                                                                           \
+    "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,flex_bg,sparse_super,large_file,"   \
+    "huge_file,dir_nlink,extra_isize,metadata_csum"
 
 /* The folder of the disk that is the container's root, and the one that holds the source. */
 #define WS_DISK_ROOTFS "/rootfs"
@@ -63,6 +75,7 @@ typedef struct {
     char *authority;      /* the certificate of the workspace's CA, in PEM; may be empty */
     gboolean is_new;      /* the first boot, which prepares the disk */
     gboolean has_tools;
+    gboolean is_emulated;
     GStrv volumes; /* the first boot makes these below the disk's /volumes, for the remote user */
 } WsContainerSpec;
 

@@ -92,11 +92,23 @@ open_core(gpointer data)
     Daemon *daemon = data;
     g_autoptr(GError) error = NULL;
     const WsSettings *settings = daemon->api.settings;
-    daemon->api.core = ws_core_open(ws_microvm_new(settings->accelerator), settings, &error);
+    daemon->api.core =
+        ws_core_open(ws_microvm_new(settings->accelerator, settings->pool_size), settings, &error);
     if (daemon->api.core == NULL)
         give_up(daemon, error);
     ws_prune_regularly(daemon->api.core, &settings->retention);
     ws_post_to_main(begin_serving, daemon);
+}
+
+/* No later daemon has a use for the VMs of the pool. Ending them needs a main loop. */
+static void
+end(gpointer data)
+{
+    const WsCore *core = ((const Daemon *)data)->api.core;
+    if (core != NULL)
+        core->runtime->close_pool(core->runtime);
+    g_message("workspaced has ended");
+    _exit(0);
 }
 
 static gboolean
@@ -159,6 +171,6 @@ main(int argc, char **argv)
     g_unix_signal_add(SIGINT, on_signal, daemon.api.loop);
     ws_run_on_worker(open_core, &daemon);
     g_main_loop_run(daemon.api.loop);
-    g_message("workspaced has ended");
-    _exit(0);
+    ws_run_on_worker(end, &daemon);
+    g_main_loop_run(g_main_loop_new(NULL, FALSE));
 }

@@ -3,7 +3,7 @@ sqlite = dependency('sqlite3', version: '>= 3.38', include_type: 'system')
 openssl = dependency('openssl', version: '>= 3.0', include_type: 'system')
 
 daemon_base_lib = static_library('daemon-base',
-  'findings.c', 'threads.c',
+  'calm.c', 'findings.c', 'threads.c',
   dependencies: common,
 )
 
@@ -24,8 +24,19 @@ runtime_lib = static_library('runtime',
   'runtime/microvm/drive.c', 'runtime/microvm/initramfs.c', 'runtime/microvm/microvm.c',
   'runtime/microvm/profile-@0@.c'.format(host_machine.cpu_family()), 'runtime/microvm/qmp.c',
   'runtime/microvm/template.c', 'runtime/microvm/vm.c',
+  'runtime/microvm/kind.c', 'runtime/microvm/pool.c',
+  'runtime/microvm/rehearsal.c', 'runtime/microvm/saved.c', 'runtime/microvm/machine.c',
+  'runtime/microvm/split.c',
   link_with: [daemon_base_lib, settings_lib],
   dependencies: common,
+)
+
+# It is loaded into QEMU, which has no sanitizer's runtime.
+shared_module('qemu-preload', 'runtime/microvm/preload.c',
+  name_prefix: '',
+  override_options: ['b_sanitize=none'],
+  install: true,
+  install_dir: libexecdir,
 )
 
 build_lib = static_library('build',
@@ -47,6 +58,7 @@ core_lib = static_library('core',
   'core/trial.c', 'core/turn.c', 'core/up.c', 'core/workspace.c',
   'core/editions.c', 'core/environment.c', 'core/furnishing.c', 'core/parcels.c', 'core/provision.c',
   'core/service-sessions.c', 'core/service-states.c', 'core/services.c', 'core/set-up.c',
+  'core/idle.c', 'core/ram.c', 'core/suspend.c',
   link_with: [build_lib, egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )

@@ -6,6 +6,8 @@
 #include "common/json.h"
 #include "common/units.h"
 
+#define DEFAULT_POOL_SIZE 2
+
 static const char *const accelerator_names[] = {
     [WS_ACCELERATOR_AUTO] = "auto", [WS_ACCELERATOR_KVM] = "kvm", [WS_ACCELERATOR_TCG] = "tcg"};
 
@@ -20,7 +22,6 @@ ws_settings_free(WsSettings *settings)
 {
     g_clear_object(&settings->ssh_address);
     ws_egress_settings_clear(&settings->egress);
-    g_ptr_array_unref(settings->warnings);
     g_free(settings);
 }
 
@@ -67,8 +68,7 @@ read_egress(WsSettings *settings, WsJsonReader *section, GError **error)
 static gboolean
 read_pool(WsSettings *settings, WsJsonReader *section, GError **error)
 {
-    if (ws_json_read_int(section, "size", 0, 1024, 0) > 0)
-        g_ptr_array_add(settings->warnings, "pool.size has no effect: VMs are started on demand");
+    settings->pool_size = ws_json_read_int(section, "size", 0, 1024, DEFAULT_POOL_SIZE);
     return TRUE;
 }
 
@@ -148,7 +148,6 @@ WsSettings *
 ws_settings_load(const char *path, GError **error)
 {
     g_autoptr(WsSettings) settings = g_new0(WsSettings, 1);
-    settings->warnings = g_ptr_array_new();
     g_autofree char *text = g_file_test(path, G_FILE_TEST_EXISTS) ? NULL : g_strdup("{}");
     gsize size = text != NULL ? strlen(text) : 0;
     if (text == NULL && !g_file_get_contents(path, &text, &size, error))

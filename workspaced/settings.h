@@ -34,8 +34,8 @@ typedef struct {
     GInetSocketAddress *ssh_address; /* NULL for the default */
     WsEgressSettings egress;
     WsRetention retention;
-    WsSizes limits;      /* the most for one workspace; each is 0 if unset */
-    GPtrArray *warnings; /* of strings: settings that cannot take effect */
+    WsSizes limits; /* the most for one workspace; each is 0 if unset */
+    guint pool_size;
 } WsSettings;
 
 void ws_settings_free(WsSettings *settings);

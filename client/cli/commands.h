@@ -15,6 +15,7 @@ WS_COMMAND(ws_command_list);
 WS_COMMAND(ws_command_status);
 WS_COMMAND(ws_command_start);
 WS_COMMAND(ws_command_stop);
+WS_COMMAND(ws_command_suspend);
 WS_COMMAND(ws_command_delete);
 WS_COMMAND(ws_command_rebuild);
 WS_COMMAND(ws_command_update);

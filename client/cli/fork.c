@@ -7,9 +7,12 @@ gboolean
 ws_command_fork(WsCli *cli, GError **error)
 {
     gboolean is_forced = FALSE;
+    gboolean has_ram = FALSE;
     g_autofree char *name = NULL;
     const GOptionEntry options[] = {
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "The same as NEW", "NEW"},
+        {"with-ram", 0, 0, G_OPTION_ARG_NONE, &has_ram,
+         "Of the present state: keep the processes running in the fork too", NULL},
         WS_FORCE_OPTION(&is_forced),
         {0},
     };
@@ -23,6 +26,8 @@ ws_command_fork(WsCli *cli, GError **error)
     ws_json_set_string(body, "checkpoint", checkpoint);
     ws_json_set_string(body, "name", name != NULL ? name : cli->arguments[1]);
     ws_json_set_bool(body, "force", is_forced);
+    if (has_ram)
+        ws_json_set_bool(body, "with_ram", TRUE);
     return ws_cli_print(cli, ws_cli_call_on(cli, "POST", cli->arguments[0], "/fork", body, error),
                         ws_print_name);
 }

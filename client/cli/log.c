@@ -18,9 +18,12 @@ ws_command_checkpoint(WsCli *cli, GError **error)
 {
     g_autofree char *message = NULL;
     g_autofree char *tag = NULL;
+    gboolean has_ram = FALSE;
     const GOptionEntry options[] = {
         {"message", 'm', 0, G_OPTION_ARG_FILENAME, &message, "Say what this state is", "TEXT"},
         {"tag", 0, 0, G_OPTION_ARG_FILENAME, &tag, "Give it a name", "TAG"},
+        {"with-ram", 0, 0, G_OPTION_ARG_NONE, &has_ram,
+         "Save the memory too, so that its forks resume the processes", NULL},
         {0},
     };
     if (!ws_cli_parse(cli, options, 1, 1, WS_REST_NONE, error))
@@ -28,6 +31,8 @@ ws_command_checkpoint(WsCli *cli, GError **error)
     g_autoptr(json_object) body = json_object_new_object();
     ws_json_set_string(body, "message", message);
     ws_json_set_string(body, "tag", tag);
+    if (has_ram)
+        ws_json_set_bool(body, "with_ram", TRUE);
     return ws_cli_print(
         cli, ws_cli_call_on(cli, "POST", cli->arguments[0], "/checkpoints", body, error), print_id);
 }
@@ -65,7 +70,8 @@ add_checkpoint(WsTable *table, char *graph, json_object *checkpoint)
     ws_table_take(table, *commit != '\0' ? g_strndup(commit, 12)
                                          : ws_print_field(checkpoint, "commit_state"));
     ws_table_add(table, checkpoint, (const char *[]){"tags", NULL});
-    ws_table_take(table, g_strconcat(is(checkpoint, "poisoned") ? "[poisoned] " : "", label, NULL));
+    ws_table_take(table, g_strconcat(is(checkpoint, "poisoned") ? "[poisoned] " : "",
+                                     is(checkpoint, "with_ram") ? "[with RAM] " : "", label, NULL));
 
     g_autofree char *failure = ws_json_read_string(&reader, "commit_error");
     g_autofree char *prefix = g_strdup_printf(

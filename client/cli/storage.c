@@ -20,6 +20,7 @@ print_usage(json_object *usage)
         {"images", "images in use"},
         {"unused_images", "images not in use; `workspace prune --images` frees them"},
         {"reclaimable", "needed by nothing; `workspace prune` frees it"},
+        {"ram", "the saved memory of suspended workspaces and of checkpoints"},
         {"other", "VM templates, catalog and logs"},
         {"total", "in all"},
     };

@@ -1,4 +1,4 @@
-/* workspace list, status, start, stop and delete */
+/* workspace list, status, start, stop, suspend and delete */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -75,6 +75,12 @@ gboolean
 ws_command_stop(WsCli *cli, GError **error)
 {
     return act_on_named(cli, "POST", "/stop", NULL, error);
+}
+
+gboolean
+ws_command_suspend(WsCli *cli, GError **error)
+{
+    return act_on_named(cli, "POST", "/suspend", NULL, error);
 }
 
 static gboolean

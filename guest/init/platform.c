@@ -54,13 +54,16 @@ await_disk(guint64 size, GError **error)
     return ws_fail_errno(error, "cannot open the disk");
 }
 
-/* noatime and noinit_itable: a workspace that only reads must leave its disk as it is. */
+/* noatime and noinit_itable: a workspace that only reads must leave its disk as it is.
+ * no_prefetch_block_bitmaps: that work, for the whole disk, would compete with the first command.
+ */
 static gboolean
 mount_disk(guint64 size, GError **error)
 {
+    static const char options[] = "noinit_itable,no_prefetch_block_bitmaps";
     if (!await_disk(size, error))
         return FALSE;
-    return mount(disk_device, WS_DISK_MOUNT, "ext4", MS_NOATIME, "noinit_itable") == 0 ||
+    return mount(disk_device, WS_DISK_MOUNT, "ext4", MS_NOATIME, options) == 0 ||
            ws_fail_errno(error, "cannot mount the workspace's disk");
 }
 

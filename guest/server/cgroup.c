@@ -11,12 +11,10 @@
 #include "common/error.h"
 #include "common/fd.h"
 
-#define CONTAINER_CGROUP "/sys/fs/cgroup/workspace"
-
 pid_t
 ws_cgroup_fork(const char *name, guint64 namespaces, GError **error)
 {
-    g_autofree char *path = g_build_filename(CONTAINER_CGROUP, name, NULL);
+    g_autofree char *path = g_build_filename(WS_CONTAINER_CGROUP, name, NULL);
     mkdir(path, 0755);
     ws_autofd int cgroup = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct clone_args args = {
@@ -32,7 +30,7 @@ ws_cgroup_fork(const char *name, guint64 namespaces, GError **error)
 void
 ws_cgroup_kill(const char *name)
 {
-    g_autofree char *path = g_build_filename(CONTAINER_CGROUP, name, "cgroup.kill", NULL);
+    g_autofree char *path = g_build_filename(WS_CONTAINER_CGROUP, name, "cgroup.kill", NULL);
     ws_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || !ws_fd_write_all(fd, "1", 1))
         g_printerr("cannot write %s: %s\n", path, g_strerror(errno));
@@ -41,6 +39,6 @@ ws_cgroup_kill(const char *name)
 gboolean
 ws_cgroup_remove(const char *name)
 {
-    g_autofree char *path = g_build_filename(CONTAINER_CGROUP, name, NULL);
+    g_autofree char *path = g_build_filename(WS_CONTAINER_CGROUP, name, NULL);
     return rmdir(path) == 0 || errno == ENOENT;
 }

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#define WS_CONTAINER_CGROUP "/sys/fs/cgroup/workspace"
+
 /* Makes a cgroup below the container's, or the container's own if @name is "", and forks into it
  * with the CLONE_NEW* flags in @namespaces. Returns as fork() does. */
 pid_t ws_cgroup_fork(const char *name, guint64 namespaces, GError **error);

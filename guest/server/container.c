@@ -20,6 +20,7 @@
 
 #define JOINED_NAMESPACES (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP)
 #define STOP_GRACE_MS 3000
+#define HANG_UP_GRACE_MS 500
 #define REPORT_FD 3
 
 struct WsContainer {
@@ -39,7 +40,7 @@ set_up(const WsContainerSpec *spec, GError **error)
 
     /* A workspace whose disk is full, or whose passwd file is damaged, must boot to be mended. */
     g_autoptr(GError) distrust = NULL;
-    if (!ws_trust_install(spec->authority, &distrust))
+    if (!ws_trust_install(spec->authority, spec->is_new, &distrust))
         g_printerr("agent: %s\n", distrust->message);
     g_autoptr(WsAccount) account = ws_account_find("/etc", spec->container_user, NULL);
     /* The saved root id lets init signal everyone at the end. */
@@ -50,18 +51,24 @@ set_up(const WsContainerSpec *spec, GError **error)
 }
 
 /* Sessions are the agent's children, not init's, so init cannot wait for them. */
+static gboolean
+signal_all_and_wait(int number, guint timeout_ms)
+{
+    gint64 deadline = ws_deadline_in(timeout_ms);
+    for (; kill(-1, number) == 0; number = 0) {
+        if (g_get_monotonic_time() >= deadline)
+            return FALSE;
+        g_usleep(10 * 1000);
+    }
+    return TRUE;
+}
+
+/* Interactive shells ignore SIGTERM. But SIGHUP would kill a program that is saving its work. */
 static void
 end_all_processes(void)
 {
-    gint64 deadline = ws_deadline_in(STOP_GRACE_MS);
-    if (seteuid(0) < 0)
-        return;
-    for (int number = SIGTERM; kill(-1, number) == 0 && g_get_monotonic_time() < deadline;
-         number = 0) {
-        if (number != 0)
-            kill(-1, SIGHUP); /* interactive shells ignore SIGTERM */
-        g_usleep(10 * 1000);
-    }
+    if (seteuid(0) == 0 && !signal_all_and_wait(SIGTERM, STOP_GRACE_MS - HANG_UP_GRACE_MS))
+        signal_all_and_wait(SIGHUP, HANG_UP_GRACE_MS);
 }
 
 /* Reports an empty text once it is ready, or else what went wrong. */

@@ -199,3 +199,12 @@ ws_engine_stop(WsEngine *engine, void (*stopped)(gpointer data), gpointer data)
     else if (engine->stop_timer == 0)
         engine->stop_timer = g_timeout_add_seconds(STOP_GRACE_S, finish_stopping, engine);
 }
+
+void
+ws_engine_free(WsEngine *engine)
+{
+    g_clear_handle_id(&engine->watch, g_source_remove);
+    close(engine->listener);
+    unlink(WS_SYSTEM_TOOLS WS_DOCKER_SOCKET);
+    g_free(engine);
+}

@@ -5,9 +5,11 @@
 
 typedef struct WsEngine WsEngine;
 
-/* It lives as long as the process. */
 WsEngine *ws_engine_listen(WsContainer *container, WsChildren *children, GError **error);
 
 /* Lets it stop its containers, and calls @stopped when it has ended or has taken too long. It does
  * not start again. @stopped may be NULL. */
 void ws_engine_stop(WsEngine *engine, void (*stopped)(gpointer data), gpointer data);
+
+/* Only for one that has never been started. */
+void ws_engine_free(WsEngine *engine);

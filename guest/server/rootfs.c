@@ -13,6 +13,7 @@
 #include "common/fd.h"
 #include "guest/server/account.h"
 #include "guest/server/egress.h"
+#include "guest/server/identity.h"
 #include "guest/server/profile.h"
 #include "guest/server/server.h"
 #include "guest/server/tools.h"
@@ -146,22 +147,6 @@ prepare_new(const WsContainerSpec *spec, GError **error)
            replace_file("/etc/resolv.conf", "nameserver " WS_GUEST_NAMESERVER "\n", error);
 }
 
-/* A fork starts with the very disk of its origin, so its own name is mounted over the file. */
-static void
-cover_hostname(const char *name)
-{
-    static const char own[] = "/dev/.hostname";
-    g_autofree char *wanted = g_strconcat(name, "\n", NULL);
-    struct stat status;
-    g_autofree char *found = NULL;
-    if (lstat("/etc/hostname", &status) == 0 && S_ISREG(status.st_mode) &&
-        status.st_size <= HOST_NAME_MAX + 1 &&
-        g_file_get_contents("/etc/hostname", &found, NULL, NULL) && !g_str_equal(found, wanted) &&
-        replace_file(own, wanted, NULL))
-        mount(own, "/etc/hostname", NULL, MS_BIND, NULL);
-    unlink(own);
-}
-
 static int
 detach_tools(void)
 {
@@ -198,6 +183,6 @@ ws_rootfs_enter(const WsContainerSpec *spec, GError **error)
                           (!spec->has_tools || attach_tools(tools, error)) &&
                           (!spec->is_new || prepare_new(spec, error));
     if (is_entered)
-        cover_hostname(spec->hostname);
+        ws_identity_cover_hostname(spec->hostname);
     return is_entered;
 }

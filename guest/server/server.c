@@ -1,5 +1,7 @@
 #include "guest/server/server.h"
 
+#include <sys/wait.h>
+
 #include "common/channel.h"
 #include "common/error.h"
 #include "guest/server/children.h"
@@ -8,8 +10,12 @@
 #include "guest/server/engine.h"
 #include "guest/server/errand.h"
 #include "guest/server/furnish.h"
+#include "guest/server/pause.h"
 #include "guest/server/port.h"
+#include "guest/server/primer.h"
 #include "guest/server/session.h"
+
+#define ORPHAN_TIMEOUT_S 30
 
 typedef struct {
     const WsPlatform *platform;
@@ -20,7 +26,10 @@ typedef struct {
     WsNames *names;
     WsStream *freeze; /* the request that holds the disk still */
     guint freeze_timer;
-    WsStream *shut_down; /* the request that waits for the container to end */
+    WsStream *shut_down;   /* the request that waits for the container to end */
+    gboolean is_resetting; /* the machine goes on after that */
+    guint orphan_timer;
+    pid_t primer; /* 0 unless it runs */
 } Server;
 
 static void
@@ -77,6 +86,20 @@ serve_freeze(Server *server, WsStream *stream, GVariant *request, GError **error
     return TRUE;
 }
 
+static void
+on_primer_ended(int wait_status, gpointer data)
+{
+    ((Server *)data)->primer = 0;
+}
+
+static gboolean
+unmount(Server *server, GError **error)
+{
+    if (server->primer != 0 && kill(server->primer, SIGKILL) == 0)
+        waitid(P_PID, server->primer, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    return server->platform->unmount(error);
+}
+
 /* A machine with no container is of no use, so it ends, once the host has had its answer. */
 static void
 on_container_ended(gpointer data)
@@ -87,11 +110,14 @@ on_container_ended(gpointer data)
     if (server->engine != NULL)
         ws_engine_stop(server->engine, NULL, NULL);
     g_autoptr(GError) error = NULL;
-    server->platform->unmount(&error);
-    if (server->shut_down != NULL)
-        send_result(server->shut_down, error);
-    else
+    unmount(server, &error);
+    if (server->shut_down == NULL)
         g_main_loop_quit(server->loop);
+    else if (server->is_resetting)
+        answer(g_steal_pointer(&server->shut_down), error);
+    else
+        send_result(server->shut_down, error);
+    server->is_resetting = FALSE;
 }
 
 static void
@@ -127,15 +153,25 @@ serve_shut_down(Server *server, WsStream *stream, GVariant *request, GError **er
 }
 
 static gboolean
+serve_reset(Server *server, WsStream *stream, GVariant *request, GError **error)
+{
+    g_clear_pointer(&server->engine, ws_engine_free);
+    server->is_resetting = TRUE;
+    return serve_shut_down(server, stream, request, error);
+}
+
+static gboolean
 serve_start(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     g_auto(WsContainerSpec) spec = ws_container_spec_decode(request);
     if (!server->platform->mount(spec.disk_size, error))
         return FALSE;
+    if (spec.is_emulated && (server->primer = ws_primer_start()) != 0)
+        ws_children_watch(server->children, server->primer, on_primer_ended, server);
     server->container =
         ws_container_start(&spec, server->children, on_container_ended, server, error);
     if (server->container == NULL) {
-        server->platform->unmount(NULL);
+        unmount(server, NULL);
         return FALSE;
     }
     answer(stream, NULL);
@@ -203,15 +239,56 @@ serve_session(Server *server, WsStream *stream, GVariant *request, GError **erro
     return ws_session_start(&spec, stream, server->container, server->children, error);
 }
 
+static gboolean
+serve_pause(Server *server, WsStream *stream, GVariant *request, GError **error)
+{
+    if (!ws_pause_begin(error))
+        return FALSE;
+    answer(stream, NULL);
+    return TRUE;
+}
+
+static gboolean
+serve_proceed(Server *server, WsStream *stream, GVariant *request, GError **error)
+{
+    return ws_pause_end(g_variant_get_string(request, NULL), stream, server->container,
+                        server->children, error);
+}
+
+static gboolean
+serve_usage(Server *server, WsStream *stream, GVariant *request, GError **error)
+{
+    guint64 used_us = 0;
+    if (!ws_pause_read_usage(&used_us, error))
+        return FALSE;
+    ws_stream_send(stream, WS_MESSAGE_USED, g_variant_new_uint64(used_us));
+    ws_stream_close(stream);
+    return TRUE;
+}
+
+typedef enum {
+    WITHOUT_CONTAINER,
+    WITH_CONTAINER,
+    ANY_TIME,
+} When;
+
 /* A function that succeeds has taken the stream. */
 static const struct {
     gboolean (*serve)(Server *server, WsStream *stream, GVariant *request, GError **error);
-    gboolean needs_container; /* else it needs there to be none */
+    When when;
 } requests[] = {
-    [WS_MESSAGE_REFRESH] = {serve_refresh, FALSE},    [WS_MESSAGE_START] = {serve_start, FALSE},
-    [WS_MESSAGE_REPLAY] = {serve_replay, FALSE},      [WS_MESSAGE_FREEZE] = {serve_freeze, TRUE},
-    [WS_MESSAGE_SHUT_DOWN] = {serve_shut_down, TRUE}, [WS_MESSAGE_SESSION] = {serve_session, TRUE},
-    [WS_MESSAGE_SYNC] = {serve_sync, TRUE},           [WS_MESSAGE_FURNISH] = {serve_furnish, TRUE},
+    [WS_MESSAGE_REFRESH] = {serve_refresh, ANY_TIME},
+    [WS_MESSAGE_START] = {serve_start, WITHOUT_CONTAINER},
+    [WS_MESSAGE_REPLAY] = {serve_replay, WITHOUT_CONTAINER},
+    [WS_MESSAGE_FREEZE] = {serve_freeze, WITH_CONTAINER},
+    [WS_MESSAGE_SHUT_DOWN] = {serve_shut_down, WITH_CONTAINER},
+    [WS_MESSAGE_SESSION] = {serve_session, WITH_CONTAINER},
+    [WS_MESSAGE_SYNC] = {serve_sync, WITH_CONTAINER},
+    [WS_MESSAGE_FURNISH] = {serve_furnish, WITH_CONTAINER},
+    [WS_MESSAGE_RESET] = {serve_reset, WITH_CONTAINER},
+    [WS_MESSAGE_PAUSE] = {serve_pause, WITH_CONTAINER},
+    [WS_MESSAGE_PROCEED] = {serve_proceed, WITH_CONTAINER},
+    [WS_MESSAGE_USAGE] = {serve_usage, WITH_CONTAINER},
 };
 
 static gboolean
@@ -220,10 +297,33 @@ serve(Server *server, WsStream *stream, WsMessageKind kind, GVariant *request, G
     if (kind >= G_N_ELEMENTS(requests) || requests[kind].serve == NULL)
         return ws_fail(error, WS_ERROR_UNSUPPORTED,
                        "the workspace's agent is too old for this; stop and start the workspace");
-    if (requests[kind].needs_container != (server->container != NULL))
+    if (requests[kind].when == (server->container != NULL ? WITHOUT_CONTAINER : WITH_CONTAINER))
         return ws_fail(error, WS_ERROR_CONFLICT, "the container is %s",
                        server->container != NULL ? "already running" : "not running");
     return requests[kind].serve(server, stream, request, error);
+}
+
+static gboolean
+on_orphaned(gpointer data)
+{
+    const Server *server = data;
+    g_main_loop_quit(server->loop);
+    return G_SOURCE_CONTINUE;
+}
+
+/* No daemon adopts a machine that has no container, such as one of the pool. */
+static void
+on_host_lost(const GError *error, gpointer data)
+{
+    Server *server = data;
+    if (server->container == NULL && server->orphan_timer == 0)
+        server->orphan_timer = g_timeout_add_seconds(ORPHAN_TIMEOUT_S, on_orphaned, server);
+}
+
+static void
+on_host_ready(gpointer data)
+{
+    g_clear_handle_id(&((Server *)data)->orphan_timer, g_source_remove);
 }
 
 static void
@@ -237,7 +337,7 @@ on_opened(WsStream *stream, WsMessageKind kind, GVariant *request, gpointer serv
 gboolean
 ws_server_run(const WsPlatform *platform, int channel_fd, GError **error)
 {
-    static const WsChannelHandlers handlers = {.opened = on_opened};
+    static const WsChannelHandlers handlers = {on_host_ready, on_host_lost, on_opened};
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
     Server server = {
         .platform = platform, .loop = loop, .children = ws_children_new(), .names = ws_names_new()};

@@ -6,7 +6,7 @@
 /* Adds @certificate, in PEM, wherever it is not yet. The disk is not written if it is everywhere.
  */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_trust_install(const char *certificate, GError **error);
+gboolean ws_trust_install(const char *certificate, gboolean is_new, GError **error);
 
 /* Points the programs that bring their own list of CAs at the system's. */
 void ws_trust_set_environment(void);

@@ -1,14 +1,11 @@
 #include "snapshots/ext4/builder.h"
 
 #include "common/process.h"
+#include "common/protocol.h"
 #include "snapshots/ext4/directory.h"
 #include "snapshots/failure.h"
 #include "snapshots/stream/content.h"
 #include "snapshots/stream/input.h"
-
-#define FEATURES                                                                                   \
-    "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,flex_bg,sparse_super,large_file,"   \
-    "huge_file,dir_nlink,extra_isize,metadata_csum"
 
 /* A new sparse file reads as zeros, so there is nothing to initialise, here or in the guest. */
 #define OPTIONS "assume_storage_prezeroed=1,nodiscard,root_owner=0:0"
@@ -36,7 +33,7 @@ format(const char *path, GCancellable *cancellable, GError **error)
     const char *argv[] = {
         "env", "-i", "MKE2FS_CONFIG=/dev/null", mke2fs, "-q", "-F",
         "-b", G_STRINGIFY(WS_BLOCK_SIZE), "-I", G_STRINGIFY(WS_EXT4_INODE_SIZE),
-        "-i", BYTES_PER_INODE, "-m", "0", "-e", "remount-ro", "-O", (FEATURES), "-E", OPTIONS,
+        "-i", BYTES_PER_INODE, "-m", "0", "-e", "remount-ro", "-O", (WS_DISK_FEATURES), "-E", OPTIONS,
         path, NULL,
     };
     /* clang-format on */

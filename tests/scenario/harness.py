@@ -88,6 +88,7 @@ class Host:
             "accelerator": os.environ.get("WORKSPACED_TEST_ACCELERATOR", "tcg"),
             "ssh": {"listen": "127.0.0.1:0"},
             "egress": {"setup": []},
+            "pool": {"size": 0},  # refilling it would take the processors from other tests
         }
         (self.home / "config.json").write_text(json.dumps(defaults | settings))
 

@@ -77,11 +77,15 @@ def test_qemu_is_confined_and_can_write_only_the_top_layer(host, workspace):
         "lib64",
         "etc",
         "dev",
-        "kernel",
-        "initramfs",
+        "preload.so",
         "system",
         "ram",
     }
+
+    # All VMs of a size map this file.
+    assert os.statvfs(process / "root/ram").f_flag & os.ST_RDONLY
+    ram = [fd for fd in (process / "fd").iterdir() if os.readlink(fd) == "/ram"]
+    assert [fd.lstat().st_mode & 0o200 for fd in ram] == [0]
 
     layers = [
         (os.readlink(fd), fd.lstat().st_mode & 0o200)

@@ -32,6 +32,7 @@ static const struct {
     {"POST", "/v1/workspaces/*/up", ws_route_up},
     {"POST", "/v1/workspaces/*/start", ws_route_start},
     {"POST", "/v1/workspaces/*/stop", ws_route_stop},
+    {"POST", "/v1/workspaces/*/suspend", ws_route_suspend},
     {"POST", "/v1/workspaces/*/update", ws_route_update},
     {"POST", "/v1/workspaces/*/rebuild", ws_route_rebuild},
     {"GET", "/v1/workspaces/*/checkpoints", ws_route_log},

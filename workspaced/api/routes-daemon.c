@@ -9,6 +9,16 @@
 
 #define LOW_SPACE (G_GUINT64_CONSTANT(2) << 30)
 
+static json_object *
+describe_pool(WsRuntime *runtime)
+{
+    WsPoolState pool = runtime->count_pool(runtime);
+    json_object *object = json_object_new_object();
+    ws_json_set_int(object, "size", pool.size);
+    ws_json_set_int(object, "ready", pool.ready);
+    return object;
+}
+
 json_object *
 ws_route_daemon(WsRequest *request, GError **error)
 {
@@ -17,6 +27,7 @@ ws_route_daemon(WsRequest *request, GError **error)
     ws_json_set_int(object, "pid", getpid());
     ws_json_set_string(object, "version", WS_VERSION);
     ws_json_set_string(object, "home", home);
+    json_object_object_add(object, "pool", describe_pool(request->api->core->runtime));
     return object;
 }
 
@@ -64,9 +75,6 @@ diagnose(WsApi *api, GCancellable *cancellable)
     if (api->ssh->failure != NULL)
         ws_findings_add(findings, "ssh gateway", WS_VERDICT_MISSING, api->ssh->failure->message);
     check_space(findings);
-    for (guint i = 0; i < api->settings->warnings->len; i++)
-        ws_findings_add(findings, "config.json", WS_VERDICT_WARNING,
-                        api->settings->warnings->pdata[i]);
     return findings;
 }
 

@@ -34,6 +34,7 @@ describe_checkpoint(const WsLogItem *item, const WsRecord *record)
     ws_json_set_bool(object, "latest", checkpoint->number == record->head);
     ws_json_set_bool(object, "poisoned", checkpoint->is_poisoned);
     ws_json_set_bool(object, "cached", checkpoint->layer != NULL);
+    ws_json_set_bool(object, "with_ram", checkpoint->has_ram);
     ws_json_set_strv(object, "forks", (const char *const *)item->forks->pdata);
     ws_json_set_string(object, "forked_from",
                        checkpoint->number == record->origin_number ? record->origin_name : NULL);
@@ -64,9 +65,11 @@ ws_route_checkpoint(WsRequest *request, GError **error)
 {
     g_autofree char *message = ws_json_read_string(&request->body, "message");
     g_autofree char *tag = ws_json_read_string(&request->body, "tag");
+    WsCheckpointRequest wanted = {message, tag,
+                                  ws_json_read_bool(&request->body, "with_ram", FALSE)};
     gint64 number = 0;
     if (!ws_request_check_body(request, error) ||
-        !ws_history_checkpoint(&request->task, request->name, message, tag, &number, error))
+        !ws_history_checkpoint(&request->task, request->name, &wanted, &number, error))
         return NULL;
     json_object *object = json_object_new_object();
     ws_json_set_int(object, "id", number);

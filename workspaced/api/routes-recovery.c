@@ -98,7 +98,8 @@ ws_route_fork(WsRequest *request, GError **error)
     g_autofree char *checkpoint = ws_json_read_string(body, "checkpoint");
     g_autofree char *name = ws_json_read_string(body, "name");
     g_autoptr(WsOrder) changes = ws_order_read_settings(body);
-    WsForkRequest wanted = {checkpoint, name, changes, ws_json_read_bool(body, "force", FALSE)};
+    WsForkRequest wanted = {checkpoint, name, changes, ws_json_read_bool(body, "force", FALSE),
+                            ws_json_read_bool(body, "with_ram", FALSE)};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     char *fork = view == NULL ? NULL : ws_history_fork(view, &wanted, error);
     if (fork == NULL)

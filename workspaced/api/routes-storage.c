@@ -88,6 +88,7 @@ ws_route_usage(WsRequest *request, GError **error)
     ws_json_set_int(object, "images", (gint64)usage.images);
     ws_json_set_int(object, "unused_images", (gint64)usage.unused_images);
     ws_json_set_int(object, "reclaimable", (gint64)usage.reclaimable);
+    ws_json_set_int(object, "ram", (gint64)usage.ram);
     ws_json_set_int(object, "other", (gint64)usage.other);
     ws_json_set_int(object, "total", (gint64)usage.total);
     return object;

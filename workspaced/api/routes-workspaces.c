@@ -1,6 +1,7 @@
 #include "common/fd.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/operations.h"
+#include "workspaced/core/suspend.h"
 
 static json_object *
 describe_ssh(const WsSshListener *ssh, const char *name)
@@ -119,6 +120,14 @@ json_object *
 ws_route_stop(WsRequest *request, GError **error)
 {
     return ws_request_check_body(request, error) && ws_stop(&request->task, request->name, error)
+               ? ws_route_status(request, error)
+               : NULL;
+}
+
+json_object *
+ws_route_suspend(WsRequest *request, GError **error)
+{
+    return ws_request_check_body(request, error) && ws_suspend(&request->task, request->name, error)
                ? ws_route_status(request, error)
                : NULL;
 }

@@ -20,6 +20,7 @@ WS_ROUTE(ws_route_delete);
 WS_ROUTE(ws_route_up);
 WS_ROUTE(ws_route_start);
 WS_ROUTE(ws_route_stop);
+WS_ROUTE(ws_route_suspend);
 WS_ROUTE(ws_route_update);
 
 /* routes-history.c */

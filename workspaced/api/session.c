@@ -106,6 +106,7 @@ release(Session *session, const WsExit *ending)
 {
     ws_service_session_end(session->admission.guest, &session->spec, ending);
     ws_trace_end(g_steal_pointer(&session->admission.trace), ending);
+    g_clear_pointer(&session->admission.visit, ws_workspace_leave);
     session->has_worker = session->admission.trial != NULL;
     if (session->has_worker)
         ws_run_on_worker(end_fork, session);
@@ -181,9 +182,10 @@ on_guest_closed(gpointer data)
     Session *session = data;
     session->stream = NULL;
     fail(session,
-         g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE,
-                     "the VM of %s has ended: it was stopped or rolled back, or it crashed",
-                     session->name));
+         g_error_new(
+             WS_ERROR, WS_ERROR_UNAVAILABLE,
+             "the VM of %s has ended: it was stopped, suspended or rolled back, or it crashed",
+             session->name));
 }
 
 /* A command that has ended in time may still be waiting for a slow client to read its output. */

@@ -62,8 +62,8 @@ boot(const WsBuildSite *site, WsBuilderDisk *disk, gboolean has_tools, GError **
     g_autoptr(WsBuilder) builder = g_memdup2(&(WsBuilder){site, disk, NULL, NULL}, sizeof *builder);
     ws_progress_step(site->progress, "Starting a builder VM");
     g_autofree char *id = g_uuid_string_random();
-    WsMachineSpec spec = {id, site->cpus, site->memory_mib, site->disk_size,
-                          (const char *const *)disk->layers};
+    WsMachineSpec spec = {
+        id, site->cpus, site->memory_mib, site->disk_size, (const char *const *)disk->layers, NULL};
     builder->machine =
         site->runtime->start(site->runtime, &spec, site->progress, site->cancellable, error);
     if (builder->machine == NULL)

@@ -13,6 +13,13 @@ ws_auto_checkpoint_of(const WsRecord *record)
                                                                          : (WsAutoCheckpoint){0};
 }
 
+gboolean
+ws_auto_checkpoint_is_on(const WsRecord *record)
+{
+    WsAutoCheckpoint policy = ws_auto_checkpoint_of(record);
+    return policy.follows_commands || policy.interval_ms > 0;
+}
+
 void
 ws_auto_checkpoint_ask(WsWorkspace *workspace, WsCause cause, const char *command)
 {

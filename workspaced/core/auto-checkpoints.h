@@ -4,6 +4,7 @@
 #include "workspaced/core/turn.h"
 
 WsAutoCheckpoint ws_auto_checkpoint_of(const WsRecord *record);
+gboolean ws_auto_checkpoint_is_on(const WsRecord *record);
 
 /* Does not block. @command may be NULL. */
 void ws_auto_checkpoint_ask(WsWorkspace *workspace, WsCause cause, const char *command);

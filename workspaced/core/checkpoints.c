@@ -6,7 +6,8 @@
     "number, parent, born_in, layer, time, cause, message, command, next_hook, is_set_up, "        \
     "commit_id, commit_error, bytes_read, is_poisoned, absorbed, edition"
 #define SELECT_WHERE(condition)                                                                    \
-    "SELECT " COLUMNS ", group_concat(tag, ' ')"                                                   \
+    "SELECT " COLUMNS                                                                              \
+    ", group_concat(tag, ' '), layer IN (SELECT id FROM layers WHERE ram IS NOT NULL)"             \
     " FROM checkpoints LEFT JOIN tags USING (workspace, number)"                                   \
     " WHERE workspace = ?" condition " GROUP BY number ORDER BY number"
 #define THIS_ONE " WHERE workspace = ?1 AND number = ?2"
@@ -157,6 +158,7 @@ read_checkpoint(sqlite3_stmt *row, GError **error)
         .absorbed = sqlite3_column_int64(row, 14),
         .edition = sqlite3_column_int64(row, 15),
         .tags = ws_row_words(row, 16),
+        .has_ram = sqlite3_column_int(row, 17),
     };
     return checkpoint;
 }

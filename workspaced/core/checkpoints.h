@@ -24,6 +24,7 @@ typedef struct {
     gint64 absorbed; /* how many checkpoints between it and its parent have been pruned */
     gint64 edition;  /* see editions.h */
     GStrv tags;
+    gboolean has_ram; /* its layer has: see ram.h */
 } WsCheckpoint;
 
 void ws_checkpoint_free(WsCheckpoint *checkpoint);

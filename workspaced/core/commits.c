@@ -3,10 +3,14 @@
 #include "common/error.h"
 #include "common/places.h"
 #include "snapshots/capture.h"
+#include "workspaced/calm.h"
 #include "workspaced/core/compaction.h"
 #include "workspaced/core/editions.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/refs.h"
+
+/* A command often follows a checkpoint at once. Whoever needs a commit sooner makes it. */
+#define CALM_MS 30
 
 /* The holder of a workspace's place in the queue of commits. */
 typedef struct {
@@ -190,6 +194,7 @@ catch_up_in_background(gpointer data)
     g_autoptr(WsWorkspace) workspace = data;
     gint served = 0;
     do {
+        ws_await_calm(CALM_MS, NULL);
         served = g_atomic_int_get(&workspace->commit_requests);
         g_autoptr(GCancellable) cancellable = g_cancellable_new();
         WsTask task = {workspace->core, NULL, cancellable};

@@ -76,6 +76,7 @@ ws_compaction_evict(WsCatalog *catalog, const char *workspace_id, gboolean spare
         "WITH RECURSIVE kept (id) AS (SELECT top_layer FROM workspaces WHERE id = ?1"
         "  UNION SELECT layer FROM checkpoints WHERE workspace = ?1 AND layer IS NOT NULL AND ?2 "
         "AND ("
+        "   layer IN (SELECT id FROM layers WHERE ram IS NOT NULL) OR"
         "   number IN (SELECT number FROM tags WHERE workspace = ?1) OR number IN ("
         "    SELECT number FROM checkpoints WHERE workspace = ?1 ORDER BY number DESC LIMIT ?3))"
         "  UNION SELECT parent FROM layers JOIN kept USING (id) WHERE parent IS NOT NULL)"

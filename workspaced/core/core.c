@@ -5,6 +5,7 @@
 #include "workspaced/core/commits.h"
 #include "workspaced/core/egress-log.h"
 #include "workspaced/core/layers.h"
+#include "workspaced/core/orders.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/turn.h"
 
@@ -31,6 +32,14 @@ open_egress(WsCore *core, const WsEgressSettings *settings, GError **error)
     return core->egress.tls != NULL && ws_secrets_sweep(core->catalog, error);
 }
 
+static void
+warm_up(gpointer data)
+{
+    WsCore *core = data;
+    WsSizes usual = ws_sizes_by_default(core->limits);
+    core->runtime->warm_up(core->runtime, usual.cpus, usual.memory >> 20);
+}
+
 static gboolean
 take_over(WsCore *core, GError **error)
 {
@@ -40,7 +49,7 @@ take_over(WsCore *core, GError **error)
     g_autoptr(GPtrArray) live_ids = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (guint i = 0; i < records->len; i++) {
         const WsRecord *record = records->pdata[i];
-        if (record->state != WS_STATE_STOPPED)
+        if (ws_state_has_machine(record->state))
             g_ptr_array_add(live_ids, record->id);
     }
     core->recoveries_left = live_ids->len;
@@ -49,11 +58,12 @@ take_over(WsCore *core, GError **error)
     for (guint i = 0; i < records->len; i++) {
         const WsRecord *record = records->pdata[i];
         g_autoptr(WsWorkspace) workspace = ws_workspace_add(core, record->id);
-        workspace->needs_recovery = record->state != WS_STATE_STOPPED;
+        workspace->needs_recovery = ws_state_has_machine(record->state);
         if (workspace->needs_recovery)
             ws_turn_tend_later(workspace);
         ws_commits_catch_up_later(workspace);
     }
+    ws_run_on_worker(warm_up, core);
     return TRUE;
 }
 

@@ -5,17 +5,12 @@
 #define MAX_LINE_LENGTH 1000
 
 static const char *const names[WS_CAUSE_COUNT] = {
-    [WS_CAUSE_MANUAL] = "manual",
-    [WS_CAUSE_SET_UP] = "set-up",
-    [WS_CAUSE_ROLLBACK] = "rollback",
-    [WS_CAUSE_RECOVERY] = "recovery",
-    [WS_CAUSE_EXEC] = "exec",
-    [WS_CAUSE_SSH] = "ssh",
-    [WS_CAUSE_COPY] = "cp",
-    [WS_CAUSE_HOOK] = "lifecycle",
-    [WS_CAUSE_TIMER] = "timer",
-    [WS_CAUSE_STOP] = "stop",
-    [WS_CAUSE_OPERATION] = "operation",
+    [WS_CAUSE_MANUAL] = "manual",     [WS_CAUSE_SET_UP] = "set-up",
+    [WS_CAUSE_ROLLBACK] = "rollback", [WS_CAUSE_RECOVERY] = "recovery",
+    [WS_CAUSE_EXEC] = "exec",         [WS_CAUSE_SSH] = "ssh",
+    [WS_CAUSE_COPY] = "cp",           [WS_CAUSE_HOOK] = "lifecycle",
+    [WS_CAUSE_TIMER] = "timer",       [WS_CAUSE_STOP] = "stop",
+    [WS_CAUSE_SUSPEND] = "suspend",   [WS_CAUSE_OPERATION] = "operation",
 };
 
 const char *

@@ -15,6 +15,7 @@ typedef enum {
     WS_CAUSE_HOOK,
     WS_CAUSE_TIMER,
     WS_CAUSE_STOP,
+    WS_CAUSE_SUSPEND,
     WS_CAUSE_OPERATION, /* a fork, an audit or the like needed the present as a checkpoint */
     WS_CAUSE_COUNT,
 } WsCause;

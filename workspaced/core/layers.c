@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/places.h"
 #include "snapshots/disk.h"
+#include "workspaced/core/ram.h"
 
 char *
 ws_layer_path(const char *id)
@@ -84,8 +85,8 @@ ws_layer_replace(WsCatalog *catalog, const char *old, const char *id, const char
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
     return transaction != NULL &&
            ws_catalog_run(catalog,
-                          "INSERT INTO layers (id, parent, commit_id) SELECT ?, ?, commit_id FROM "
-                          "layers WHERE id = ?",
+                          "INSERT INTO layers (id, parent, commit_id, ram)"
+                          " SELECT ?, ?, commit_id, ram FROM layers WHERE id = ?",
                           WS_VALUES(WS_TEXT(id), WS_TEXT(parent), WS_TEXT(old)), error) &&
            ws_catalog_run(catalog, "UPDATE layers SET parent = ? WHERE parent = ?", both, error) &&
            ws_catalog_run(catalog, "UPDATE checkpoints SET layer = ? WHERE layer = ?", both,
@@ -222,7 +223,7 @@ ws_layers_collect(WsCatalog *catalog, guint64 *freed, GError **error)
         if (!ws_remove_tree(path, error))
             return FALSE;
     }
-    return ids != NULL;
+    return ids != NULL && ws_ram_collect(catalog, freed, error);
 }
 
 gboolean

@@ -5,9 +5,11 @@
 #include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/environment.h"
 #include "workspaced/core/furnishing.h"
+#include "workspaced/core/idle.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/core/quiet.h"
+#include "workspaced/core/ram.h"
 
 static WsMachineSpec
 spec_of(const WsRecord *record, const char *id, const WsChain *chain)
@@ -52,8 +54,8 @@ keep(WsTurn *turn, WsMachine *machine)
     ws_machine_open_network(machine, turn->workspace->gate);
     turn->workspace->machine = machine;
     ws_auto_checkpoint_set_timer(turn);
+    ws_idle_watch(turn);
     ws_guest_when_lost(machine->guest, on_guest_lost, ws_workspace_ref(turn->workspace));
-    ws_environment_forget_probe(turn->workspace);
 }
 
 static gboolean
@@ -72,6 +74,7 @@ start_container(const WsTask *task, const WsRecord *record, WsMachine *machine,
         .remote_user = record->plan->remote_user,
         .source_targets = (GStrv)map.source_targets,
         .is_new = fresh != NULL,
+        .is_emulated = machine->is_emulated,
         .volumes = fresh != NULL ? fresh->volumes : NULL,
         .has_tools = ws_furnishing_is_needed(record->plan),
     };
@@ -98,6 +101,30 @@ ws_machine_start(const WsTask *task, const WsRecord *record, const char *id, con
     if (fresh == NULL && !ws_furnish_container(task, record, machine->guest, FALSE, &failure))
         ws_progress_warn(task->progress, failure->message);
     return g_steal_pointer(&machine);
+}
+
+WsMachine *
+ws_machine_load(const WsTask *task, const WsRecord *record, const char *id, const WsChain *chain,
+                const char *ram, GError **error)
+{
+    WsRuntime *runtime = task->core->runtime;
+    g_autofree char *folder = ws_ram_path(ram);
+    WsMachineSpec spec = spec_of(record, id, chain);
+    spec.saved = folder;
+    return runtime->start(runtime, &spec, task->progress, task->cancellable, error);
+}
+
+gboolean
+ws_machine_may_retry(const GError *error)
+{
+    return g_error_matches(error, WS_ERROR, WS_ERROR_CANCELLED);
+}
+
+gboolean
+ws_machine_proceed(WsMachine *machine, const WsRecord *record, GError **error)
+{
+    return ws_call(machine->guest, WS_MESSAGE_PROCEED, g_variant_new_string(record->name),
+                   WS_ANSWER_TIMEOUT_MS, NULL, error);
 }
 
 WsLayerFile *
@@ -142,6 +169,7 @@ ws_machine_boot_fresh(WsTurn *turn, const WsFreshDisk *fresh, GError **error)
     record->lifecycle.next_hook = MIN(record->lifecycle.next_hook, WS_HOOK_POST_START);
     if (record->head != 0 && !ws_turn_apply(turn, WS_EVENT_BOOTED, error))
         return FALSE;
+    ws_environment_forget_probe(turn->workspace);
     keep(turn, g_steal_pointer(&machine));
     return TRUE;
 }
@@ -159,6 +187,20 @@ ws_machine_boot(WsTurn *turn, GError **error)
 }
 
 gboolean
+ws_machine_resume(WsTurn *turn, WsMachine *machine, GError **error)
+{
+    keep(turn, machine);
+    if (ws_turn_apply(turn, WS_EVENT_RESUMED, error) &&
+        (turn->record->failure == NULL || ws_turn_apply(turn, WS_EVENT_HOOK_FAILED, error)) &&
+        ws_machine_proceed(machine, turn->record, error)) {
+        ws_workspace_set_open_guest(turn->workspace, machine->guest);
+        return TRUE;
+    }
+    ws_machine_drop(turn);
+    return FALSE;
+}
+
+gboolean
 ws_machine_adopt(WsTurn *turn, GError **error)
 {
     WsRuntime *runtime = turn->core->runtime;
@@ -170,6 +212,8 @@ ws_machine_adopt(WsTurn *turn, GError **error)
     if (machine == NULL)
         return FALSE;
     keep(turn, machine);
+    /* The last daemon may have paused it. An agent that does not know this was never paused. */
+    ws_machine_proceed(machine, turn->record, NULL);
     if (turn->record->head != 0)
         ws_workspace_set_open_guest(turn->workspace, machine->guest);
     return TRUE;
@@ -229,4 +273,5 @@ ws_machine_drop(WsTurn *turn)
     ws_workspace_set_open_guest(turn->workspace, NULL);
     g_clear_pointer(&turn->workspace->machine, ws_machine_stop);
     ws_auto_checkpoint_set_timer(turn);
+    ws_idle_watch(turn);
 }

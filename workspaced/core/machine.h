@@ -15,6 +15,18 @@ typedef struct {
  * unless it is @fresh, which is NULL but for the first boot on an image. */
 WsMachine *ws_machine_start(const WsTask *task, const WsRecord *record, const char *id,
                             const WsChain *chain, const WsFreshDisk *fresh, GError **error);
+
+/* A machine on @chain that has the saved memory @ram. Its processes wait for ws_machine_proceed().
+ */
+WsMachine *ws_machine_load(const WsTask *task, const WsRecord *record, const char *id,
+                           const WsChain *chain, const char *ram, GError **error);
+
+/* Whether that failed only for now, and before anything ran. */
+gboolean ws_machine_may_retry(const GError *error);
+
+/* Lets processes that were paused go on, under the name of @record. */
+gboolean ws_machine_proceed(WsMachine *machine, const WsRecord *record, GError **error);
+
 void ws_machine_open_network(WsMachine *machine, WsGate *gate);
 
 /* Mounts the disk in a machine of its own, whose writes go to a new layer that is added to the
@@ -29,6 +41,11 @@ gboolean ws_machine_boot(WsTurn *turn, GError **error);
 /* The same for the first boot on an image, which set-up.h takes further. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_machine_boot_fresh(WsTurn *turn, const WsFreshDisk *fresh, GError **error);
+
+/* Makes a workspace that is suspended running, on the @machine from ws_machine_load(), which it
+ * takes. After a failure there is no machine. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_machine_resume(WsTurn *turn, WsMachine *machine, GError **error);
 
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_machine_adopt(WsTurn *turn, GError **error);

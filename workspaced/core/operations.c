@@ -3,15 +3,19 @@
 #include "common/error.h"
 #include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/hooks.h"
+#include "workspaced/core/idle.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/orders.h"
 #include "workspaced/core/service-sessions.h"
 #include "workspaced/core/services.h"
+#include "workspaced/core/suspend.h"
 
 static gboolean
 wake(WsTurn *turn, GError **error)
 {
     const WsRecord *record = turn->record;
+    if (!ws_resume(turn, error))
+        return FALSE;
     if (turn->workspace->machine != NULL)
         return TRUE;
     if (!ws_machine_boot(turn, error))
@@ -56,18 +60,29 @@ ws_start(const WsTask *task, const char *name, GError **error)
     return TRUE;
 }
 
-gboolean
-ws_stop(const WsTask *task, const char *name, GError **error)
+static gboolean
+stop(WsTurn *turn, GError **error)
 {
-    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
-    if (turn == NULL)
-        return FALSE;
-    WsAutoCheckpoint policy = ws_auto_checkpoint_of(turn->record);
-    if (turn->workspace->machine != NULL && (policy.follows_commands || policy.interval_ms > 0))
+    if (turn->workspace->machine != NULL && ws_auto_checkpoint_is_on(turn->record))
         ws_activity_ask(turn->workspace->activity, WS_CAUSE_STOP, NULL);
     gboolean is_stopped = ws_machine_shut_down(turn, error);
     ws_auto_checkpoint_make_due(turn);
     return is_stopped;
+}
+
+/* Processes that are suspended are resumed, so that they can save their work as they end. */
+gboolean
+ws_stop(const WsTask *task, const char *name, GError **error)
+{
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
+    return turn != NULL && ws_resume(turn, error) && stop(turn, error);
+}
+
+static gboolean
+stop_unless_suspended(const WsTask *task, const char *name, GError **error)
+{
+    g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
+    return turn != NULL && stop(turn, error);
 }
 
 gboolean
@@ -84,7 +99,8 @@ ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError *
     if (!ws_turn_save(turn, error))
         return FALSE;
     ws_auto_checkpoint_set_timer(turn);
-    if (turn->workspace->machine != NULL &&
+    ws_idle_watch(turn);
+    if (turn->record->state != WS_STATE_STOPPED &&
         (order->cpus != before->cpus || order->memory != before->memory))
         ws_progress_warn(task->progress, "the VM gets its new size when it is next started");
     return TRUE;
@@ -104,7 +120,7 @@ stop_one(gpointer record, gpointer data)
     if (workspace != NULL)
         ws_trials_end(workspace);
     g_autoptr(GError) error = NULL;
-    if (!ws_stop(stopping->task, name, &error) &&
+    if (!stop_unless_suspended(stopping->task, name, &error) &&
         !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
         g_async_queue_push(stopping->errors, g_steal_pointer(&error));
 }
@@ -166,6 +182,7 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
     g_autoptr(WsWorkspace) workspace = ws_workspace_find(task->core, name, NULL, error);
     if (workspace == NULL)
         return FALSE;
+    g_autoptr(WsVisit) visit = ws_workspace_enter(workspace);
     g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
     if (guest == NULL) {
         g_autoptr(WsTurn) turn = ws_turn_begin_on(task, workspace, WS_PLACE_YIELDING, error);
@@ -186,7 +203,8 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
     if (spec->kind == WS_SESSION_SHELL && spec->argv[0] == NULL && record->lifecycle.is_set_up)
         ws_hooks_attach_later(workspace, record->plan);
     *out_admission = (WsAdmission){ws_guest_ref(guest), ws_gate_ref(workspace->gate),
-                                   ws_trace_begin(workspace, record, guest, spec), NULL};
+                                   ws_trace_begin(workspace, record, guest, spec), NULL,
+                                   g_steal_pointer(&visit)};
     ws_service_session_route(spec, service);
     return TRUE;
 }

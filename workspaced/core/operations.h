@@ -27,6 +27,7 @@ gboolean ws_start(const WsTask *task, const char *name, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_stop(const WsTask *task, const char *name, GError **error);
 
+/* But for those that are suspended. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_stop_all(const WsTask *task, GError **error);
 
@@ -47,14 +48,15 @@ typedef struct {
     WsGate *gate;
     WsTrace *trace; /* may be NULL */
     WsTrial *trial; /* NULL unless it runs in a throwaway fork */
+    WsVisit *visit; /* NULL if it does */
 } WsAdmission;
 
-/* Wakes the workspace if it is stopped, and completes @spec. */
+/* Wakes the workspace if it is stopped or suspended, and completes @spec. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
                           WsAdmission *out_admission, GError **error);
 
-/* Within a turn: boots a stopped workspace and runs postStartCommand. That may take any time, so
- * the turn yields from then on; its failure is only a warning. */
+/* Within a turn: resumes a suspended workspace, or boots a stopped one and runs postStartCommand.
+ * That may take any time, so the turn yields from then on; its failure is only a warning. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_wake(WsTurn *turn, GError **error);

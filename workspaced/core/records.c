@@ -7,9 +7,10 @@
 #define COLUMNS                                                                                    \
     "id, name, created, request, plan, image, source_alias, state, failure, next_hook, "           \
     "is_set_up, accelerator, top_layer, head, last_number, quiet_size, origin_id, origin_name, "   \
-    "origin_number, edition"
+    "origin_number, edition, ram"
 #define PARAMETERS                                                                                 \
-    "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20"
+    "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, "  \
+    "?21"
 
 WsRecord *
 ws_record_new(const char *name)
@@ -35,6 +36,7 @@ ws_record_free(WsRecord *record)
     g_free(record->failure);
     g_free(record->accelerator);
     g_free(record->top_layer);
+    g_free(record->ram);
     g_free(record->origin_id);
     g_free(record->origin_name);
     g_free(record);
@@ -140,6 +142,7 @@ read_record(sqlite3_stmt *row, GError **error)
         .origin_name = ws_row_text(row, 17),
         .origin_number = sqlite3_column_int64(row, 18),
         .edition = sqlite3_column_int64(row, 19),
+        .ram = ws_row_text(row, 20),
     };
     if ((record->state < WS_STATE_COUNT || ws_fail(error, WS_ERROR_CORRUPT, "unknown state")) &&
         read_json_column(row, 3, read_order, (gpointer *)&record->order, error) &&
@@ -172,7 +175,7 @@ ws_record_save(WsCatalog *catalog, const WsRecord *record, GError **error)
                   WS_TEXT(record->top_layer), WS_INT(record->head), WS_INT(record->last_number),
                   WS_INT(record->quiet_size), WS_TEXT(record->origin_id),
                   WS_TEXT(record->origin_name), WS_INT(record->origin_number),
-                  WS_INT(record->edition)),
+                  WS_INT(record->edition), WS_TEXT(record->ram)),
         error);
 }
 
@@ -227,7 +230,7 @@ ws_record_list_shelved(WsCatalog *catalog, const char *id, GError **error)
         "SELECT " COLUMNS " FROM shelved_editions JOIN"
         " (SELECT id, name, created, state, failure, next_hook, is_set_up, accelerator,"
         "  top_layer, head, last_number, quiet_size, origin_id, origin_name,"
-        "  origin_number FROM workspaces) ON id = workspace"
+        "  origin_number, ram FROM workspaces) ON id = workspace"
         " WHERE id = ? ORDER BY edition",
         WS_VALUES(WS_TEXT(id)), error);
 }

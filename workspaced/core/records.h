@@ -33,6 +33,7 @@ typedef struct {
     gint64 head;        /* the checkpoint that the present descends from; 0 until there is one */
     gint64 last_number; /* the highest that a checkpoint has had: none is used twice */
     guint64 quiet_size; /* see quiet.h */
+    char *ram;          /* see ram.h; only while it is suspended, and nothing has used it */
 
     /* Of a fork: the workspace and the checkpoint that it came from. */
     char *origin_id;

@@ -107,6 +107,11 @@ static const char *const migrations[] = {
     "  WHERE edition != (SELECT edition FROM workspaces WHERE id = workspace);"
     "CREATE VIEW all_editions AS SELECT * FROM shelved_editions UNION ALL"
     "  SELECT id, edition, request, plan, image, source_alias FROM workspaces;",
+
+    "ALTER TABLE workspaces ADD ram TEXT;"
+    "ALTER TABLE layers ADD ram TEXT;"
+    "CREATE INDEX workspaces_by_ram ON workspaces (ram) WHERE ram IS NOT NULL;"
+    "CREATE INDEX layers_by_ram ON layers (ram) WHERE ram IS NOT NULL;",
     NULL,
 };
 

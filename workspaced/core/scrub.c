@@ -3,7 +3,9 @@
 #include "common/error.h"
 #include "workspaced/core/compaction.h"
 #include "workspaced/core/machine.h"
+#include "workspaced/core/ram.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/core/suspend.h"
 
 #define HOLD_MS (60 * 60 * 1000)
 
@@ -38,9 +40,12 @@ copy_used_blocks(WsTurn *turn, WsChain *chain, const WsLayerFile *base, GError *
 gboolean
 ws_scrub_disk(WsTurn *turn, GError **error)
 {
+    if (!ws_resume(turn, error) ||
+        !ws_ram_drop_from_history(turn->core->catalog, turn->record->id, error))
+        return FALSE;
     ws_progress_step(turn->task->progress, "Copying the disk without its deleted files");
     G_GNUC_UNUSED g_autoptr(WsCall) frozen = ws_machine_freeze(turn, HOLD_MS);
-    g_autoptr(WsChain) chain = ws_seal_frozen(turn, error);
+    g_autoptr(WsChain) chain = ws_seal_frozen(turn, &(gboolean){FALSE}, error);
     g_autoptr(WsLayerFile) base = ws_layer_file_new();
     base->is_kept = chain != NULL && copy_used_blocks(turn, chain, base, error) &&
                     ws_layer_rebase(turn->core->catalog, turn->record->top_layer, base->id, error);

@@ -1,6 +1,7 @@
 /* A deleted file lingers in a disk's free blocks, its journal and its lower layers. This moves a
  * workspace to a copy of the disk that has none of them. Its processes go on, but their writes wait
- * meanwhile. */
+ * meanwhile. Memory that was saved is dropped, as it holds files too; one that is suspended is
+ * resumed for that. */
 #pragma once
 #include "workspaced/core/turn.h"
 

@@ -97,9 +97,9 @@ ws_seal(WsTurn *turn, gboolean *out_is_quiet, GError **error)
 }
 
 WsChain *
-ws_seal_frozen(WsTurn *turn, GError **error)
+ws_seal_frozen(WsTurn *turn, gboolean *out_is_quiet, GError **error)
 {
-    return seal_unlisted(turn, TRUE, &(gboolean){FALSE}, error);
+    return seal_unlisted(turn, TRUE, out_is_quiet, error);
 }
 
 static gboolean

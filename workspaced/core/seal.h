@@ -9,7 +9,7 @@
 WsChain *ws_seal(WsTurn *turn, gboolean *out_is_quiet, GError **error);
 
 /* The same, for a caller that has frozen the disk itself. */
-WsChain *ws_seal_frozen(WsTurn *turn, GError **error);
+WsChain *ws_seal_frozen(WsTurn *turn, gboolean *out_is_quiet, GError **error);
 
 /* Records the sealed @layer, on which the top rests, as the new head, with @tags (which may be
  * NULL). Its commit is made in the background. One of the set-up, when no command is due, makes a

@@ -10,20 +10,28 @@ static const struct {
     [WS_EVENT_SET_UP_RESUMED] = {FROM(RUNNING) | FROM(FAILED), WS_STATE_CREATING},
     [WS_EVENT_HOOKS_PASSED] = {FROM(CREATING) | FROM(RUNNING) | FROM(FAILED), WS_STATE_RUNNING},
     [WS_EVENT_HOOK_FAILED] = {FROM(CREATING) | FROM(RUNNING) | FROM(FAILED), WS_STATE_FAILED},
-    [WS_EVENT_HALTED] = {FROM(CREATING) | FROM(RUNNING) | FROM(FAILED), WS_STATE_STOPPED},
+    [WS_EVENT_HALTED] = {FROM(CREATING) | FROM(RUNNING) | FROM(FAILED) | FROM(SUSPENDED),
+                         WS_STATE_STOPPED},
+    [WS_EVENT_SUSPENDED] = {FROM(RUNNING) | FROM(FAILED), WS_STATE_SUSPENDED},
+    [WS_EVENT_RESUMED] = {FROM(SUSPENDED), WS_STATE_RUNNING},
 };
 
 static const char *const names[WS_STATE_COUNT] = {
-    [WS_STATE_CREATING] = "creating",
-    [WS_STATE_RUNNING] = "running",
-    [WS_STATE_STOPPED] = "stopped",
-    [WS_STATE_FAILED] = "failed",
+    [WS_STATE_CREATING] = "creating",   [WS_STATE_RUNNING] = "running",
+    [WS_STATE_STOPPED] = "stopped",     [WS_STATE_FAILED] = "failed",
+    [WS_STATE_SUSPENDED] = "suspended",
 };
 
 WsState
 ws_state_after(WsState state, WsEvent event)
 {
     return transitions[event].from & 1U << state ? transitions[event].to : WS_STATE_COUNT;
+}
+
+gboolean
+ws_state_has_machine(WsState state)
+{
+    return state != WS_STATE_STOPPED && state != WS_STATE_SUSPENDED;
 }
 
 const char *

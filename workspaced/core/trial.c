@@ -6,6 +6,7 @@
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
+#include "workspaced/core/ram.h"
 #include "workspaced/core/services.h"
 
 #define END_TIMEOUT_MS (60 * 1000)
@@ -51,6 +52,61 @@ ws_trial_free(WsTrial *trial)
     g_free(trial);
 }
 
+static gboolean
+make_top(WsTrial *trial, const WsRecord *record, GError **error)
+{
+    g_clear_pointer(&trial->top, ws_layer_file_free);
+    if ((trial->top = ws_layer_file_create(record->order->disk, error)) == NULL)
+        return FALSE;
+    g_ptr_array_set_size(trial->chain->paths, (gint)trial->chain->ids->len);
+    g_ptr_array_add(trial->chain->paths, g_strdup(trial->top->path));
+    return TRUE;
+}
+
+static gboolean
+keep(WsTrial *trial, WsMachine *machine, WsGate *gate)
+{
+    trial->machine = machine;
+    if (machine != NULL)
+        set_guest(trial, machine->guest);
+    if (machine != NULL && gate != NULL)
+        ws_machine_open_network(machine, gate);
+    return machine != NULL;
+}
+
+static gboolean
+resume(const WsTask *task, WsTrial *trial, const WsRecord *record, const char *ram, WsGate *gate,
+       GError **error)
+{
+    if (make_top(trial, record, error) &&
+        keep(trial, ws_machine_load(task, record, trial->top->id, trial->chain, ram, error),
+             gate) &&
+        ws_machine_proceed(trial->machine, record, error))
+        return TRUE;
+    set_guest(trial, NULL);
+    g_clear_pointer(&trial->machine, ws_machine_stop);
+    return FALSE;
+}
+
+static gboolean
+boot(const WsTask *task, WsTrial *trial, const WsRecord *record, const WsTrialSpec *spec,
+     WsGate *gate, GError **error)
+{
+    if (!make_top(trial, record, error) ||
+        !keep(trial, ws_machine_start(task, record, trial->top->id, trial->chain, NULL, error),
+              gate))
+        return FALSE;
+    g_autoptr(GError) failure = NULL;
+    if (!ws_compose_has_services(record->plan->compose))
+        ws_start_entrypoints(task, record, trial->guest, gate);
+    WsSessionSite site = {task, record, trial->guest, gate, NULL};
+    if (!ws_services_start(&site, &failure) ||
+        (spec->is_set_up &&
+         !ws_hooks_run_at(&site, WS_HOOK_POST_START, spec->timeout_ms, &failure)))
+        ws_progress_warn(task->progress, failure->message);
+    return TRUE;
+}
+
 WsTrial *
 ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *record,
                const WsTrialSpec *spec, GError **error)
@@ -60,27 +116,22 @@ ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *recor
     trial->cancellable = g_object_ref(task->cancellable);
     set_listed(trial, TRUE);
     if ((trial->chain = ws_chain_load(task->core->catalog, spec->layer, error)) == NULL ||
-        (trial->top = ws_layer_file_create(record->order->disk, error)) == NULL ||
         (spec->has_network && !ws_network_refresh(workspace, error)))
         return NULL;
-    g_ptr_array_add(trial->chain->paths, g_strdup(trial->top->path));
-    trial->machine = ws_machine_start(task, record, trial->top->id, trial->chain, NULL, error);
-    if (trial->machine == NULL)
-        return NULL;
-    set_guest(trial, trial->machine->guest);
-
     WsGate *gate = spec->has_network ? workspace->gate : NULL;
-    if (gate != NULL)
-        ws_machine_open_network(trial->machine, gate);
+    g_autofree char *ram = spec->resumes ? ws_ram_of_layer(task->core->catalog, spec->layer) : NULL;
     g_autoptr(GError) failure = NULL;
-    if (!ws_compose_has_services(record->plan->compose))
-        ws_start_entrypoints(task, record, trial->guest, gate);
-    WsSessionSite site = {task, record, trial->guest, gate, NULL};
-    if (!ws_services_start(&site, &failure) ||
-        (spec->is_set_up &&
-         !ws_hooks_run_at(&site, WS_HOOK_POST_START, spec->timeout_ms, &failure)))
+    if (ram != NULL && resume(task, trial, record, ram, gate, &failure))
+        return g_steal_pointer(&trial);
+    if (ws_machine_may_retry(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+    if (failure != NULL) {
+        g_prefix_error(&failure, "the checkpoint's memory cannot be loaded, so it is booted: ");
         ws_progress_warn(task->progress, failure->message);
-    return g_steal_pointer(&trial);
+    }
+    return boot(task, trial, record, spec, gate, error) ? g_steal_pointer(&trial) : NULL;
 }
 
 WsGuest *

@@ -8,11 +8,12 @@ typedef struct {
     gboolean is_set_up;
     gboolean has_network; /* the workspace's rules and secrets; else none at all */
     guint64 timeout_ms;   /* for each postStartCommand; 0 for none */
+    gboolean resumes;     /* the memory that was saved with @layer, if there is any */
 } WsTrialSpec;
 
 typedef struct WsTrial WsTrial;
 
-/* Boots it, and runs postStartCommand, whose failure is only a warning. */
+/* Resumes it; or boots it, and runs postStartCommand, whose failure is only a warning. */
 WsTrial *ws_trial_start(const WsTask *task, WsWorkspace *workspace, const WsRecord *record,
                         const WsTrialSpec *spec, GError **error);
 void ws_trial_free(WsTrial *trial);

@@ -57,7 +57,7 @@ notice_halt(WsTurn *turn, GError **error)
         g_message("%s: %s", turn->record->name, loss->message);
         ws_machine_drop(turn);
     }
-    return turn->workspace->machine != NULL || turn->record->state == WS_STATE_STOPPED ||
+    return turn->workspace->machine != NULL || !ws_state_has_machine(turn->record->state) ||
            ws_turn_apply(turn, WS_EVENT_HALTED, error);
 }
 
@@ -178,6 +178,8 @@ ws_turn_apply(WsTurn *turn, WsEvent event, GError **error)
         ws_events_add(turn->workspace, WS_EVENT_TYPE_STATE, ws_state_name(next), NULL, 0);
     }
     record->state = next;
+    if (next != WS_STATE_SUSPENDED)
+        g_clear_pointer(&record->ram, g_free);
     return ws_turn_save(turn, error);
 }
 

@@ -2,7 +2,7 @@
  *
  * Each turn starts from the truth: it loads the record, adopts a VM that an earlier daemon left,
  * clears away one that has died, and makes the automatic checkpoint that is due. So in a turn,
- * there is a machine unless the state is "stopped". */
+ * there is a machine unless the state is "stopped" or "suspended". */
 #pragma once
 #include "workspaced/core/workspace.h"
 

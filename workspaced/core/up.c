@@ -14,6 +14,7 @@
 #include "workspaced/core/seal.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/set-up.h"
+#include "workspaced/core/suspend.h"
 
 static char *
 ensure_base_layer(WsTurn *turn, GError **error)
@@ -204,7 +205,7 @@ ws_up(const WsTask *task, const char *name, const WsOrder *order, GError **error
         ws_environment_forget_probe(turn->workspace);
     return turn != NULL && ws_order_check_agrees(order, turn->record, error) &&
            check_granted(turn, order, error) && consider_config(turn, order, error) &&
-           prepare_runtime(task, error) &&
+           prepare_runtime(task, error) && ws_resume(turn, error) &&
            (turn->workspace->machine != NULL || ws_machine_boot(turn, error)) &&
            (turn->record->lifecycle.is_set_up ||
             ws_turn_apply(turn, WS_EVENT_SET_UP_RESUMED, error)) &&

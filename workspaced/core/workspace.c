@@ -96,3 +96,10 @@ ws_workspace_leave(WsWorkspace *workspace)
     g_mutex_unlock(&workspace->core->lock);
     ws_workspace_unref(workspace);
 }
+
+gint64
+ws_workspace_last_use(WsWorkspace *workspace)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&workspace->core->lock);
+    return workspace->users > 0 ? g_get_monotonic_time() : workspace->last_use_us;
+}

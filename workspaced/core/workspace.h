@@ -22,9 +22,10 @@ typedef struct {
     gint is_setting_up;    /* atomic */
     gint background_hooks; /* atomic: how many runs of lifecycle commands go on with no turn */
 
-    /* These three belong to the holder of the turn. */
+    /* These belong to the holder of the turn. */
     WsMachine *machine;
-    GSource *timer;          /* of the automatic checkpoints */
+    GSource *timer; /* of the automatic checkpoints */
+    GSource *idle_timer;
     gboolean needs_recovery; /* an earlier daemon may have left a VM */
 
     WsGuest *open_guest; /* under the core's lock: set while sessions may start */
@@ -56,3 +57,8 @@ WsGuest *ws_workspace_get_open_guest(WsWorkspace *workspace);
  * block. Entering gives a reference, which leaving takes. */
 WsWorkspace *ws_workspace_enter(WsWorkspace *workspace);
 void ws_workspace_leave(WsWorkspace *workspace);
+typedef WsWorkspace WsVisit;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsVisit, ws_workspace_leave)
+
+/* The monotonic time at which it was last used so: the present, if it is. */
+gint64 ws_workspace_last_use(WsWorkspace *workspace);

@@ -20,6 +20,7 @@ struct WsGate {
     GMutex lock;
     WsPolicy *policy;
     GPtrArray *connections;
+    gint64 last_use_us;
     GQueue blocked; /* oldest first, and each line once */
     guint64 mark;
 };
@@ -125,6 +126,13 @@ ws_gate_set_policy(WsGate *gate, WsPolicy *policy)
     }
 }
 
+gint64
+ws_gate_last_use(WsGate *gate)
+{
+    HOLD(gate);
+    return gate->connections->len > 0 ? g_get_monotonic_time() : gate->last_use_us;
+}
+
 static int
 compare_line(gconstpointer blocked, gconstpointer line)
 {
@@ -166,6 +174,7 @@ free_if_done(Connection *connection)
     g_autoptr(WsGate) gate = connection->gate;
     g_mutex_lock(&gate->lock);
     g_ptr_array_remove_fast(gate->connections, connection);
+    gate->last_use_us = g_get_monotonic_time();
     g_mutex_unlock(&gate->lock);
     ws_decision_clear(&connection->passage.decision);
     ws_policy_unref(connection->policy);

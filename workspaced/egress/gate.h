@@ -33,6 +33,9 @@ const WsEgressSettings *ws_gate_settings(const WsGate *gate);
 /* Takes a stream that the guest opened with WS_MESSAGE_CONNECT. For the main loop. */
 void ws_gate_accept(WsGate *gate, WsStream *stream, GVariant *request);
 
+/* The monotonic time at which it last had a connection: the present, if it has one. */
+gint64 ws_gate_last_use(WsGate *gate);
+
 /* NAME=PLACEHOLDER for each secret that is granted. */
 GStrv ws_gate_environment(WsGate *gate);
 

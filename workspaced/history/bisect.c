@@ -58,7 +58,7 @@ run_at(Search *search, WsCheckpoint *checkpoint, WsExit *out_ending, GError **er
     WsView *view = search->view;
     const WsSessionSpec *command = search->command;
     WsTrialSpec where = {ws_view_layer(view, checkpoint, error), checkpoint->lifecycle.is_set_up,
-                         FALSE, command->timeout_ms};
+                         FALSE, command->timeout_ms, FALSE};
     g_autoptr(WsRecord) record =
         where.layer == NULL ? NULL : ws_view_record_at(view, checkpoint, error);
     g_autoptr(WsTrial) trial =

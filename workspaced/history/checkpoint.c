@@ -7,6 +7,7 @@
 #include "workspaced/core/events.h"
 #include "workspaced/core/lineage.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/core/suspend.h"
 
 static gboolean
 check_tag(WsTurn *turn, const char *tag, GError **error)
@@ -34,10 +35,13 @@ take_over(WsTurn *turn, const char *layer, const char *message, const char *tag,
 /* A command and then `checkpoint` give one checkpoint, which holds what the command changed: were
  * it an empty one on top of an automatic one, a revert of it would undo nothing. */
 static gboolean
-seal_and_record(WsTurn *turn, const char *message, const char *tag, GError **error)
+seal_and_record(WsTurn *turn, const WsCheckpointRequest *request, GError **error)
 {
+    const char *message = request->message;
+    const char *tag = request->tag;
     gboolean is_quiet = FALSE;
-    g_autoptr(WsChain) sealed = ws_seal(turn, &is_quiet, error);
+    g_autoptr(WsChain) sealed =
+        (request->has_ram ? ws_seal_with_ram : ws_seal)(turn, &is_quiet, error);
     if (sealed == NULL)
         return FALSE;
     if (ws_activity_swap_unseen(turn->workspace->activity, 0) == turn->record->head && is_quiet)
@@ -47,16 +51,17 @@ seal_and_record(WsTurn *turn, const char *message, const char *tag, GError **err
 }
 
 gboolean
-ws_history_checkpoint(const WsTask *task, const char *name, const char *message, const char *tag,
+ws_history_checkpoint(const WsTask *task, const char *name, const WsCheckpointRequest *request,
                       gint64 *out_number, GError **error)
 {
+    const char *message = request->message;
     if (message != NULL &&
         (strlen(message) > WS_MAX_MESSAGE_LENGTH || !g_utf8_validate(message, -1, NULL)))
         return ws_fail(error, WS_ERROR_INVALID, "the message must be UTF-8, and at most %d bytes",
                        WS_MAX_MESSAGE_LENGTH);
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_FIRM, error);
-    if (turn == NULL || (tag != NULL && !check_tag(turn, tag, error)) ||
-        !seal_and_record(turn, message, tag, error))
+    if (turn == NULL || (request->tag != NULL && !check_tag(turn, request->tag, error)) ||
+        !seal_and_record(turn, request, error))
         return FALSE;
     *out_number = turn->record->head;
     return TRUE;

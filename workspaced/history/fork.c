@@ -14,8 +14,10 @@
 #include "workspaced/core/orders.h"
 #include "workspaced/core/provision.h"
 #include "workspaced/core/quiet.h"
+#include "workspaced/core/ram.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/service-sessions.h"
+#include "workspaced/history/checkpoint.h"
 
 /* *@out_checkpoint is NULL for the present state. */
 static gboolean
@@ -133,7 +135,7 @@ record_fork(const WsView *view, WsTurn *turn, const WsLayerFile *base, const cha
     if (transaction == NULL)
         return FALSE;
     fork->head = fork->last_number = fork->origin_number;
-    fork->state = WS_STATE_STOPPED;
+    fork->state = fork->ram != NULL ? WS_STATE_SUSPENDED : WS_STATE_STOPPED;
     ws_quiet_reset(fork);
     top->is_kept = (base == NULL || ws_layer_add(view->catalog, base->id, NULL, error)) &&
                    copy_history(view, fork, error) &&
@@ -157,6 +159,23 @@ resize(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
     return base->is_kept;
 }
 
+/* A fork that has saved memory starts out as if it had been suspended. */
+static void
+inherit_ram(const WsView *view, WsRecord *fork, const WsCheckpoint *checkpoint)
+{
+    const WsOrder *origin = view->record->order;
+    g_autofree char *ram = checkpoint != NULL && checkpoint->layer != NULL
+                               ? ws_ram_of_layer(view->catalog, checkpoint->layer)
+                               : NULL;
+    if (fork->order->cpus == origin->cpus && fork->order->memory == origin->memory &&
+        fork->order->disk == origin->disk)
+        fork->ram = g_steal_pointer(&ram);
+    if (ram != NULL)
+        ws_progress_warn(view->task->progress,
+                         "the checkpoint's processes cannot go on in a VM or on a disk of another "
+                         "size, so the fork boots without them");
+}
+
 /* @checkpoint is NULL for the present state. */
 static gboolean
 give_disk(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
@@ -165,6 +184,7 @@ give_disk(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
     gboolean is_resized = fork->order->disk != view->record->order->disk;
     g_autofree char *message = g_strconcat("Forked as ", fork->name, NULL);
     g_autofree char *layer = NULL;
+    inherit_ram(view, fork, checkpoint);
     if (checkpoint == NULL && is_resized)
         checkpoint = ws_view_record_present(view, NULL, message, error);
     else if (checkpoint == NULL && (layer = seal_present(view, message, error)) != NULL)
@@ -182,18 +202,36 @@ give_disk(WsView *view, WsTurn *turn, WsCheckpoint *checkpoint, GError **error)
     return below != NULL && record_fork(view, turn, NULL, below, error);
 }
 
+static WsCheckpoint *
+checkpoint_with_ram(WsView *view, const char *fork_name, GError **error)
+{
+    g_autofree char *message = g_strconcat("Forked as ", fork_name, NULL);
+    gint64 number = 0;
+    if (!ws_history_checkpoint(view->task, view->record->name,
+                               &(WsCheckpointRequest){message, NULL, TRUE}, &number, error) ||
+        !ws_view_reload(view, error))
+        return NULL;
+    g_autofree char *name = g_strdup_printf("%" G_GINT64_FORMAT, number);
+    return ws_view_resolve(view, name, error);
+}
+
 char *
 ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
 {
     WsCheckpoint *checkpoint = NULL;
     if (!find_start(view, request->checkpoint, request->is_forced, &checkpoint, error))
         return NULL;
+    if (request->has_ram && checkpoint != NULL)
+        return ws_fail_null(error, WS_ERROR_INVALID,
+                            "--with-ram is for the present state; a checkpoint that was made with "
+                            "it is resumed anyway");
     g_autoptr(WsRecord) origin = ws_view_record_at(view, checkpoint, error);
     WsRecord *fork = origin == NULL ? NULL : derive_record(view, origin, request, error);
     g_autoptr(WsTurn) turn = fork == NULL ? NULL : ws_turn_begin_new(view->task, fork, error);
     if (turn == NULL)
         return NULL;
     if (!ws_network_inherit(turn->core, fork, request->changes, error) ||
+        (request->has_ram && (checkpoint = checkpoint_with_ram(view, fork->name, error)) == NULL) ||
         !give_disk(view, turn, checkpoint, error)) {
         ws_turn_destroy(turn, NULL);
         return NULL;
@@ -219,7 +257,7 @@ ws_admit_session_in_fork(const WsTask *task, const char *name, WsSessionSpec *sp
                                                 : g_strdup(ws_view_layer(view, checkpoint, error));
     const WsLifecycle *lifecycle =
         checkpoint != NULL ? &checkpoint->lifecycle : &view->record->lifecycle;
-    WsTrialSpec trial_spec = {layer, lifecycle->is_set_up, TRUE, spec->timeout_ms};
+    WsTrialSpec trial_spec = {layer, lifecycle->is_set_up, TRUE, spec->timeout_ms, TRUE};
     g_autoptr(WsRecord) record = layer == NULL ? NULL : ws_view_record_at(view, checkpoint, error);
     const WsService *service = NULL;
     if (record == NULL || !ws_service_session_check(spec, record->plan, &service, error))
@@ -231,8 +269,9 @@ ws_admit_session_in_fork(const WsTask *task, const char *name, WsSessionSpec *sp
     if (service == NULL)
         ws_session_spec_complete(spec,
                                  &(WsSessionSite){task, record, ws_trial_guest(trial), gate, NULL});
-    *out_admission = (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
-                                   ws_trace_begin(view->workspace, record, NULL, spec), trial};
+    *out_admission =
+        (WsAdmission){ws_guest_ref(ws_trial_guest(trial)), ws_gate_ref(gate),
+                      ws_trace_begin(view->workspace, record, NULL, spec), trial, NULL};
     ws_service_session_route(spec, service);
     return TRUE;
 }

@@ -8,6 +8,7 @@ typedef struct {
     const char *name;       /* NULL to have one chosen */
     const WsOrder *changes; /* the settings that are not to be inherited */
     gboolean is_forced;     /* even from a checkpoint that is poisoned */
+    gboolean has_ram;       /* of the present state, which is checkpointed with its memory */
 } WsForkRequest;
 
 /* Starts the new workspace, and gives its name. */

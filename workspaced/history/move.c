@@ -48,7 +48,7 @@ gboolean
 ws_move_halt(WsMove *move, GError **error)
 {
     WsTurn *turn = move->turn;
-    if (turn->workspace->machine == NULL)
+    if (turn->record->state == WS_STATE_STOPPED)
         return TRUE;
     ws_workspace_set_open_guest(turn->workspace, NULL);
     G_GNUC_UNUSED g_autoptr(WsCall) frozen = ws_machine_freeze(turn, WS_FREEZE_MS);
@@ -120,6 +120,7 @@ ws_move_switch(WsMove *move, const WsArrival *arrival, GError **error)
     const char *layer = move->prepared != NULL ? move->prepared->id
                         : move->built != NULL  ? move->built->id
                                                : move->layer;
+    g_assert(record->ram == NULL); /* that fits no other disk */
     g_autoptr(WsLayerFile) top = ws_layer_file_create(record->order->disk, error);
     g_autoptr(WsCatalogChange) transaction = top == NULL ? NULL : ws_catalog_begin(catalog, error);
     if (transaction == NULL)

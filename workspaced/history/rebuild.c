@@ -9,6 +9,7 @@
 #include "workspaced/core/provision.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/set-up.h"
+#include "workspaced/core/suspend.h"
 #include "workspaced/history/move.h"
 
 #define BEFORE "Before a rebuild"
@@ -62,8 +63,8 @@ replace_image(WsMove *move, WsRebuild *result, GError **error)
     if (turn->record->edition != next->edition)
         return ws_fail(error, WS_ERROR_CONFLICT, "%s has got another image meanwhile", next->name);
     /* Unlike in a recovery, what runs is trusted to close its files: they are kept. */
-    move->was_running = turn->workspace->machine != NULL;
-    if (!ws_machine_shut_down(turn, error) ||
+    move->was_running = turn->record->state != WS_STATE_STOPPED;
+    if (!ws_resume(turn, error) || !ws_machine_shut_down(turn, error) ||
         !ws_seal_checkpoint(turn, &(WsLabel){WS_CAUSE_ROLLBACK, BEFORE, NULL}, NULL, error) ||
         !ws_view_reload(view, error))
         return FALSE;

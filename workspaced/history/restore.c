@@ -12,6 +12,7 @@
 #include "workspaced/core/commits.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/core/suspend.h"
 #include "workspaced/history/carry.h"
 #include "workspaced/history/changes.h"
 #include "workspaced/history/move.h"
@@ -194,5 +195,8 @@ ws_history_restore(WsView *view, const WsRestoreRequest *request, WsRestore *out
     out_restore->source = source->number;
     WsMove *move = ws_move_begin(view, WS_PLACE_FIRM, error);
     return move != NULL &&
-           ws_move_end(move, restore(move, source, request->paths, out_restore, error), error);
+           ws_move_end(move,
+                       ws_resume(move->turn, error) &&
+                           restore(move, source, request->paths, out_restore, error),
+                       error);
 }

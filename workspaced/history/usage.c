@@ -5,6 +5,7 @@
 #include "snapshots/census.h"
 #include "workspaced/core/checkpoints.h"
 #include "workspaced/core/layers.h"
+#include "workspaced/core/ram.h"
 #include "workspaced/core/refs.h"
 
 enum {
@@ -133,6 +134,9 @@ sum_up(const Meter *meter, WsUsage *usage)
             row->layers = meter->layers[owner];
         }
     }
+    g_autofree char *ram = ws_ram_path(NULL);
+    usage->ram = ws_space_of(ram);
+    usage->total += usage->ram;
     g_autofree char *home = ws_home_path(NULL);
     g_autofree char *within = g_strconcat(home, "/.", NULL);
     guint64 on_disk = ws_space_of(within);

@@ -15,7 +15,8 @@ typedef struct {
     guint64 unused_images; /* `prune --images` frees these */
     guint64 shared;        /* what several workspaces need, such as a fork and its origin */
     guint64 reclaimable;   /* `prune` frees this */
-    guint64 other;         /* templates of VMs, the catalog, logs, and work in progress */
+    guint64 ram;
+    guint64 other; /* templates of VMs, the catalog, logs, and work in progress */
     guint64 total;
 } WsUsage;
 

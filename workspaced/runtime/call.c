@@ -122,17 +122,45 @@ check_answer(const WsCall *call, WsMessageKind expected, GError **error)
            ws_fail(error, WS_ERROR_CORRUPT, "the guest gave the wrong kind of answer");
 }
 
+static gboolean
+await_answer(WsCall *call, WsMessageKind expected, guint timeout_ms, GCancellable *cancellable,
+             GError **error)
+{
+    return ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, ws_deadline_in(timeout_ms),
+                            cancellable, error) &&
+           check_answer(call, expected, error);
+}
+
 WsCall *
 ws_call_hold(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
              GCancellable *cancellable, GError **error)
 {
     g_autoptr(WsCall) call = call_open(guest, kind, request, FALSE, error);
-    if (call == NULL ||
-        !ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, ws_deadline_in(timeout_ms),
-                          cancellable, error) ||
-        !check_answer(call, WS_MESSAGE_DONE, error))
-        return NULL;
-    return g_steal_pointer(&call);
+    return call != NULL && await_answer(call, WS_MESSAGE_DONE, timeout_ms, cancellable, error)
+               ? g_steal_pointer(&call)
+               : NULL;
+}
+
+WsCall *
+ws_call_begin(WsGuest *guest, WsMessageKind kind, GVariant *request, GError **error)
+{
+    return call_open(guest, kind, request, FALSE, error);
+}
+
+gboolean
+ws_call_finish(WsCall *call, guint timeout_ms, GCancellable *cancellable, GError **error)
+{
+    return await_answer(call, WS_MESSAGE_DONE, timeout_ms, cancellable, error);
+}
+
+GVariant *
+ws_call_ask(WsGuest *guest, WsMessageKind kind, WsMessageKind expected, guint timeout_ms,
+            GError **error)
+{
+    g_autoptr(WsCall) call = call_open(guest, kind, NULL, FALSE, error);
+    return call != NULL && await_answer(call, expected, timeout_ms, NULL, error)
+               ? g_variant_ref(call->message)
+               : NULL;
 }
 
 gboolean

@@ -5,6 +5,9 @@
 /* How long a guest may take to mount, sync or unmount its disk. */
 #define WS_DISK_TIMEOUT_MS (120 * 1000)
 
+/* And to answer what takes it no work. */
+#define WS_ANSWER_TIMEOUT_MS (60 * 1000)
+
 #define WS_DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 typedef struct WsCall WsCall;
@@ -15,9 +18,18 @@ WsCall *ws_call_hold(WsGuest *guest, WsMessageKind kind, GVariant *request, guin
 void ws_call_free(WsCall *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsCall, ws_call_free)
 
+/* The same in two halves, between which the caller may do other work. */
+WsCall *ws_call_begin(WsGuest *guest, WsMessageKind kind, GVariant *request, GError **error);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_call_finish(WsCall *call, guint timeout_ms, GCancellable *cancellable, GError **error);
+
 /* The same, and closes the stream. */
 gboolean ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
                  GCancellable *cancellable, GError **error);
+
+/* The same for a request whose answer is a message of the kind @expected, which the caller owns. */
+GVariant *ws_call_ask(WsGuest *guest, WsMessageKind kind, WsMessageKind expected, guint timeout_ms,
+                      GError **error);
 
 typedef void (*WsOutputFunc)(const char *bytes, gsize size, gpointer data);
 

@@ -18,7 +18,13 @@ typedef struct {
     guint memory_mib;
     guint64 disk_size;
     const char *const *layers; /* paths, bottom first; the last is the one that is written */
+    const char *saved;         /* a folder from save(), or NULL. It keeps the size that it had. */
 } WsMachineSpec;
+
+typedef struct {
+    guint size;
+    guint ready;
+} WsPoolState;
 
 struct WsRuntime {
     const char *isolation; /* its name in `--isolation` */
@@ -28,16 +34,26 @@ struct WsRuntime {
     gboolean (*prepare)(WsRuntime *runtime, WsCapabilities *out_capabilities,
                         const WsProgress *progress, GCancellable *cancellable, GError **error);
 
-    /* A machine that has run nothing yet, with the disk attached but not mounted. */
+    /* A machine that has run nothing yet, with the disk attached but not mounted; or one that goes
+     * on from a saved state, whose disk the layers must hold. Its clock is right, and its random
+     * generator its own. */
     WsMachine *(*start)(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
                         GCancellable *cancellable, GError **error);
 
-    /* Takes over a machine that an earlier daemon started, and finishes a seal that it left half
-     * done. After a failure the machine is gone. */
+    /* Takes over a machine that an earlier daemon started, and finishes a seal or ends a halt
+     * that it left half done. After a failure the machine is gone. */
     WsMachine *(*adopt)(WsRuntime *runtime, const WsMachineSpec *spec, GError **error);
 
     /* Ends every machine of an earlier daemon whose id is not in @kept_ids. */
     void (*sweep)(WsRuntime *runtime, const char *const *kept_ids);
+
+    /* Machines may be kept ready, which is only seen in how long start() takes. This hints at the
+     * size that will be asked for first. */
+    void (*warm_up)(WsRuntime *runtime, guint cpus, guint memory_mib);
+    WsPoolState (*count_pool)(WsRuntime *runtime);
+
+    /* Before the daemon ends: ends those machines, and keeps no more. */
+    void (*close_pool)(WsRuntime *runtime);
 
     /* Adds a WsFinding for each thing that it needs of the host. */
     void (*diagnose)(WsRuntime *runtime, GPtrArray *findings, GCancellable *cancellable);
@@ -45,6 +61,7 @@ struct WsRuntime {
 
 struct WsMachine {
     WsGuest *guest;
+    gboolean is_emulated;
 
     /* From now on writes go to the empty layer at @path, and all earlier ones are in the file of
      * the layer below. After a failure either may be the one that is written. */
@@ -53,6 +70,13 @@ struct WsMachine {
     /* After a seal: rests the layer that is written, the last of @layers, on the others. They hold
      * what it rested on before, which the machine then lets go of. A failure does no harm. */
     gboolean (*relink)(WsMachine *machine, const char *const *layers, GError **error);
+
+    /* Between halt() and proceed(), nothing in it runs; it can be sealed, and its state be written,
+     * durably, to the new @folder. Proceeding corrects its clock. */
+    gboolean (*can_save)(WsMachine *machine, GError **error);
+    gboolean (*halt)(WsMachine *machine, GError **error);
+    gboolean (*save)(WsMachine *machine, const char *folder, GError **error);
+    gboolean (*proceed)(WsMachine *machine, GError **error);
 
     /* Adds what the machine last printed to *@error, if that helps to explain it. */
     void (*explain)(WsMachine *machine, GError **error);

@@ -1,7 +1,7 @@
 foreach name : [
   'activity', 'call', 'catalog', 'checkpoint-names', 'compaction', 'egress-log', 'exchange', 'gate',
   'feature-sources', 'service-states',
-  'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'state',
+  'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'split', 'state',
 ]
   test('workspaced/' + name,
     executable('test-' + name, 'test-' + name + '.c',

@@ -8,6 +8,7 @@ no_file_gives_the_defaults(void **state)
     assert_non_null(settings);
     assert_int_equal(settings->accelerator, WS_ACCELERATOR_AUTO);
     assert_null(settings->ssh_address);
+    assert_int_equal(settings->pool_size, 2);
     assert_string_equal(settings->egress.setup[0], "@public");
     assert_null(settings->egress.ceiling);
 }
@@ -17,15 +18,14 @@ every_key_is_read(void **state)
 {
     put_file("config.json",
              "\xef\xbb\xbf{\"accelerator\": \"tcg\", \"ssh\": {\"listen\": \"[::1]:22\"},"
-             "\r\n\"egress\": {\"setup\": []}, \"pool\": {\"size\": 2},"
+             "\r\n\"egress\": {\"setup\": []}, \"pool\": {\"size\": 3},"
              "\"history\": {\"keep_all\": \"1s\", \"keep_daily\": \"forever\"}}");
     g_autoptr(WsSettings) settings = ws_settings_load("config.json", NULL);
     assert_non_null(settings);
     assert_int_equal(settings->accelerator, WS_ACCELERATOR_TCG);
     assert_int_equal(g_inet_socket_address_get_port(settings->ssh_address), 22);
     assert_true(settings->retention.all_ms == 1000 && settings->retention.daily_ms == G_MAXUINT64);
-    assert_int_equal(settings->warnings->len, 1);
-    assert_contains((const char *)settings->warnings->pdata[0], "pool.size");
+    assert_int_equal(settings->pool_size, 3);
 }
 
 static void

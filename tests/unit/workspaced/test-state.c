@@ -18,7 +18,7 @@ only_a_boot_leaves_the_stopped_state_and_a_halt_always_enters_it(void **unused)
 static void
 names_are_those_of_the_catalog_and_the_api(void **unused)
 {
-    static const char *const names[] = {"creating", "running", "stopped", "failed"};
+    static const char *const names[] = {"creating", "running", "stopped", "failed", "suspended"};
     for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
         assert_int_not_equal(ws_state_from_name(names[i]), WS_STATE_COUNT);
         assert_string_equal(ws_state_name(ws_state_from_name(names[i])), names[i]);

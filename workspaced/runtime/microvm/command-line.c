@@ -1,13 +1,12 @@
 #include "workspaced/runtime/microvm/command-line.h"
 
 #include "workspaced/runtime/microvm/profile.h"
+#include "workspaced/runtime/microvm/split.h"
 
 static const char *const fixed[][2] = {
     {"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"},
     {"-display", "none"},
     {"-serial", "stdio"},
-    {"-kernel", "kernel"},
-    {"-initrd", "initramfs"},
     {"-global", "virtio-mmio.force-legacy=off"},
 
     {"-chardev", "socket,id=qmp,fd=3,server=on,wait=off"},
@@ -21,8 +20,9 @@ static const char *const fixed[][2] = {
     {"-device", "virtio-blk-device,drive=system,serial=system"},
 
     /* microvm cannot hot-plug, so the workspace's disk is there from the start, over nothing. */
-    {"-blockdev", "driver=null-co,node-name=placeholder,read-zeroes=on,size=1048576"},
-    {"-blockdev", "driver=raw,node-name=" WS_DISK_NODE ",file=placeholder,discard=unmap"},
+    {"-blockdev", "driver=null-co,node-name=" WS_PLACEHOLDER_NODE ",read-zeroes=on,size=1048576"},
+    {"-blockdev",
+     "driver=raw,node-name=" WS_DISK_NODE ",file=" WS_PLACEHOLDER_NODE ",discard=unmap"},
     {"-device", "virtio-blk-device,drive=" WS_DISK_NODE ",serial=workspace"},
 
     {"-object", "rng-builtin,id=rng"},
@@ -31,14 +31,13 @@ static const char *const fixed[][2] = {
 G_STATIC_ASSERT(WS_QMP_FD == 3 && WS_CHANNEL_FD == 4);
 
 void
-ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean is_template)
+ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean boots)
 {
     g_autofree char *cpus = g_strdup_printf("%u", shape->cpus);
     g_autofree char *memory = g_strdup_printf("%uM", shape->memory_mib);
-    g_autofree char *ram =
-        g_strdup_printf("memory-backend-file,id=ram,mem-path=ram,size=%s,share=%s", memory,
-                        is_template ? "on" : "off");
-    g_autofree char *kernel_arguments = ws_profile.kernel_arguments(shape->has_kvm);
+    g_autofree char *ram = g_strdup_printf(
+        "%s,id=" WS_RAM_BLOCK ",size=%s",
+        boots ? "memory-backend-ram" : "memory-backend-file,mem-path=ram,share=off", memory);
     /* The cache of translated code only grows, so it has a limit. Docker alone needs 200 MiB of it,
      * and takes half as long again with less. */
     g_autofree char *emulator =
@@ -47,9 +46,14 @@ ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean is_t
     g_strv_builder_add_many(argv, "-nodefaults", "-no-user-config", "-no-reboot", "-machine",
                             ws_profile.machine, "-accel", shape->has_kvm ? "kvm" : emulator, "-cpu",
                             shape->has_kvm ? "host" : ws_profile.emulated_cpu, "-smp", cpus, "-m",
-                            memory, "-object", ram, "-append", kernel_arguments, NULL);
+                            memory, "-object", ram, NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(fixed); i++)
         g_strv_builder_add_many(argv, fixed[i][0], fixed[i][1], NULL);
-    if (!is_template)
-        g_strv_builder_add_many(argv, "-incoming", "defer", NULL);
+    if (!boots) {
+        g_strv_builder_add_many(argv, "-incoming", "defer", "-S", NULL);
+        return;
+    }
+    g_autofree char *kernel_arguments = ws_profile.kernel_arguments(shape->has_kvm);
+    g_strv_builder_add_many(argv, "-kernel", "kernel", "-initrd", "initramfs", "-append",
+                            kernel_arguments, NULL);
 }

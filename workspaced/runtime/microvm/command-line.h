@@ -11,6 +11,7 @@ enum {
 
 /* The block node that the guest's workspace disk reads from. */
 #define WS_DISK_NODE "disk"
+#define WS_PLACEHOLDER_NODE "placeholder"
 
 typedef struct {
     gboolean has_kvm;
@@ -18,7 +19,9 @@ typedef struct {
     guint memory_mib;
 } WsVmShape;
 
-/* Appends the arguments after the program's name. The files are "kernel", "initramfs", "system"
- * and "ram". A template boots and writes its RAM to that file; any other VM waits to be restored,
- * and keeps its changes to the RAM to itself. */
-void ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean is_template);
+/* Raised with any change to the command line after which a saved VM could not be restored. */
+#define WS_DEVICES_VERSION 1
+
+/* Appends the arguments after the program's name. Each VM needs the file "system". One that boots
+ * needs "kernel" and "initramfs"; any other waits to be restored, and maps "ram" privately. */
+void ws_command_line_append(GStrvBuilder *argv, const WsVmShape *shape, gboolean boots);

@@ -139,6 +139,43 @@ open_sealed(WsDrive *self, const char *const *layers, GError **error)
     return TRUE;
 }
 
+static gboolean
+point_disk_at(WsQmp *qmp, const char *node, GError **error)
+{
+    return ws_qmp_run(qmp, -1, error, "blockdev-reopen",
+                      "{'options': [{'node-name': '" WS_DISK_NODE "', 'driver': 'raw',"
+                      " 'discard': 'unmap', 'file': '%s'}]}",
+                      node);
+}
+
+/* The size stays as it is, but the guest is told of it. */
+static gboolean
+insert(WsQmp *qmp, const char *node, guint64 size, GError **error)
+{
+    return point_disk_at(qmp, node, error) &&
+           ws_qmp_run(qmp, -1, error, "block_resize",
+                      "{'node-name': '" WS_DISK_NODE "', 'size': %" G_GUINT64_FORMAT "}", size);
+}
+
+/* Nothing on it has to last, so QEMU need not sync it. */
+gboolean
+ws_drive_lend(WsQmp *qmp, int fd, guint64 size, GError **error)
+{
+    return ws_qmp_run(qmp, fd, error, "add-fd", "{'fdset-id': 0}") &&
+           ws_qmp_run(qmp, -1, error, "blockdev-add",
+                      "{'node-name': 'lent', 'driver': 'file', 'filename': '/dev/fdset/0',"
+                      " 'locking': 'off', 'cache': {'no-flush': true}}") &&
+           insert(qmp, "lent", size, error);
+}
+
+gboolean
+ws_drive_take_back(WsQmp *qmp, GError **error)
+{
+    return point_disk_at(qmp, WS_PLACEHOLDER_NODE, error) &&
+           ws_qmp_run(qmp, -1, error, "blockdev-del", "{'node-name': 'lent'}") &&
+           ws_qmp_run(qmp, -1, error, "remove-fd", "{'fdset-id': 0}");
+}
+
 WsDrive *
 ws_drive_attach(WsQmp *qmp, const char *const *layers, guint64 size, GError **error)
 {
@@ -146,16 +183,8 @@ ws_drive_attach(WsQmp *qmp, const char *const *layers, guint64 size, GError **er
     if (!open_sealed(self, layers, error))
         return NULL;
     self->top = open_node(qmp, layers[self->below->len], KIND_TOP, last_of(self->below), error);
-    return self->top != NULL &&
-                   ws_qmp_run(qmp, -1, error, "blockdev-reopen",
-                              "{'options': [{'node-name': '" WS_DISK_NODE "', 'driver': 'raw',"
-                              " 'discard': 'unmap', 'file': '%s'}]}",
-                              self->top->name) &&
-                   ws_qmp_run(qmp, -1, error, "block_resize",
-                              "{'node-name': '" WS_DISK_NODE "', 'size': %" G_GUINT64_FORMAT "}",
-                              size)
-               ? g_steal_pointer(&self)
-               : NULL;
+    return self->top != NULL && insert(qmp, self->top->name, size, error) ? g_steal_pointer(&self)
+                                                                          : NULL;
 }
 
 gboolean

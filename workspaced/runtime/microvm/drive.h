@@ -22,3 +22,9 @@ gboolean ws_drive_push(WsDrive *self, const char *path, GError **error);
  * rested on before. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_drive_relink(WsDrive *self, const char *const *layers, GError **error);
+
+/* Puts the raw file @fd in the placeholder's place for a while, and then closes it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_drive_lend(WsQmp *qmp, int fd, guint64 size, GError **error);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_drive_take_back(WsQmp *qmp, GError **error);

@@ -1,7 +1,5 @@
 #include "workspaced/runtime/microvm/microvm.h"
 
-#include <sys/random.h>
-
 #include "common/error.h"
 #include "common/places.h"
 #include "common/process.h"
@@ -9,17 +7,19 @@
 #include "workspaced/findings.h"
 #include "workspaced/runtime/call.h"
 #include "workspaced/runtime/microvm/accelerator.h"
-#include "workspaced/runtime/microvm/drive.h"
+#include "workspaced/runtime/microvm/machine.h"
+#include "workspaced/runtime/microvm/pool.h"
 #include "workspaced/runtime/microvm/profile.h"
 
 #define BOOT_TIMEOUT_MS (120 * 1000)
-#define ANSWER_TIMEOUT_MS (60 * 1000)
 
 typedef struct {
     WsRuntime runtime;
     WsAccelerator wanted;
     char *run_folder;
     WsTemplates *templates;
+    WsPool *pool;
+    guint pool_size;
 
     /* Set once, under the lock. Each error is the reason for doing without. */
     GMutex probing;
@@ -27,12 +27,6 @@ typedef struct {
     GError *no_confinement;
     GError *no_kvm;
 } Microvm;
-
-typedef struct {
-    WsMachine machine;
-    WsVm *vm;
-    WsDrive *drive;
-} Machine;
 
 static gboolean
 check_confinement(GError **error)
@@ -99,49 +93,47 @@ prepare(WsRuntime *runtime, WsCapabilities *out_capabilities, const WsProgress *
     return TRUE;
 }
 
-static gboolean
-seal(WsMachine *machine, const char *path, GError **error)
+/* One that is not from the pool has yet to run. */
+static WsVm *
+obtain(Microvm *self, const WsMachineSpec *spec, const WsProgress *progress,
+       GCancellable *cancellable, GError **error)
 {
-    return ws_drive_push(((Machine *)machine)->drive, path, error);
+    WsVmShape shape = {self->no_kvm == NULL, spec->cpus, spec->memory_mib};
+    gboolean is_confined = self->no_confinement == NULL;
+    g_autofree char *folder = g_build_filename(self->run_folder, spec->id, NULL);
+    if (spec->saved != NULL) {
+        WsVmKind kind;
+        return ws_kind_read(spec->saved, &kind, error) &&
+                       (kind.shape.has_kvm == shape.has_kvm ||
+                        ws_fail(error, WS_ERROR_UNSUPPORTED, "the accelerator has changed"))
+                   ? ws_saved_restore(spec->saved, folder, is_confined, error)
+                   : NULL;
+    }
+    g_autofree char *template = ws_templates_ensure(self->templates, &shape, is_confined,
+                                                    BOOT_TIMEOUT_MS, progress, cancellable, error);
+    if (template == NULL)
+        return NULL;
+    g_autoptr(WsVm) vm = ws_pool_take(self->pool, template, is_confined);
+    if (vm == NULL)
+        return ws_saved_restore(template, folder, is_confined, error);
+    return ws_vm_move(vm, folder, error) ? g_steal_pointer(&vm) : NULL;
 }
 
-static gboolean
-relink(WsMachine *machine, const char *const *layers, GError **error)
+/* One that runs already is refreshed while QEMU opens the layers. */
+static WsDrive *
+equip(WsVm *vm, const WsMachineSpec *spec, GCancellable *cancellable, GError **error)
 {
-    return ws_drive_relink(((Machine *)machine)->drive, layers, error);
-}
-
-static void
-explain(WsMachine *machine, GError **error)
-{
-    ws_vm_explain(((Machine *)machine)->vm, error);
-}
-
-static void
-stop(WsMachine *machine)
-{
-    ws_vm_end(((Machine *)machine)->vm);
-    ws_drive_free(((Machine *)machine)->drive);
-    g_free(machine);
-}
-
-static WsMachine *
-machine_new(WsVm *vm, WsDrive *drive)
-{
-    Machine *self = g_new(Machine, 1);
-    *self = (Machine){{vm->guest, seal, relink, explain, stop}, vm, drive};
-    return &self->machine;
-}
-
-static gboolean
-refresh(WsGuest *guest, GCancellable *cancellable, GError **error)
-{
-    guint8 entropy[64];
-    if (getrandom(entropy, sizeof entropy, 0) != sizeof entropy)
-        return ws_fail_errno(error, "cannot get entropy for the guest");
-    GVariant *bytes = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, entropy, sizeof entropy, 1);
-    return ws_call(guest, WS_MESSAGE_REFRESH, g_variant_new("(x@ay)", g_get_real_time(), bytes),
-                   ANSWER_TIMEOUT_MS, cancellable, error);
+    g_autoptr(WsCall) refresh = NULL;
+    if (vm->guest != NULL && (refresh = ws_microvm_begin_refresh(vm->guest, error)) == NULL)
+        return NULL;
+    g_autoptr(WsDrive) drive = ws_drive_attach(vm->qmp, spec->layers, spec->disk_size, error);
+    if (drive == NULL)
+        return NULL;
+    return (refresh != NULL ? ws_call_finish(refresh, WS_ANSWER_TIMEOUT_MS, cancellable, error)
+                            : ws_vm_run(vm, cancellable, error) &&
+                                  ws_microvm_refresh(vm->guest, cancellable, error))
+               ? g_steal_pointer(&drive)
+               : NULL;
 }
 
 static WsMachine *
@@ -149,39 +141,63 @@ start(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
       GCancellable *cancellable, GError **error)
 {
     Microvm *self = (Microvm *)runtime;
-    if (!probe(self, progress, cancellable, error))
-        return NULL;
-    WsVmShape shape = {self->no_kvm == NULL, spec->cpus, spec->memory_mib};
-    gboolean is_confined = self->no_confinement == NULL;
-    g_autofree char *template = ws_templates_ensure(self->templates, &shape, is_confined,
-                                                    BOOT_TIMEOUT_MS, progress, cancellable, error);
-    g_autofree char *folder = g_build_filename(self->run_folder, spec->id, NULL);
-    g_autoptr(WsVm) vm = template == NULL ? NULL : ws_vm_create(folder, error);
+    g_autoptr(WsVm) vm = probe(self, progress, cancellable, error)
+                             ? obtain(self, spec, progress, cancellable, error)
+                             : NULL;
     if (vm == NULL)
         return NULL;
-
-    g_autoptr(WsDrive) drive = NULL;
-    if (ws_template_restore(template, vm, &shape, is_confined, error) &&
-        (drive = ws_drive_attach(vm->qmp, spec->layers, spec->disk_size, error)) != NULL &&
-        ws_vm_greet(vm, ANSWER_TIMEOUT_MS, cancellable, error) &&
-        refresh(vm->guest, cancellable, error))
-        return machine_new(g_steal_pointer(&vm), g_steal_pointer(&drive));
+    /* A saved machine that has begun to run cannot be given up without loss. */
+    WsDrive *drive = equip(vm, spec, spec->saved == NULL ? cancellable : NULL, error);
+    if (drive != NULL)
+        return ws_microvm_machine_new(g_steal_pointer(&vm), drive);
     g_prefix_error(error, "the VM did not start: ");
     ws_vm_explain(vm, error);
     return NULL;
 }
 
+/* It may have been halted to be saved; until it is continued, QEMU will not touch its layers. */
 static WsMachine *
 adopt(WsRuntime *runtime, const WsMachineSpec *spec, GError **error)
 {
     g_autofree char *folder = g_build_filename(((Microvm *)runtime)->run_folder, spec->id, NULL);
     g_autoptr(WsVm) vm = ws_vm_find(folder);
     const char *top = spec->layers[g_strv_length((GStrv)spec->layers) - 1];
-    g_autoptr(WsDrive) drive =
-        ws_vm_connect(vm, error) ? ws_drive_adopt(vm->qmp, top, error) : NULL;
-    if (drive == NULL || !ws_vm_greet(vm, ANSWER_TIMEOUT_MS, NULL, error))
+    g_autoptr(WsDrive) drive = ws_vm_connect(vm, error) && ws_vm_run(vm, NULL, error)
+                                   ? ws_drive_adopt(vm->qmp, top, error)
+                                   : NULL;
+    if (drive == NULL)
         return NULL;
-    return machine_new(g_steal_pointer(&vm), g_steal_pointer(&drive));
+    /* An older agent refuses this, and is never halted. */
+    ws_microvm_refresh(vm->guest, NULL, NULL);
+    return ws_microvm_machine_new(g_steal_pointer(&vm), g_steal_pointer(&drive));
+}
+
+/* Booting a template, or trying KVM, is left until somebody needs that. */
+static void
+warm_up(WsRuntime *runtime, guint cpus, guint memory_mib)
+{
+    Microvm *self = (Microvm *)runtime;
+    g_autofree char *kvm = ws_templates_find(self->templates, &(WsVmShape){TRUE, cpus, memory_mib});
+    g_autofree char *tcg =
+        ws_templates_find(self->templates, &(WsVmShape){FALSE, cpus, memory_mib});
+    if (self->pool_size == 0 || (kvm == NULL && tcg == NULL) || !probe(self, NULL, NULL, NULL))
+        return;
+    const char *template = self->no_kvm == NULL ? kvm : tcg;
+    if (template != NULL)
+        ws_pool_fill(self->pool, template, self->no_confinement == NULL);
+}
+
+static WsPoolState
+count_pool(WsRuntime *runtime)
+{
+    Microvm *self = (Microvm *)runtime;
+    return (WsPoolState){self->pool_size, ws_pool_count_ready(self->pool)};
+}
+
+static void
+close_pool(WsRuntime *runtime)
+{
+    ws_pool_close(((Microvm *)runtime)->pool);
 }
 
 static void
@@ -226,13 +242,23 @@ diagnose(WsRuntime *runtime, GPtrArray *findings, GCancellable *cancellable)
 }
 
 WsRuntime *
-ws_microvm_new(WsAccelerator accelerator)
+ws_microvm_new(WsAccelerator accelerator, guint pool_size)
 {
     g_autofree char *templates = ws_home_path("templates");
     Microvm *self = g_new0(Microvm, 1);
-    self->runtime = (WsRuntime){"vm", prepare, start, adopt, sweep, diagnose};
+    self->runtime = (WsRuntime){.isolation = "vm",
+                                .prepare = prepare,
+                                .start = start,
+                                .adopt = adopt,
+                                .sweep = sweep,
+                                .warm_up = warm_up,
+                                .count_pool = count_pool,
+                                .close_pool = close_pool,
+                                .diagnose = diagnose};
     self->wanted = accelerator;
     self->run_folder = ws_home_path(WS_RUN_FOLDER);
     self->templates = ws_templates_new(templates, self->run_folder);
+    self->pool_size = pool_size;
+    self->pool = ws_pool_new(pool_size, self->run_folder);
     return &self->runtime;
 }

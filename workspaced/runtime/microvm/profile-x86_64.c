@@ -35,9 +35,11 @@ measure_tsc_khz(gpointer unused)
 static char *
 kernel_arguments(gboolean has_kvm)
 {
-    /* reboot=t ends the VM by a triple fault, which needs no device. */
+    /* reboot=t ends the VM by a triple fault, which needs no device.
+     * rcu_expedited: a freeze waits for three grace periods, of 20 ms each without it. */
     static const char common[] =
-        "console=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests";
+        "console=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests "
+        "rcupdate.rcu_expedited=1";
     static GOnce tsc_khz = G_ONCE_INIT;
     if (has_kvm)
         return g_strdup(common);
@@ -45,9 +47,10 @@ kernel_arguments(gboolean has_kvm)
      * norandmaps: it keeps what it has translated by address, so a program at a random one is
      * translated anew each time that it runs, which takes twice as long.
      * clearcpuid: in QEMU 7.2, cmpxchg16b has left garbage in the flags, and the kernel's allocator
-     * crashed on it. Programs still see that instruction. */
+     * crashed on it. Programs still see that instruction.
+     * transparent_hugepage: they save the emulator nothing, and clearing one takes it long. */
     return g_strdup_printf("%s mitigations=off norandmaps clearcpuid=cx16 tsc=reliable "
-                           "tsc_early_khz=%zu",
+                           "transparent_hugepage=madvise tsc_early_khz=%zu",
                            common, GPOINTER_TO_SIZE(g_once(&tsc_khz, measure_tsc_khz, NULL)));
 }
 

@@ -70,6 +70,18 @@ read_result(WsQmp *qmp, const char *command, GError **error)
     return ws_fail_null(error, WS_ERROR_TIMED_OUT, "QEMU does not answer");
 }
 
+/* QEMU reads a command a byte at a time, with a turn of its main loop for each. */
+static void
+remove_spaces(char *line)
+{
+    char *kept = line;
+    for (; *line != '\0'; line++) {
+        if (*line != ' ')
+            *kept++ = *line;
+    }
+    *kept = '\0';
+}
+
 json_object *
 ws_qmp_query(WsQmp *qmp, int fd, GError **error, const char *command, const char *arguments, ...)
 {
@@ -81,6 +93,7 @@ ws_qmp_query(WsQmp *qmp, int fd, GError **error, const char *command, const char
     g_autofree char *line =
         g_strdup_printf("{'execute': '%s', 'arguments': %s, 'id': %" G_GINT64_FORMAT "}\n", command,
                         filled, ++qmp->last_id);
+    remove_spaces(line);
     if (fd >= 0 ? !ws_socket_send_fd(qmp->fd, line, fd) : !send_line(qmp, line))
         return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "QEMU has ended");
     return read_result(qmp, command, error);

@@ -9,8 +9,8 @@ WsQmp *ws_qmp_open(int fd, GError **error);
 void ws_qmp_free(WsQmp *qmp);
 
 /* Runs @command with @arguments, which is a JSON object made from a printf format. Only the
- * daemon's own constants and numbers may go into it: nothing is escaped. @fd is sent along unless
- * it is -1. The caller owns the result. */
+ * daemon's own constants and numbers may go into it: nothing is escaped, and spaces are dropped.
+ * @fd is sent along unless it is -1. The caller owns the result. */
 json_object *ws_qmp_query(WsQmp *qmp, int fd, GError **error, const char *command,
                           const char *arguments, ...) G_GNUC_PRINTF(5, 6);
 

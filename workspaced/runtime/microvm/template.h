@@ -2,7 +2,7 @@
  * VM is restored from one, which takes a small part of the time of a boot. */
 #pragma once
 #include "common/progress.h"
-#include "workspaced/runtime/microvm/vm.h"
+#include "workspaced/runtime/microvm/saved.h"
 
 typedef struct WsTemplates WsTemplates;
 
@@ -15,10 +15,5 @@ char *ws_templates_ensure(WsTemplates *templates, const WsVmShape *shape, gboole
                           guint timeout_ms, const WsProgress *progress, GCancellable *cancellable,
                           GError **error);
 
-/* Spawns @vm as a running copy of the template in @folder, and connects to its QMP. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_template_restore(const char *folder, WsVm *vm, const WsVmShape *shape,
-                             gboolean is_confined, GError **error);
-
-/* Whether the guest system and the agent are installed. */
-gboolean ws_guest_system_check(GError **error);
+/* The folder of the template for @shape, or NULL if there is none yet. */
+char *ws_templates_find(const WsTemplates *templates, const WsVmShape *shape);

@@ -3,17 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/files.h"
+#include "common/places.h"
 #include "common/process.h"
 #include "common/sandbox.h"
 #include "common/socket.h"
+#include "workspaced/runtime/call.h"
 #include "workspaced/runtime/microvm/profile.h"
 
+#define PRELOAD "./preload.so"
 #define QUIT_TIMEOUT_MS (10 * 1000)
 #define KILL_TIMEOUT_MS (120 * 1000)
 #define EXPLAIN_LINES 12
@@ -53,12 +58,28 @@ provide(WsVm *vm, const WsVmSpec *spec, GStrvBuilder *argv, const char *name, co
 {
     if (spec->is_confined) {
         g_autofree char *inside = g_strconcat("/", name, NULL);
-        g_strv_builder_add_many(argv, path == spec->ram ? "--bind" : "--ro-bind", path, inside,
-                                NULL);
+        g_strv_builder_add_many(argv, "--ro-bind", path, inside, NULL);
         return TRUE;
     }
     g_autofree char *link = path_of(vm, name);
     return symlink(path, link) == 0 || ws_fail_errno(error, "cannot make %s", link);
+}
+
+static gboolean
+provide_files(WsVm *vm, const WsVmSpec *spec, GStrvBuilder *argv, GError **error)
+{
+    g_autofree char *kernel = ws_guest_system_path("vmlinux");
+    g_autofree char *system = ws_guest_system_path("system.img");
+    g_autofree char *preload = ws_installed_path(WS_INSTALLED_PRELOAD);
+    if (!provide(vm, spec, argv, "system", system, error))
+        return FALSE;
+    if (spec->ram == NULL)
+        return provide(vm, spec, argv, "kernel", kernel, error) &&
+               provide(vm, spec, argv, "initramfs", spec->initramfs, error);
+    if (spec->is_confined)
+        g_strv_builder_add_many(argv, "--setenv", "LD_PRELOAD", PRELOAD, NULL);
+    return provide(vm, spec, argv, "ram", spec->ram, error) &&
+           provide(vm, spec, argv, "preload.so", preload, error);
 }
 
 static GStrv
@@ -67,20 +88,17 @@ make_argv(WsVm *vm, const WsVmSpec *spec, GError **error)
     g_autofree char *qemu = ws_program_find(ws_profile.program, error);
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     if (qemu == NULL || (spec->is_confined && !ws_sandbox_begin(argv, error)) ||
-        !provide(vm, spec, argv, "kernel", spec->kernel, error) ||
-        !provide(vm, spec, argv, "initramfs", spec->initramfs, error) ||
-        !provide(vm, spec, argv, "system", spec->system, error) ||
-        !provide(vm, spec, argv, "ram", spec->ram, error))
+        !provide_files(vm, spec, argv, error))
         return NULL;
 
-    if (spec->is_confined && spec->shape.has_kvm)
+    if (spec->is_confined && spec->kind.shape.has_kvm)
         g_strv_builder_add_many(argv, "--dev-bind", "/dev/kvm", "/dev/kvm", NULL);
     if (spec->is_confined && !g_str_has_prefix(qemu, "/usr/"))
         g_strv_builder_add_many(argv, "--ro-bind", qemu, qemu, NULL);
     if (spec->is_confined)
         g_strv_builder_add_many(argv, "--remount-ro", "/", "--as-pid-1", "--", NULL);
     g_strv_builder_add(argv, qemu);
-    ws_command_line_append(argv, &spec->shape, spec->is_template);
+    ws_command_line_append(argv, &spec->kind.shape, spec->ram == NULL);
     return g_strv_builder_end(argv);
 }
 
@@ -92,6 +110,14 @@ lead_group(gpointer pid_path)
     int fd = open(pid_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || !ws_fd_write_all(fd, &group, sizeof group))
         _exit(1);
+}
+
+/* Huge pages round an idle emulator's memory up by a tenth, and make its commands no quicker. */
+static void
+lead_group_with_small_pages(gpointer pid_path)
+{
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    lead_group(pid_path);
 }
 
 static gboolean
@@ -110,7 +136,9 @@ ws_vm_spawn(WsVm *vm, const WsVmSpec *spec, GError **error)
     g_auto(GStrv) argv = make_argv(vm, spec, error);
     g_autofree char *console = path_of(vm, "console");
     int writer = -1;
-    if (argv == NULL || (vm->console = ws_console_open(console, &writer, error)) == NULL)
+    vm->is_emulated = !spec->kind.shape.has_kvm;
+    if (argv == NULL || !ws_kind_write(&spec->kind, vm->folder, error) ||
+        (vm->console = ws_console_open(console, &writer, error)) == NULL)
         return FALSE;
 
     g_autoptr(GSubprocessLauncher) launcher =
@@ -118,7 +146,11 @@ ws_vm_spawn(WsVm *vm, const WsVmSpec *spec, GError **error)
     g_subprocess_launcher_take_stdout_fd(launcher, writer);
     g_subprocess_launcher_set_cwd(launcher, vm->folder);
     g_subprocess_launcher_set_environ(launcher, (char *[]){NULL});
-    g_subprocess_launcher_set_child_setup(launcher, lead_group, path_of(vm, "group"), g_free);
+    if (!spec->is_confined && spec->ram != NULL)
+        g_subprocess_launcher_setenv(launcher, "LD_PRELOAD", PRELOAD, TRUE);
+    g_subprocess_launcher_set_child_setup(
+        launcher, vm->is_emulated ? lead_group_with_small_pages : lead_group, path_of(vm, "group"),
+        g_free);
     if (!pass_listener(vm, launcher, "qmp.sock", WS_QMP_FD, error) ||
         !pass_listener(vm, launcher, "channel.sock", WS_CHANNEL_FD, error))
         return FALSE;
@@ -145,6 +177,32 @@ ws_vm_greet(WsVm *vm, guint timeout_ms, GCancellable *cancellable, GError **erro
 {
     vm->guest = ws_guest_connect(g_steal_fd(&vm->channel_fd), timeout_ms, cancellable, error);
     return vm->guest != NULL;
+}
+
+gboolean
+ws_vm_run(WsVm *vm, GCancellable *cancellable, GError **error)
+{
+    return ws_qmp_run(vm->qmp, -1, error, "cont", "{}") &&
+           ws_vm_greet(vm, WS_ANSWER_TIMEOUT_MS, cancellable, error);
+}
+
+/* Only one that is not has links to its files. */
+gboolean
+ws_vm_is_confined(const WsVm *vm)
+{
+    g_autofree char *link = path_of(vm, "system");
+    return !g_file_test(link, G_FILE_TEST_IS_SYMLINK);
+}
+
+gboolean
+ws_vm_move(WsVm *vm, const char *folder, GError **error)
+{
+    ws_vm_end(ws_vm_find(folder));
+    if (rename(vm->folder, folder) < 0)
+        return ws_fail_errno(error, "cannot make %s", folder);
+    g_free(vm->folder);
+    vm->folder = g_strdup(folder);
+    return TRUE;
 }
 
 void

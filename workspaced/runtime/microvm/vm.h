@@ -1,22 +1,22 @@
 /* One QEMU process, and the folder through which a later daemon finds it. It outlives this one. */
 #pragma once
 #include "workspaced/runtime/guest.h"
-#include "workspaced/runtime/microvm/command-line.h"
 #include "workspaced/runtime/microvm/console.h"
+#include "workspaced/runtime/microvm/kind.h"
 #include "workspaced/runtime/microvm/qmp.h"
 
 typedef struct {
-    WsVmShape shape;
-    gboolean is_template;
+    WsVmKind kind;
     gboolean is_confined;
-    const char *kernel; /* the paths of the only files that it may see */
+
+    /* It boots the one or is restored with the other, and sees no more but the guest system. */
     const char *initramfs;
-    const char *system;
     const char *ram;
 } WsVmSpec;
 
 typedef struct {
     char *folder;
+    gboolean is_emulated; /* known only if this daemon has spawned it */
     WsConsole *console;
     WsQmp *qmp;     /* NULL until ws_vm_connect() */
     int channel_fd; /* connected, until ws_vm_greet() takes it */
@@ -39,6 +39,16 @@ gboolean ws_vm_connect(WsVm *vm, GError **error);
 /* Waits for the agent, and sets @vm->guest. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_vm_greet(WsVm *vm, guint timeout_ms, GCancellable *cancellable, GError **error);
+
+/* Lets a VM that is stopped run, and greets it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_vm_run(WsVm *vm, GCancellable *cancellable, GError **error);
+
+gboolean ws_vm_is_confined(const WsVm *vm);
+
+/* Makes @folder the VM's. Whatever was there is ended first. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_vm_move(WsVm *vm, const char *folder, GError **error);
 
 /* Appends the last lines of the console to *@error. */
 void ws_vm_explain(WsVm *vm, GError **error);
