@@ -205,10 +205,23 @@ ws_chain_free(WsChain *chain)
     g_free(chain);
 }
 
-gboolean
-ws_layers_collect(WsCatalog *catalog, guint64 *freed, GError **error)
+/* Gives their ids. Mostly there is none, which a look at the ends of the chains shows sooner than a
+ * walk down all of them. */
+static GPtrArray *
+remove_unused_rows(WsCatalog *catalog, GError **error)
 {
-    g_autoptr(GPtrArray) ids = ws_catalog_select_texts(
+    g_autoptr(GPtrArray) loose_ends = ws_catalog_select_texts(
+        catalog,
+        "SELECT id FROM layers AS last"
+        " WHERE NOT EXISTS (SELECT 1 FROM layers WHERE parent = last.id)"
+        "  AND id NOT IN (SELECT top_layer FROM workspaces WHERE top_layer IS NOT NULL"
+        "   UNION ALL SELECT id FROM pins)"
+        "  AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE layer = last.id)"
+        "  AND image_disk_size IS NULL LIMIT 1",
+        NULL, error);
+    if (loose_ends == NULL || loose_ends->len == 0)
+        return g_steal_pointer(&loose_ends);
+    return ws_catalog_select_texts(
         catalog,
         "WITH RECURSIVE used (id) AS ("
         "  SELECT top_layer FROM workspaces UNION SELECT layer FROM checkpoints"
@@ -216,6 +229,12 @@ ws_layers_collect(WsCatalog *catalog, guint64 *freed, GError **error)
         " DELETE FROM layers WHERE image_disk_size IS NULL"
         "  AND id NOT IN (SELECT id FROM used WHERE id IS NOT NULL) RETURNING id",
         NULL, error);
+}
+
+gboolean
+ws_layers_collect(WsCatalog *catalog, guint64 *freed, GError **error)
+{
+    g_autoptr(GPtrArray) ids = remove_unused_rows(catalog, error);
     for (guint i = 0; ids != NULL && i < ids->len; i++) {
         g_autofree char *path = ws_layer_path(ids->pdata[i]);
         if (freed != NULL)
