@@ -221,9 +221,8 @@ def depth(stage: Stage) -> Iterator[Figure]:
 
     def measure(count: int) -> tuple[list[float], list[float]]:
         add_checkpoints(stage, name, count - 1)
-        runs = min(stage.scale.runs, 10)
-        checkpoints = stage.sample("", lambda: time_checkpoint(stage, name), runs)
-        rollbacks = stage.sample("", lambda: time_first_rollback(stage, name), runs)
+        checkpoints = stage.sample("", lambda: time_checkpoint(stage, name))
+        rollbacks = stage.sample("", lambda: time_first_rollback(stage, name))
         return checkpoints.samples, rollbacks.samples
 
     count = stage.scale.checkpoints

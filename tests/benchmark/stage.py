@@ -36,7 +36,7 @@ class Scale:
         return min(self.runs, 5)
 
 
-FULL = Scale(15, 100_000, 500, 1000, running=50, stopped=500, forks=500, patience_s=3)
+FULL = Scale(10, 100_000, 500, 1000, running=50, stopped=500, forks=500, patience_s=3)
 QUICK = Scale(3, 5000, 50, 50, running=4, stopped=10, forks=10, patience_s=0.3)
 
 
