@@ -18,6 +18,9 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_RESET] = "()",      [WS_MESSAGE_PAUSE] = "()",
         [WS_MESSAGE_PROCEED] = "s",     [WS_MESSAGE_USAGE] = "()",
         [WS_MESSAGE_USED] = "t",
+        [WS_MESSAGE_JOB_START] = "(a{sv}a{sv})", [WS_MESSAGE_JOB_LIST] = "()",
+        [WS_MESSAGE_JOB_READ] = "(st)", [WS_MESSAGE_JOB_INPUT] = "(saybqq)",
+        [WS_MESSAGE_JOB_SIGNAL] = "(su)", [WS_MESSAGE_JOB_FORGET] = "(s)",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }

@@ -35,6 +35,14 @@ typedef enum {
     WS_MESSAGE_PROCEED, /* s: let them go on, under that host name */
     WS_MESSAGE_USAGE,   /* is answered with USED */
     WS_MESSAGE_USED,    /* t: the container's processor time, in microseconds */
+
+    /* Requests about jobs (job.h). Those with a result send it as data, before DONE. */
+    WS_MESSAGE_JOB_START,  /* a WsJob and a WsSessionSpec; done once the program runs */
+    WS_MESSAGE_JOB_LIST,   /* gives those that have not been forgotten */
+    WS_MESSAGE_JOB_READ,   /* (st): an id and an offset; gives a report, once there is news */
+    WS_MESSAGE_JOB_INPUT,  /* (saybqq): an id, bytes, whether they are the last, and a size or 0 */
+    WS_MESSAGE_JOB_SIGNAL, /* (su): an id, and a signal or 0 to end it */
+    WS_MESSAGE_JOB_FORGET, /* (s): the id of one that has ended */
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */

@@ -4,6 +4,7 @@ guest_server_lib = static_library('guest-server',
   'server/furnish.c', 'server/launch.c', 'server/names.c', 'server/port.c', 'server/profile.c',
   'server/rootfs.c', 'server/server.c', 'server/session.c', 'server/trust.c',
   'server/identity.c', 'server/pause.c', 'server/primer.c',
+  'server/jobs.c', 'server/run.c',
   include_directories: top,
   dependencies: glib.partial_dependency(compile_args: true, includes: true),
 )

@@ -36,6 +36,18 @@ ws_cgroup_kill(const char *name)
         g_printerr("cannot write %s: %s\n", path, g_strerror(errno));
 }
 
+void
+ws_cgroup_signal(const char *name, int number)
+{
+    g_autofree char *path = g_build_filename(WS_CONTAINER_CGROUP, name, "cgroup.procs", NULL);
+    g_autofree char *pids = NULL;
+    if (!g_file_get_contents(path, &pids, NULL, NULL))
+        return;
+    char *at = pids;
+    for (pid_t pid; (pid = (pid_t)g_ascii_strtoll(at, &at, 10)) > 0;)
+        kill(pid, number);
+}
+
 gboolean
 ws_cgroup_remove(const char *name)
 {

@@ -11,5 +11,8 @@ pid_t ws_cgroup_fork(const char *name, guint64 namespaces, GError **error);
 
 void ws_cgroup_kill(const char *name);
 
+/* Unlike that, this misses a process that is forked meanwhile. */
+void ws_cgroup_signal(const char *name, int number);
+
 /* Fails while a process is left in it. */
 gboolean ws_cgroup_remove(const char *name);

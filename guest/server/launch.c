@@ -1,6 +1,7 @@
 #include "guest/server/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,10 +16,15 @@
 #include "guest/server/server.h"
 #include "guest/server/trust.h"
 
+/* Only ever set in the forked process. */
+static int failure_fd = -1;
+
 G_GNUC_NORETURN static void
 give_up(int status, const char *reason)
 {
     dprintf(STDERR_FILENO, "workspace: %s\n", reason);
+    if (failure_fd >= 0)
+        dprintf(failure_fd, "%s", reason);
     _exit(status);
 }
 
@@ -129,16 +135,25 @@ run_apply(void)
     _exit(1);
 }
 
-void
-ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds[3])
+static void
+close_agent_fds(void)
 {
+    if (failure_fd > 3)
+        failure_fd = dup3(failure_fd, 3, O_CLOEXEC);
+    closefrom(failure_fd == 3 ? 4 : 3);
+}
+
+void
+ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds[3], int report_fd)
+{
+    failure_fd = report_fd;
     ws_launch_take_over(fds, spec->has_terminal);
     if (spec->kind == WS_SESSION_APPLY)
         run_apply();
     g_autoptr(GError) error = NULL;
     if (!ws_container_join(container, &error))
         give_up(WS_STATUS_OWN_FAILURE, error->message);
-    closefrom(3);
+    close_agent_fds();
 
     g_autoptr(WsAccount) account = ws_account_find("/etc", spec->user, &error);
     if (account == NULL || !take_identity(spec, account, &error))

@@ -3,9 +3,11 @@
 #include "guest/server/container.h"
 
 /* Joins @container with @fds as stdin, stdout and stderr, and does what @spec says. Its own
- * failure is a line on that stderr, and one of the WS_STATUS_* exit statuses. */
+ * failure is a line on that stderr, and one of the WS_STATUS_* exit statuses. The reason is also
+ * written to @report_fd, unless that is -1; if the program starts, it is closed with nothing said.
+ */
 G_GNUC_NORETURN void ws_launch(const WsSessionSpec *spec, const WsContainer *container,
-                               const int fds[3]);
+                               const int fds[3], int report_fd);
 
 /* Its first step: a session of its own, @fds as the standard streams, and default signals. */
 void ws_launch_take_over(const int fds[3], gboolean is_terminal);

@@ -11,6 +11,7 @@
 #include "guest/server/errand.h"
 #include "guest/server/furnish.h"
 #include "guest/server/pause.h"
+#include "guest/server/jobs.h"
 #include "guest/server/port.h"
 #include "guest/server/primer.h"
 #include "guest/server/session.h"
@@ -24,6 +25,7 @@ typedef struct {
     WsContainer *container; /* NULL until it is started */
     WsEngine *engine;       /* NULL unless the container has Docker */
     WsNames *names;
+    WsJobs *jobs;
     WsStream *freeze; /* the request that holds the disk still */
     guint freeze_timer;
     WsStream *shut_down;   /* the request that waits for the container to end */
@@ -144,6 +146,7 @@ serve_shut_down(Server *server, WsStream *stream, GVariant *request, GError **er
     thaw(server);
     g_clear_pointer(&server->shut_down, ws_stream_close);
     server->shut_down = stream;
+    ws_jobs_set_doomed(server->jobs, TRUE);
     ws_stream_set_handlers(stream, &handlers, server);
     if (server->engine != NULL)
         ws_engine_stop(server->engine, stop_container, server);
@@ -164,6 +167,7 @@ static gboolean
 serve_start(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     g_auto(WsContainerSpec) spec = ws_container_spec_decode(request);
+    ws_jobs_set_doomed(server->jobs, FALSE);
     if (!server->platform->mount(spec.disk_size, error))
         return FALSE;
     if (spec.is_emulated && (server->primer = ws_primer_start()) != 0)
@@ -294,6 +298,8 @@ static const struct {
 static gboolean
 serve(Server *server, WsStream *stream, WsMessageKind kind, GVariant *request, GError **error)
 {
+    if (kind >= WS_MESSAGE_JOB_START && kind <= WS_MESSAGE_JOB_FORGET)
+        return ws_jobs_serve(server->jobs, server->container, stream, kind, request, error);
     if (kind >= G_N_ELEMENTS(requests) || requests[kind].serve == NULL)
         return ws_fail(error, WS_ERROR_UNSUPPORTED,
                        "the workspace's agent is too old for this; stop and start the workspace");
@@ -341,6 +347,7 @@ ws_server_run(const WsPlatform *platform, int channel_fd, GError **error)
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
     Server server = {
         .platform = platform, .loop = loop, .children = ws_children_new(), .names = ws_names_new()};
+    server.jobs = ws_jobs_new(server.children);
     WsChannel *channel = ws_channel_new(WS_CHANNEL_GUEST, channel_fd, &handlers, &server);
     gboolean is_listening = ws_egress_listen(channel, server.names, error);
     if (is_listening)

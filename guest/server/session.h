@@ -1,7 +1,4 @@
-/* One command in the container, joined to a stream.
- *
- * The session ends when the command does. What it left running in the background lives on, and
- * what that prints is dropped. If the stream closes first, the command gets SIGHUP. */
+/* A run (run.h) that is joined to a stream. If the stream closes first, the command gets SIGHUP. */
 #pragma once
 #include "common/channel.h"
 #include "guest/server/container.h"

@@ -163,6 +163,19 @@ ws_call_ask(WsGuest *guest, WsMessageKind kind, WsMessageKind expected, guint ti
                : NULL;
 }
 
+GVariant *
+ws_call_fetch(WsGuest *guest, WsMessageKind kind, GVariant *request, const GVariantType *type,
+              gint64 deadline_us, GCancellable *cancellable, GError **error)
+{
+    g_autoptr(WsCall) call = call_open(guest, kind, request, FALSE, error);
+    if (call == NULL || !ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, deadline_us, cancellable, error) ||
+        !check_answer(call, WS_MESSAGE_DONE, error))
+        return NULL;
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);
+    g_autoptr(GBytes) bytes = g_bytes_new(call->output->data, call->output->len);
+    return g_variant_ref_sink(g_variant_new_from_bytes(type, bytes, FALSE));
+}
+
 gboolean
 ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
         GCancellable *cancellable, GError **error)

@@ -31,6 +31,12 @@ gboolean ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint ti
 GVariant *ws_call_ask(WsGuest *guest, WsMessageKind kind, WsMessageKind expected, guint timeout_ms,
                       GError **error);
 
+/* The same for a request whose result comes as data, which is read as a value of @type. It waits
+ * until the monotonic time @deadline_us, which may be WS_FOREVER. */
+GVariant *ws_call_fetch(WsGuest *guest, WsMessageKind kind, GVariant *request,
+                        const GVariantType *type, gint64 deadline_us, GCancellable *cancellable,
+                        GError **error);
+
 typedef void (*WsOutputFunc)(const char *bytes, gsize size, gpointer data);
 
 /* One that keeps the last of the output in the GString @tail. */
