@@ -141,7 +141,8 @@ typedef struct {
      * to run, or NULL; and whether that may be a poisoned one. */
     char *fork;
     gboolean is_forced;
-    char *service; /* likewise: the Compose service that it is for, or NULL */
+    char *service;   /* likewise: the Compose service that it is for, or NULL */
+    gboolean is_job; /* likewise: it is to be a job, which leaves a trace of its own */
 } WsSessionSpec;
 
 enum {

@@ -29,7 +29,8 @@ struct WsCli {
     GStrv arguments; /* after parsing: those that are no options, up to "--" */
     GStrv rest;      /* those after "--" */
     gboolean wants_json;
-    int status; /* of a run that does not fail */
+    int status;         /* of a run that does not fail */
+    int failure_status; /* of one that does; at first the command's */
     WsMeter *meter;
     WsClient *client;
 };

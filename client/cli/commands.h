@@ -21,6 +21,7 @@ WS_COMMAND(ws_command_rebuild);
 WS_COMMAND(ws_command_update);
 WS_COMMAND(ws_command_exec);
 WS_COMMAND(ws_command_run);
+WS_COMMAND(ws_command_job);
 WS_COMMAND(ws_command_ssh);
 WS_COMMAND(ws_command_ssh_config);
 WS_COMMAND(ws_command_ssh_proxy);

@@ -58,7 +58,7 @@ ws_command_events(WsCli *cli, GError **error)
         {"since", 0, 0, G_OPTION_ARG_FILENAME, &since, "From this time or checkpoint on",
          "TIME|CP"},
         {"type", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &types,
-         "Only command, ssh, egress, secret, checkpoint, history or state", "TYPE"},
+         "Only command, ssh, egress, secret, checkpoint, history, state or job", "TYPE"},
         {"follow", 'f', 0, G_OPTION_ARG_NONE, &follows,
          "Go on as they come; JSON is then an object on each line", NULL},
         {0},

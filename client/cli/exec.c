@@ -36,12 +36,37 @@ parse(WsCli *cli, const GOptionEntry *own, WsSessionSpec *spec, GError **error)
     return ws_resolve_env_flags(spec->env, error);
 }
 
-static gboolean
-execute(WsCli *cli, WsSessionSpec *spec, GError **error)
+static void
+describe_terminal(WsSessionSpec *spec)
 {
     if (spec->has_terminal && g_getenv("TERM") != NULL)
         spec->env = g_environ_setenv(spec->env, "TERM", g_getenv("TERM"), FALSE);
     ws_terminal_get_size(&spec->columns, &spec->rows);
+}
+
+static void
+print_id(json_object *job)
+{
+    ws_print_member(job, "id");
+}
+
+static gboolean
+detach(WsCli *cli, WsSessionSpec *spec, GError **error)
+{
+    describe_terminal(spec);
+    g_autoptr(json_object) body = ws_session_command_to_json(spec);
+    ws_json_set_string(body, "service", spec->service);
+    ws_json_set_bool(body, "tty", spec->has_terminal);
+    ws_json_set_int(body, "columns", spec->columns);
+    ws_json_set_int(body, "rows", spec->rows);
+    return ws_cli_print(cli, ws_cli_call_on(cli, "POST", cli->arguments[0], "/jobs", body, error),
+                        print_id);
+}
+
+static gboolean
+execute(WsCli *cli, WsSessionSpec *spec, GError **error)
+{
+    describe_terminal(spec);
     g_autoptr(GString) out = cli->wants_json ? g_string_new(NULL) : NULL;
     g_autoptr(GString) err = cli->wants_json ? g_string_new(NULL) : NULL;
     WsPlumbing plumbing = {
@@ -78,8 +103,15 @@ gboolean
 ws_command_exec(WsCli *cli, GError **error)
 {
     g_auto(WsSessionSpec) spec = {.kind = WS_SESSION_PROGRAM};
-    const GOptionEntry options[] = {terminal_option(&spec), service_option(&spec), {0}};
-    return parse(cli, options, &spec, error) && execute(cli, &spec, error);
+    gboolean is_detached = FALSE;
+    const GOptionEntry options[] = {
+        terminal_option(&spec),
+        service_option(&spec),
+        {"detach", 'd', 0, G_OPTION_ARG_NONE, &is_detached, "Start it as a job, and print the id",
+         NULL},
+        {0},
+    };
+    return parse(cli, options, &spec, error) && (is_detached ? detach : execute)(cli, &spec, error);
 }
 
 gboolean

@@ -33,6 +33,9 @@ static const WsCliCommand commands[] = {
      "workspace exec api --timeout 5m -- make test", ws_command_exec, WS_STATUS_OWN_FAILURE},
     {"run", "NAME[@CP] [OPTION...] -- ARGV...", "Run a command in a throwaway fork",
      "workspace run api@good -- make test", ws_command_run, WS_STATUS_OWN_FAILURE},
+    {"job", "list|logs|attach|wait|kill NAME [ID] [OPTION...]",
+     "Work with what `exec --detach` started, or with the jobs setup and entrypoint",
+     "workspace job logs api 3 --tail 20 --follow", ws_command_job, WS_EXIT_FAILED},
     {"cp", "SRC DST", "Copy a file or a folder in or out; one side is NAME:PATH",
      "workspace cp api:build/report.xml .", ws_command_in_module, WS_EXIT_FAILED},
     {"fetch", "NAME [BRANCH] [--repo NAME|PATH]",
@@ -139,14 +142,17 @@ report_failure(const WsCli *cli, const GError *error)
         json_object_object_add(object, "error", ws_error_to_json(error));
         ws_print_json(object);
     }
-    return is_usage ? WS_EXIT_USAGE : command->failure_status;
+    return is_usage ? WS_EXIT_USAGE : cli->failure_status;
 }
 
 static int
 run(const WsCliCommand *command, char **arguments)
 {
     g_autoptr(WsMeter) meter = ws_meter_new();
-    WsCli cli = {.command = command, .arguments = g_strdupv(arguments), .meter = meter};
+    WsCli cli = {.command = command,
+                 .arguments = g_strdupv(arguments),
+                 .failure_status = command->failure_status,
+                 .meter = meter};
     g_autoptr(GError) error = NULL;
     /* A reader that has had enough, such as head, is no failure. */
     if (command->run(&cli, &error) && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)

@@ -157,12 +157,18 @@ new_byte_string(const GString *bytes)
     return json_object_new_string_len(text->str, (int)text->len - 1);
 }
 
+void
+ws_add_output(json_object *object, const GString *out, const GString *err)
+{
+    json_object_object_add(object, "stdout", new_byte_string(out));
+    json_object_object_add(object, "stderr", new_byte_string(err));
+}
+
 json_object *
 ws_describe_outcome(int status, const GString *out, const GString *err)
 {
     json_object *object = json_object_new_object();
     ws_json_set_int(object, "status", status);
-    json_object_object_add(object, "stdout", new_byte_string(out));
-    json_object_object_add(object, "stderr", new_byte_string(err));
+    ws_add_output(object, out, err);
     return object;
 }

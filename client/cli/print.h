@@ -41,3 +41,6 @@ void ws_print_rows(json_object *array, const char *const *keys);
 
 /* What a command wrote and how it ended, for --json. */
 json_object *ws_describe_outcome(int status, const GString *out, const GString *err);
+
+/* Only what it wrote. */
+void ws_add_output(json_object *object, const GString *out, const GString *err);

@@ -13,7 +13,7 @@
 #define UPLOADS_PATH "/v1/uploads"
 #define SESSIONS_PATH "/v1/sessions"
 
-/* A "*" stands for a name. */
+/* The first "*" stands for a name, and a second for an item of what that names. */
 static const struct {
     const char *method;
     const char *path;
@@ -49,6 +49,13 @@ static const struct {
     {"POST", "/v1/workspaces/*/fork", ws_route_fork},
     {"GET", "/v1/workspaces/*/export", ws_route_export},
     {"GET", "/v1/workspaces/*/git", ws_route_git},
+    {"POST", "/v1/workspaces/*/jobs", ws_route_job_start},
+    {"GET", "/v1/workspaces/*/jobs", ws_route_job_list},
+    {"GET", "/v1/workspaces/*/jobs/*", ws_route_job_status},
+    {"GET", "/v1/workspaces/*/jobs/*/output", ws_route_job_output},
+    {"POST", "/v1/workspaces/*/jobs/*/input", ws_route_job_input},
+    {"POST", "/v1/workspaces/*/jobs/*/wait", ws_route_job_wait},
+    {"POST", "/v1/workspaces/*/jobs/*/kill", ws_route_job_kill},
     {"POST", "/v1/imports", ws_route_import},
     {"GET", "/v1/usage", ws_route_usage},
     {"POST", "/v1/prune", ws_route_prune},
@@ -66,19 +73,17 @@ static const struct {
 };
 
 static gboolean
-matches(const char *pattern, const char *path, char **out_name)
+matches(const char *pattern, const char *path, char **out_name, char **out_item)
 {
-    const char *star = strchr(pattern, '*');
-    if (star == NULL)
-        return strcmp(pattern, path) == 0;
-    if (strncmp(pattern, path, star - pattern) != 0)
-        return FALSE;
-    const char *name = path + (star - pattern);
-    gsize length = strcspn(name, "/");
-    if (length == 0 || strcmp(star + 1, name + length) != 0)
-        return FALSE;
-    *out_name = g_strndup(name, length);
-    return TRUE;
+    for (; *pattern != '\0'; pattern++) {
+        gsize length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return FALSE;
+        if (*pattern == '*')
+            *(*out_name == NULL ? out_name : out_item) = g_strndup(path, length);
+        path += length;
+    }
+    return *path == '\0';
 }
 
 static void
@@ -88,8 +93,9 @@ on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHa
     const char *method = soup_server_message_get_method(message);
     for (gsize i = 0; i < G_N_ELEMENTS(routes); i++) {
         g_autofree char *name = NULL;
-        if (strcmp(method, routes[i].method) == 0 && matches(routes[i].path, path, &name)) {
-            ws_request_dispatch(api, message, routes[i].handler, name);
+        g_autofree char *item = NULL;
+        if (strcmp(method, routes[i].method) == 0 && matches(routes[i].path, path, &name, &item)) {
+            ws_request_dispatch(api, message, routes[i].handler, name, item);
             return;
         }
     }

@@ -73,12 +73,14 @@ run(gpointer data)
 
     g_object_unref(request->task.cancellable);
     g_free(request->name);
+    g_free(request->item);
     g_free(request->query);
     g_bytes_unref(job->text);
 }
 
 void
-ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, const char *name)
+ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, const char *name,
+                    const char *item)
 {
     const char *query = g_uri_get_query(soup_server_message_get_uri(message));
     GCancellable *cancellable = g_cancellable_new();
@@ -87,6 +89,7 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, c
         .request = {.api = api,
                     .task = {api->core, NULL, cancellable},
                     .name = g_strdup(name),
+                    .item = g_strdup(item),
                     .reply = ws_reply_new(message, cancellable),
                     .query = g_strdup(query != NULL ? query : "")},
         .handler = handler,

@@ -8,6 +8,7 @@ typedef struct {
     WsApi *api;
     WsTask task;
     char *name;        /* the name in the path, or NULL */
+    char *item;        /* likewise, what follows it, such as a job's id */
     WsJsonReader body; /* an empty object if there is none */
     WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
 
@@ -19,7 +20,7 @@ typedef json_object *(*WsHandler)(WsRequest *request, GError **error);
 
 /* Runs @handler on a worker. A caller that accepts application/x-ndjson gets the progress too. */
 void ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler,
-                         const char *name);
+                         const char *name, const char *item);
 
 /* After reading the body: fails on the first mistake in it, which an unread key is too. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -15,6 +15,7 @@ static const char *const keys[WS_EVENT_TYPE_COUNT][2] = {
     [WS_EVENT_TYPE_COMMAND] = {"command", "via"},  [WS_EVENT_TYPE_SSH] = {"key", "peer"},
     [WS_EVENT_TYPE_EGRESS] = {"target", "reason"}, [WS_EVENT_TYPE_SECRET] = {"secrets", "target"},
     [WS_EVENT_TYPE_CHECKPOINT] = {NULL, "cause"},  [WS_EVENT_TYPE_STATE] = {"state", NULL},
+    [WS_EVENT_TYPE_JOB] = {"job", "state"},
 };
 
 static char *
@@ -37,6 +38,10 @@ summarise(const WsTimelineEvent *event)
     case WS_EVENT_TYPE_CHECKPOINT:
         return g_strdup_printf("checkpoint %" G_GINT64_FORMAT ": %s", event->checkpoint,
                                *subject != '\0' ? subject : detail);
+    case WS_EVENT_TYPE_JOB:
+        return event->status >= 0
+                   ? g_strdup_printf("job %s ended with exit status %d", subject, event->status)
+                   : g_strdup_printf("job %s ended with its VM", subject);
     default:
         return g_strdup(subject);
     }
@@ -82,7 +87,7 @@ read_types(const WsRequest *request, guint *out_types, GError **error)
         if (type == WS_EVENT_TYPE_COUNT)
             return ws_fail(error, WS_ERROR_INVALID,
                            "\"%s\" is not a type of event: command, ssh, egress, secret, "
-                           "checkpoint, history or state",
+                           "checkpoint, history, state or job",
                            *name);
         *out_types |= 1U << type;
     }

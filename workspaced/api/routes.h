@@ -63,3 +63,12 @@ WS_ROUTE(ws_route_secret_add);
 WS_ROUTE(ws_route_secret_remove);
 WS_ROUTE(ws_route_secret_grant);
 WS_ROUTE(ws_route_secret_revoke);
+
+/* routes-jobs.c */
+WS_ROUTE(ws_route_job_start);
+WS_ROUTE(ws_route_job_list);
+WS_ROUTE(ws_route_job_status);
+WS_ROUTE(ws_route_job_output);
+WS_ROUTE(ws_route_job_input);
+WS_ROUTE(ws_route_job_wait);
+WS_ROUTE(ws_route_job_kill);

@@ -14,10 +14,12 @@ open_storage(WsCore *core, GError **error)
 {
     g_autofree char *catalog = ws_home_path("catalog.db");
     g_autofree char *repo = ws_home_path("repo");
+    g_autofree char *jobs = ws_home_path(WS_JOBS_FOLDER);
     return (core->catalog = ws_catalog_open(catalog, error)) != NULL &&
            (core->store = ws_store_open(repo, error)) != NULL &&
            ws_remove_tree(core->scratch_folder, error) &&
            ws_make_folder(core->scratch_folder, error) &&
+           ws_catalog_sweep(core->catalog, jobs, "SELECT id FROM workspaces WHERE id = ?", error) &&
            ws_layers_collect(core->catalog, NULL, error) && ws_layers_sweep(core->catalog, error);
 }
 

@@ -6,7 +6,7 @@ static const char *const names[WS_EVENT_TYPE_COUNT] = {
     [WS_EVENT_TYPE_COMMAND] = "command",       [WS_EVENT_TYPE_SSH] = "ssh",
     [WS_EVENT_TYPE_EGRESS] = "egress",         [WS_EVENT_TYPE_SECRET] = "secret",
     [WS_EVENT_TYPE_CHECKPOINT] = "checkpoint", [WS_EVENT_TYPE_HISTORY] = "history",
-    [WS_EVENT_TYPE_STATE] = "state",
+    [WS_EVENT_TYPE_STATE] = "state",           [WS_EVENT_TYPE_JOB] = "job",
 };
 
 const char *

@@ -11,6 +11,7 @@ typedef enum {
     WS_EVENT_TYPE_CHECKPOINT, /* the message; the cause */
     WS_EVENT_TYPE_HISTORY,    /* a sentence about a rollback, a fork or the like */
     WS_EVENT_TYPE_STATE,      /* the new state */
+    WS_EVENT_TYPE_JOB,        /* the id of one that has ended; its state */
     WS_EVENT_TYPE_COUNT,
 } WsEventType;
 
@@ -27,7 +28,7 @@ typedef struct {
     char *detail;      /* may be NULL */
     gint64 checkpoint; /* or 0 */
     gboolean is_denied;
-    int status; /* these two are of a command, and -1 while they are not known */
+    int status; /* these two are of a command or a job, and -1 while they are not known */
     gint64 duration_ms;
 } WsTimelineEvent;
 

@@ -1,7 +1,7 @@
 #include "workspaced/core/furnishing.h"
 
 #include "common/error.h"
-#include "workspaced/core/environment.h"
+#include "workspaced/core/jobs.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/runtime/call.h"
 
@@ -69,28 +69,34 @@ command_line(const WsPlan *plan)
     return g_strv_builder_end(words);
 }
 
-void
-ws_start_entrypoints(const WsTask *task, const WsRecord *record, WsGuest *guest, WsGate *gate)
+/* A throwaway fork has nowhere to keep the output. */
+static gboolean
+start_unheard(const WsSessionSite *site, WsSessionSpec *spec, GError **error)
 {
-    const WsPlan *plan = record->plan;
+    spec->is_detached = TRUE;
+    g_autoptr(GString) said = g_string_new(NULL);
+    WsExit ending = {0};
+    return ws_call_run(site->guest, spec, -1, ws_call_keep_tail, said, &ending,
+                       site->task->cancellable, error) &&
+           (ending.status == 0 || ws_fail(error, WS_ERROR_FAILED, "%s", g_strchomp(said->str)));
+}
+
+void
+ws_start_entrypoints(const WsSessionSite *site)
+{
+    const WsPlan *plan = site->record->plan;
     if (*plan->entrypoints == NULL && *plan->command == NULL)
         return;
     g_auto(WsSessionSpec) spec = {
         .argv = command_line(plan),
-        .env = ws_environment_of_container(record, gate),
+        .env = ws_environment_of_container(site->record, site->gate),
         .user = g_strdup(plan->container_user),
         .folder = g_strdup(plan->command_folder != NULL ? plan->command_folder : "/"),
-        .is_detached = TRUE,
     };
-    g_autoptr(GString) said = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
-    WsExit ending = {0};
-    if (ws_call_run(guest, &spec, -1, ws_call_keep_tail, said, &ending, task->cancellable,
-                    &error) &&
-        ending.status == 0)
+    if (site->workspace != NULL ? ws_job_start_entrypoint(site, &spec, &error)
+                                : start_unheard(site, &spec, &error))
         return;
-    g_autofree char *warning = g_strconcat(
-        "the entrypoint did not start: ", error != NULL ? error->message : g_strchomp(said->str),
-        NULL);
-    ws_progress_warn(task->progress, warning);
+    g_prefix_error(&error, "the entrypoint did not start: ");
+    ws_progress_warn(site->task->progress, error->message);
 }

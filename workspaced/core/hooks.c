@@ -7,6 +7,7 @@
 #include "workspaced/core/network.h"
 #include "workspaced/core/services.h"
 #include "workspaced/core/trace.h"
+#include "workspaced/core/transcript.h"
 
 #define MAX_AT_ONCE 64
 #define TAIL_SIZE 2048
@@ -122,12 +123,13 @@ ws_hooks_run_at(const WsSessionSite *site, WsHook hook, guint64 timeout_ms, GErr
 
 /* With no turn, as these may never end: a development server, say. */
 static void
-run_in_background(WsWorkspace *workspace, WsHook first)
+run_in_background(WsTranscript *transcript, WsHook first)
 {
-    WsTask task = {.core = workspace->core};
+    WsWorkspace *workspace = ws_transcript_workspace(transcript);
+    const WsTask *task = ws_transcript_task(transcript);
     g_autoptr(WsGuest) guest = ws_workspace_get_open_guest(workspace);
-    g_autoptr(WsRecord) record = ws_record_load(task.core->catalog, workspace->id, NULL);
-    WsSessionSite site = {&task, record, guest, workspace->gate, workspace};
+    g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace->id, NULL);
+    WsSessionSite site = {task, record, guest, workspace->gate, workspace};
     g_autoptr(GError) error = NULL;
     for (WsHook hook = first; guest != NULL && record != NULL && hook < WS_HOOK_COUNT; hook++) {
         if (!ws_hooks_run_at(&site, hook, 0, &error))
@@ -135,20 +137,22 @@ run_in_background(WsWorkspace *workspace, WsHook first)
     }
     if (error != NULL && !ws_guest_is_lost(guest))
         ws_events_note(workspace, 0, "%s", error->message);
+    else if (error != NULL)
+        error->code = WS_ERROR_CANCELLED;
     g_atomic_int_add(&workspace->background_hooks, -1);
-    ws_workspace_unref(workspace);
+    ws_transcript_end(transcript, error);
 }
 
 static void
-start_in_background(gpointer workspace)
+start_in_background(gpointer transcript)
 {
-    run_in_background(workspace, WS_HOOK_POST_START);
+    run_in_background(transcript, WS_HOOK_POST_START);
 }
 
 static void
-attach_in_background(gpointer workspace)
+attach_in_background(gpointer transcript)
 {
-    run_in_background(workspace, WS_HOOK_POST_ATTACH);
+    run_in_background(transcript, WS_HOOK_POST_ATTACH);
 }
 
 static gboolean
@@ -161,7 +165,7 @@ run_commands(WsTurn *turn, WsHook hook, guint64 timeout_ms, GError **error)
         return FALSE;
     if (hook == WS_HOOK_POST_START && turn->record->plan->wait_for < hook) {
         g_atomic_int_inc(&workspace->background_hooks);
-        ws_run_on_worker(start_in_background, ws_workspace_ref(workspace));
+        ws_run_on_worker(start_in_background, ws_transcript_begin(workspace, NULL));
         return TRUE;
     }
     gboolean has_passed = ws_hooks_run_at(&site, hook, timeout_ms, error);
@@ -180,8 +184,8 @@ run_hook(WsTurn *turn, WsHook hook, guint64 timeout_ms, GError **error)
     return is_empty || ws_turn_save(turn, error);
 }
 
-gboolean
-ws_hooks_run(WsTurn *turn, WsHook last, guint64 timeout_ms, GError **error)
+static gboolean
+run_due(WsTurn *turn, WsHook last, guint64 timeout_ms, GError **error)
 {
     WsRecord *record = turn->record;
     WsGate *gate = turn->workspace->gate;
@@ -210,12 +214,28 @@ ws_hooks_run(WsTurn *turn, WsHook last, guint64 timeout_ms, GError **error)
                    failure->message, record->name, *lines != '\0' ? "\n" : "", lines);
 }
 
+gboolean
+ws_hooks_run(WsTurn *turn, WsHook last, guint64 timeout_ms, GError **error)
+{
+    const WsRecord *record = turn->record;
+    if (!ws_hooks_exist(record->plan, record->lifecycle.next_hook, last) &&
+        !ws_compose_has_services(record->plan->compose))
+        return run_due(turn, last, timeout_ms, error);
+    const WsTask *task = turn->task;
+    WsTranscript *transcript = ws_transcript_begin(turn->workspace, task);
+    GError *failure = NULL;
+    turn->task = ws_transcript_task(transcript);
+    run_due(turn, last, timeout_ms, &failure);
+    turn->task = task;
+    return ws_transcript_finish(transcript, failure, error);
+}
+
 void
 ws_hooks_attach_later(WsWorkspace *workspace, const WsPlan *plan)
 {
     if (plan->hooks[WS_HOOK_POST_ATTACH]->len > 0 &&
         g_atomic_int_compare_and_exchange(&workspace->background_hooks, 0, 1))
-        ws_run_on_worker(attach_in_background, ws_workspace_ref(workspace));
+        ws_run_on_worker(attach_in_background, ws_transcript_begin(workspace, NULL));
 }
 
 gboolean

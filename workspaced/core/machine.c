@@ -6,6 +6,7 @@
 #include "workspaced/core/environment.h"
 #include "workspaced/core/furnishing.h"
 #include "workspaced/core/idle.h"
+#include "workspaced/core/job-copier.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/core/quiet.h"
@@ -170,6 +171,7 @@ ws_machine_boot_fresh(WsTurn *turn, const WsFreshDisk *fresh, GError **error)
     if (record->head != 0 && !ws_turn_apply(turn, WS_EVENT_BOOTED, error))
         return FALSE;
     ws_environment_forget_probe(turn->workspace);
+    ws_jobs_lose(turn->workspace);
     keep(turn, g_steal_pointer(&machine));
     return TRUE;
 }
@@ -181,7 +183,8 @@ ws_machine_boot(WsTurn *turn, GError **error)
         return FALSE;
     WsWorkspace *workspace = turn->workspace;
     if (!ws_compose_has_services(turn->record->plan->compose))
-        ws_start_entrypoints(turn->task, turn->record, workspace->machine->guest, workspace->gate);
+        ws_start_entrypoints(&(WsSessionSite){turn->task, turn->record, workspace->machine->guest,
+                                              workspace->gate, workspace});
     ws_workspace_set_open_guest(workspace, workspace->machine->guest);
     return TRUE;
 }
@@ -190,6 +193,7 @@ gboolean
 ws_machine_resume(WsTurn *turn, WsMachine *machine, GError **error)
 {
     keep(turn, machine);
+    ws_jobs_rejoin(turn->workspace, machine->guest);
     if (ws_turn_apply(turn, WS_EVENT_RESUMED, error) &&
         (turn->record->failure == NULL || ws_turn_apply(turn, WS_EVENT_HOOK_FAILED, error)) &&
         ws_machine_proceed(machine, turn->record, error)) {
@@ -212,6 +216,7 @@ ws_machine_adopt(WsTurn *turn, GError **error)
     if (machine == NULL)
         return FALSE;
     keep(turn, machine);
+    ws_jobs_rejoin(turn->workspace, machine->guest);
     /* The last daemon may have paused it. An agent that does not know this was never paused. */
     ws_machine_proceed(machine, turn->record, NULL);
     if (turn->record->head != 0)

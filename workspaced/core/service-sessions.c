@@ -95,13 +95,16 @@ typedef struct {
     int signal;
 } Signalling;
 
-static void
-send_signal(gpointer data)
+const char *
+ws_service_session_mark(const WsSessionSpec *spec)
 {
-    g_autofree Signalling *signalling = data;
-    g_autoptr(WsGuest) guest = signalling->guest;
-    g_autofree char *mark = signalling->mark;
-    g_autofree char *number = g_strdup_printf("%d", signalling->signal);
+    return spec->service != NULL ? g_environ_getenv(spec->env, MARK) : NULL;
+}
+
+void
+ws_service_signal(WsGuest *guest, char *mark, int signal)
+{
+    g_autofree char *number = g_strdup_printf("%d", signal);
     WsSessionSpec spec =
         ws_docker_session((char *[]){WS_TOOLS_BUSYBOX, "sh", "-c", SIGNALLING, mark, number, NULL});
     spec.timeout_ms = SIGNAL_TIMEOUT_MS;
@@ -111,13 +114,21 @@ send_signal(gpointer data)
         g_debug("cannot signal a command in a service: %s", error->message);
 }
 
+static void
+send_signal(gpointer data)
+{
+    g_autofree Signalling *signalling = data;
+    ws_service_signal(signalling->guest, signalling->mark, signalling->signal);
+    ws_guest_unref(signalling->guest);
+    g_free(signalling->mark);
+}
+
 void
 ws_service_session_end(WsGuest *guest, const WsSessionSpec *spec, const WsExit *ending)
 {
     int number = ending == NULL ? SIGHUP : ending->timed_out ? SIGKILL : ending->signal;
     if (guest == NULL || spec->service == NULL || spec->kind != WS_SESSION_PROGRAM || number == 0)
         return;
-    Signalling signalling = {ws_guest_ref(guest), g_strdup(g_environ_getenv(spec->env, MARK)),
-                             number};
+    Signalling signalling = {ws_guest_ref(guest), g_strdup(ws_service_session_mark(spec)), number};
     ws_run_on_worker(send_signal, g_memdup2(&signalling, sizeof signalling));
 }

@@ -19,3 +19,9 @@ void ws_service_session_route(WsSessionSpec *spec, const WsService *service);
 /* Docker passes no signal on. So if such a session was cut short, this sends the same to all that
  * it started in the service. @ending is NULL if the client went away. Does not block. */
 void ws_service_session_end(WsGuest *guest, const WsSessionSpec *spec, const WsExit *ending);
+
+/* What the processes of a routed @spec are known by in its service; NULL if it is for none. */
+const char *ws_service_session_mark(const WsSessionSpec *spec);
+
+/* Sends @signal to each of them, as far as that can be done, and waits until it has. */
+void ws_service_signal(WsGuest *guest, char *mark, int signal);

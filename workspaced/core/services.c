@@ -307,7 +307,7 @@ ws_services_start(const WsSessionSite *site, GError **error)
     if (!start(site, LEADERS, error))
         return FALSE;
     if (succeeds(site, (char *[]){WS_TOOLS_BUSYBOX, "mkdir", ENTRYPOINTS_MARK, NULL}))
-        ws_start_entrypoints(site->task, site->record, site->guest, site->gate);
+        ws_start_entrypoints(site);
     if ((compose->health_test != NULL && !await_own_health(site, error)) ||
         !await_conditions(site, LEADERS_AGAIN, error) || !start(site, FOLLOWERS, error))
         return FALSE;

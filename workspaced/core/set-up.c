@@ -5,6 +5,7 @@
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/services.h"
+#include "workspaced/core/transcript.h"
 
 /* While a creation command runs, the workspace has the network rules for set-up. A config must not
  * keep those for ever by one that nobody waits for. */
@@ -38,7 +39,8 @@ ws_set_up_begin(WsTurn *turn, GError **error)
         !ws_seal_checkpoint(turn, &label, tags, error))
         return FALSE;
     if (!ws_compose_has_services(record->plan->compose))
-        ws_start_entrypoints(turn->task, record, guest, turn->workspace->gate);
+        ws_start_entrypoints(
+            &(WsSessionSite){turn->task, record, guest, turn->workspace->gate, turn->workspace});
     ws_workspace_set_open_guest(turn->workspace, guest);
     return TRUE;
 }
@@ -62,7 +64,8 @@ finish(WsTurn *turn, guint64 timeout_ms, GError **error)
 static void
 finish_in_background(gpointer data)
 {
-    g_autoptr(WsWorkspace) workspace = data;
+    WsTranscript *transcript = data;
+    WsWorkspace *workspace = ws_transcript_workspace(transcript);
     g_autoptr(GCancellable) cancellable = g_cancellable_new();
     WsTask task = {.core = workspace->core, .cancellable = cancellable};
     g_autoptr(GError) error = NULL;
@@ -70,6 +73,9 @@ finish_in_background(gpointer data)
     if (turn != NULL && workspace->machine != NULL && turn->record->state != WS_STATE_FAILED &&
         !finish(turn, BACKGROUND_MINUTES * 60 * 1000, &error))
         g_message("%s: %s", turn->record->name, error->message);
+    g_clear_pointer(&turn, ws_turn_end);
+    /* The commands have told of their own failure. */
+    ws_transcript_end(transcript, NULL);
 }
 
 gboolean
@@ -90,6 +96,6 @@ ws_set_up_finish(WsTurn *turn, GError **error)
                         "runs in it, and no secret",
                         ws_hook_name(awaited), BACKGROUND_MINUTES, record->name);
     ws_progress_warn(turn->task->progress, warning);
-    ws_run_on_worker(finish_in_background, ws_workspace_ref(turn->workspace));
+    ws_run_on_worker(finish_in_background, ws_transcript_begin(turn->workspace, NULL));
     return TRUE;
 }

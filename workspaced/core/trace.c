@@ -42,6 +42,8 @@ ws_trace_begin(WsWorkspace *workspace, const WsRecord *record, WsGuest *guest,
 {
     gboolean is_wanted = ws_auto_checkpoint_of(record).follows_commands;
     const char *first = spec->argv[0];
+    if (spec->is_job)
+        return NULL;
     switch (spec->kind) {
     case WS_SESSION_PROGRAM:
         return begin_on(workspace, guest, is_wanted, WS_CAUSE_EXEC,

@@ -97,9 +97,9 @@ boot(const WsTask *task, WsTrial *trial, const WsRecord *record, const WsTrialSp
               gate))
         return FALSE;
     g_autoptr(GError) failure = NULL;
-    if (!ws_compose_has_services(record->plan->compose))
-        ws_start_entrypoints(task, record, trial->guest, gate);
     WsSessionSite site = {task, record, trial->guest, gate, NULL};
+    if (!ws_compose_has_services(record->plan->compose))
+        ws_start_entrypoints(&site);
     if (!ws_services_start(&site, &failure) ||
         (spec->is_set_up &&
          !ws_hooks_run_at(&site, WS_HOOK_POST_START, spec->timeout_ms, &failure)))

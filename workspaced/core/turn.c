@@ -4,6 +4,7 @@
 #include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/egress-log.h"
 #include "workspaced/core/events.h"
+#include "workspaced/core/job-copier.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/refs.h"
@@ -178,6 +179,8 @@ ws_turn_apply(WsTurn *turn, WsEvent event, GError **error)
         ws_events_add(turn->workspace, WS_EVENT_TYPE_STATE, ws_state_name(next), NULL, 0);
     }
     record->state = next;
+    if (next == WS_STATE_STOPPED)
+        ws_jobs_lose(turn->workspace);
     if (next != WS_STATE_SUSPENDED)
         g_clear_pointer(&record->ram, g_free);
     return ws_turn_save(turn, error);
@@ -204,7 +207,8 @@ ws_turn_destroy(WsTurn *turn, GError **error)
     ws_workspace_forget(turn->workspace);
     g_message("%s is deleted", turn->record->name);
 
-    return ws_egress_log_forget(core->egress_log, turn->record->id, error) &&
+    return ws_job_book_destroy(turn->workspace->jobs, error) &&
+           ws_egress_log_forget(core->egress_log, turn->record->id, error) &&
            ws_layers_collect(core->catalog, NULL, error) &&
            ws_refs_remove_all(core->store, turn->record->id, error);
 }

@@ -15,6 +15,7 @@
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/set-up.h"
 #include "workspaced/core/suspend.h"
+#include "workspaced/core/transcript.h"
 
 static char *
 ensure_base_layer(WsTurn *turn, GError **error)
@@ -119,11 +120,15 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
     g_autoptr(WsTurn) turn = reserve(task, name, creation->order, error);
     if (turn == NULL)
         return FALSE;
-    if (!make_base(turn, creation, error)) {
+    WsTranscript *transcript = ws_transcript_begin(turn->workspace, task);
+    GError *failure = NULL;
+    turn->task = ws_transcript_task(transcript);
+    gboolean has_base = make_base(turn, creation, &failure);
+    gboolean is_set_up = has_base && ws_set_up_finish(turn, &failure);
+    turn->task = task;
+    if (!has_base)
         ws_turn_destroy(turn, NULL);
-        return FALSE;
-    }
-    return ws_set_up_finish(turn, error);
+    return ws_transcript_finish(transcript, failure, error) && is_set_up;
 }
 
 /* Takes the commands and the environment of a config that has been mended. */

@@ -1,6 +1,7 @@
 #include "workspaced/core/workspace.h"
 
 #include "common/error.h"
+#include "common/places.h"
 
 WsWorkspace *
 ws_workspace_add(WsCore *core, const char *id)
@@ -9,6 +10,9 @@ ws_workspace_add(WsCore *core, const char *id)
     workspace->core = core;
     workspace->id = g_strdup(id);
     workspace->activity = ws_activity_new();
+    g_autofree char *all_jobs = ws_home_path(WS_JOBS_FOLDER);
+    g_autofree char *jobs = g_build_filename(all_jobs, id, NULL);
+    workspace->jobs = ws_job_book_new(jobs);
     workspace->gate = ws_gate_new(&core->egress, id);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&core->lock);
     g_hash_table_insert(core->workspaces, workspace->id, ws_workspace_ref(workspace));
@@ -51,6 +55,7 @@ workspace_clear(gpointer data)
     ws_monitor_clear(&workspace->commits.monitor);
     ws_monitor_clear(&workspace->trials_lock);
     ws_activity_free(workspace->activity);
+    ws_job_book_free(workspace->jobs);
     g_mutex_clear(&workspace->policy_lock);
     ws_gate_unref(workspace->gate);
     g_strfreev(workspace->probed);

@@ -2,6 +2,7 @@
 #pragma once
 #include "workspaced/core/activity.h"
 #include "workspaced/core/core.h"
+#include "workspaced/core/job-book.h"
 #include "workspaced/core/records.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     gboolean has_refs; /* these two belong to the committer: see refs.h */
     gint64 edition_of_refs;
     WsActivity *activity;
+    WsJobBook *jobs;
     WsMonitor trials_lock;
     GQueue trials; /* see trial.h */
 

@@ -180,15 +180,17 @@ ws_remove_checkpoints(const WsView *view, const GPtrArray *chosen, gboolean spar
            ws_catalog_commit(transaction, error);
 }
 
-/* A command line is as likely a place for a key as a file is. */
+/* A command line is as likely a place for a key as a file is, and any later job may have printed
+ * it. */
 static gboolean
 remove_events(const WsView *view, const GPtrArray *chosen, GError **error)
 {
     for (guint i = 0; i < chosen->len; i++) {
         const WsCheckpoint *gone = chosen->pdata[i];
         const WsCheckpoint *parent = ws_checkpoints_get(view->checkpoints, gone->parent);
-        if (!ws_events_purge(view->workspace, gone->number, parent != NULL ? parent->time_us : 0,
-                             gone->time_us, error))
+        gint64 after_us = parent != NULL ? parent->time_us : 0;
+        if (!ws_events_purge(view->workspace, gone->number, after_us, gone->time_us, error) ||
+            !ws_job_book_purge(view->workspace->jobs, after_us, error))
             return FALSE;
         ws_events_note(view->workspace, 0, "Purged checkpoint %" G_GINT64_FORMAT, gone->number);
     }

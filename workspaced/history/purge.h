@@ -11,7 +11,8 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_remove_checkpoints(const WsView *view, const GPtrArray *chosen, gboolean spares_layers,
                                GError **error);
 
-/* Removes @chosen, their commands in the timeline, and every layer of the workspace. Adds their
- * commits to @commits: those go with the next collection. Warns of what is still elsewhere. */
+/* Removes @chosen, their commands in the timeline, the output of jobs since, and every layer of the
+ * workspace. Adds their commits to @commits: those go with the next collection. Warns of what is
+ * still elsewhere. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_purge(WsView *view, const GPtrArray *chosen, GPtrArray *commits, GError **error);

@@ -10,6 +10,7 @@
 #include "workspaced/core/seal.h"
 #include "workspaced/core/set-up.h"
 #include "workspaced/core/suspend.h"
+#include "workspaced/core/transcript.h"
 #include "workspaced/history/move.h"
 
 #define BEFORE "Before a rebuild"
@@ -109,6 +110,26 @@ check_review(const WsReview *review, const WsRebuildRequest *request, GError **e
                    "the config has changed again since it was shown; run the command once more");
 }
 
+/* The workspace goes on running while its next image is made. */
+static gboolean
+rebuild(WsView *view, const WsRebuildRequest *request, WsRebuild *out_rebuild, GError **error)
+{
+    const WsTask *task = view->task;
+    const WsReview *review = out_rebuild->review;
+    WsRecord *next = review->record;
+    WsProvision provision = {review->source_fd, request->pull, request->no_cache};
+    g_autoptr(WsHold) images = ws_hold_take(&task->core->image_holds, task->cancellable, error);
+    if (images == NULL || !ws_provision(task, next, &provision, error))
+        return FALSE;
+    ws_order_meet(next->order, next->order, next->plan, task->core->limits, task->progress);
+    WsMove *move = ws_move_begin(view, WS_PLACE_URGENT, error);
+    if (move == NULL)
+        return FALSE;
+    gboolean is_replaced = replace_image(move, out_rebuild, error);
+    g_clear_pointer(&images, ws_hold_free);
+    return ws_move_end(move, is_replaced && set_up(move, out_rebuild, error), error);
+}
+
 gboolean
 ws_history_rebuild(WsView *view, const WsRebuildRequest *request, WsRebuild *out_rebuild,
                    GError **error)
@@ -122,17 +143,10 @@ ws_history_rebuild(WsView *view, const WsRebuildRequest *request, WsRebuild *out
     if (request->is_dry_run)
         return TRUE;
 
-    /* The workspace goes on running while its next image is made. */
-    WsRecord *next = review->record;
-    WsProvision provision = {review->source_fd, request->pull, request->no_cache};
-    g_autoptr(WsHold) images = ws_hold_take(&task->core->image_holds, task->cancellable, error);
-    if (images == NULL || !ws_provision(task, next, &provision, error))
-        return FALSE;
-    ws_order_meet(next->order, next->order, next->plan, task->core->limits, task->progress);
-    WsMove *move = ws_move_begin(view, WS_PLACE_URGENT, error);
-    if (move == NULL)
-        return FALSE;
-    gboolean is_replaced = replace_image(move, out_rebuild, error);
-    g_clear_pointer(&images, ws_hold_free);
-    return ws_move_end(move, is_replaced && set_up(move, out_rebuild, error), error);
+    WsTranscript *transcript = ws_transcript_begin(view->workspace, task);
+    GError *failure = NULL;
+    view->task = ws_transcript_task(transcript);
+    rebuild(view, request, out_rebuild, &failure);
+    view->task = task;
+    return ws_transcript_finish(transcript, failure, error);
 }

@@ -168,7 +168,9 @@ ws_call_fetch(WsGuest *guest, WsMessageKind kind, GVariant *request, const GVari
               gint64 deadline_us, GCancellable *cancellable, GError **error)
 {
     g_autoptr(WsCall) call = call_open(guest, kind, request, FALSE, error);
-    if (call == NULL || !ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, deadline_us, cancellable, error) ||
+    if (call == NULL ||
+        !ws_monitor_await(&call->monitor, ws_is_set, &call->is_over, deadline_us, cancellable,
+                          error) ||
         !check_answer(call, WS_MESSAGE_DONE, error))
         return NULL;
     G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&call->monitor);

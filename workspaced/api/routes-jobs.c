@@ -1,0 +1,162 @@
+#include "common/session-wire.h"
+#include "common/units.h"
+#include "workspaced/api/routes.h"
+#include "workspaced/core/jobs.h"
+
+#define MAX_WAIT_MS (60 * 1000)
+
+static json_object *
+describe_job(const WsJob *job)
+{
+    json_object *object = json_object_new_object();
+    gboolean has_exited = job->state == WS_JOB_EXITED;
+    ws_json_set_string(object, "id", job->id);
+    ws_json_set_string(object, "command", job->command);
+    ws_json_set_string(object, "state", ws_job_state_name(job->state));
+    json_object_object_add(object, "status",
+                           has_exited ? json_object_new_int(job->ending.status) : NULL);
+    ws_json_set_string(object, "signal", has_exited ? sigabbrev_np(job->ending.signal) : NULL);
+    ws_json_set_bool(object, "timed_out", has_exited && job->ending.timed_out);
+    ws_json_set_bool(object, "tty", job->has_terminal);
+    ws_json_set_time(object, "started", job->started_us / G_USEC_PER_SEC);
+    if (job->state == WS_JOB_RUNNING)
+        ws_json_set_string(object, "ended", NULL);
+    else
+        ws_json_set_time(object, "ended", job->ended_us / G_USEC_PER_SEC);
+    ws_json_set_int(object, "size", (gint64)job->size);
+    return object;
+}
+
+/* Frees @job, which is NULL after a failure. */
+static json_object *
+answer_with(WsJob *job)
+{
+    g_autoptr(WsJob) owned = job;
+    return owned != NULL ? describe_job(owned) : NULL;
+}
+
+json_object *
+ws_route_job_start(WsRequest *request, GError **error)
+{
+    WsJsonReader *body = &request->body;
+    g_auto(WsSessionSpec) spec = {.kind = WS_SESSION_PROGRAM};
+    ws_session_command_read(body, &spec);
+    spec.service = ws_json_read_string(body, "service");
+    spec.has_terminal = ws_json_read_bool(body, "tty", FALSE);
+    spec.columns = ws_json_read_int(body, "columns", 0, G_MAXUINT16, 80);
+    spec.rows = ws_json_read_int(body, "rows", 0, G_MAXUINT16, 24);
+    if (!ws_request_check_body(request, error) || !ws_environment_check(spec.env, error))
+        return NULL;
+    if (spec.argv == NULL || spec.argv[0] == NULL)
+        return ws_fail_null(error, WS_ERROR_INVALID, "\"argv\" must name a program");
+    return answer_with(ws_job_start(&request->task, request->name, &spec, error));
+}
+
+json_object *
+ws_route_job_list(WsRequest *request, GError **error)
+{
+    g_autoptr(GPtrArray) jobs = ws_job_list(&request->task, request->name, error);
+    json_object *array = jobs != NULL ? json_object_new_array() : NULL;
+    for (guint i = 0; jobs != NULL && i < jobs->len; i++)
+        json_object_array_add(array, describe_job(jobs->pdata[i]));
+    return array;
+}
+
+json_object *
+ws_route_job_status(WsRequest *request, GError **error)
+{
+    return answer_with(ws_job_find(&request->task, request->name, request->item, error));
+}
+
+static gboolean
+read_position(const WsRequest *request, WsJobReading *reading, GError **error)
+{
+    g_autofree char *offset = ws_request_parameter(request, "offset");
+    g_autofree char *tail = ws_request_parameter(request, "tail");
+    if (offset != NULL && tail != NULL)
+        return ws_fail(error, WS_ERROR_INVALID, "give either \"offset\" or \"tail\"");
+    const char *count = tail != NULL ? tail : offset;
+    reading->is_tail = tail != NULL;
+    return count == NULL ||
+           g_ascii_string_to_unsigned(count, 10, 0, WS_MAX_OFFSET, &reading->offset, NULL) ||
+           ws_fail(error, WS_ERROR_INVALID, "\"%s\" must be a whole number, from 0",
+                   tail != NULL ? "tail" : "offset");
+}
+
+static json_object *
+describe_chunks(const WsOutput *output)
+{
+    json_object *chunks = json_object_new_array();
+    const guint8 *at = output->bytes->data;
+    for (guint i = 0; i < output->stretches->len; i++) {
+        const WsStretch *stretch = &g_array_index(output->stretches, WsStretch, i);
+        g_autofree char *text = g_base64_encode(at, stretch->size);
+        json_object *chunk = json_object_new_object();
+        ws_json_set_string(chunk, "stream", stretch->lane == WS_LANE_STDERR ? "stderr" : "stdout");
+        json_object_object_add(chunk, "base64", json_object_new_string(text));
+        json_object_array_add(chunks, chunk);
+        at += stretch->size;
+    }
+    return chunks;
+}
+
+json_object *
+ws_route_job_output(WsRequest *request, GError **error)
+{
+    WsJobReading reading = {.wait_ms = ws_request_flag(request, "wait") ? MAX_WAIT_MS : 0};
+    if (!read_position(request, &reading, error))
+        return NULL;
+    g_auto(WsOutput) output = {0};
+    guint64 dropped = 0;
+    json_object *page = answer_with(ws_job_read(&request->task, request->name, request->item,
+                                                &reading, &output, &dropped, error));
+    if (page == NULL)
+        return NULL;
+    ws_json_set_int(page, "dropped", (gint64)dropped);
+    ws_json_set_int(page, "offset", (gint64)output.offset);
+    ws_json_set_int(page, "next_offset", (gint64)(output.offset + output.bytes->len));
+    json_object_object_add(page, "chunks", describe_chunks(&output));
+    return page;
+}
+
+json_object *
+ws_route_job_input(WsRequest *request, GError **error)
+{
+    WsJsonReader *body = &request->body;
+    g_autofree char *text = ws_json_read_string(body, "base64");
+    WsJobInput input = {.is_last = ws_json_read_bool(body, "eof", FALSE)};
+    input.columns = ws_json_read_int(body, "columns", 0, G_MAXUINT16, 0);
+    input.rows = ws_json_read_int(body, "rows", 0, G_MAXUINT16, 24);
+    if (!ws_request_check_body(request, error))
+        return NULL;
+    /* GLib's decoder skips whatever it does not understand. */
+    g_autofree guint8 *bytes = g_base64_decode(text != NULL ? text : "", &input.size);
+    g_autofree char *again = g_base64_encode(bytes, input.size);
+    if (text != NULL && (!g_str_equal(again, text) || input.size > WS_JOB_MAX_INPUT))
+        return ws_fail_null(error, WS_ERROR_INVALID,
+                            "\"base64\" must be up to 256 KiB, in base64 with padding");
+    input.bytes = bytes;
+    return answer_with(ws_job_write(&request->task, request->name, request->item, &input, error));
+}
+
+json_object *
+ws_route_job_wait(WsRequest *request, GError **error)
+{
+    guint64 timeout_ms = ws_json_read_int(&request->body, "timeout_ms", 0, WS_MAX_TIMEOUT_MS, 0);
+    if (!ws_request_check_body(request, error))
+        return NULL;
+    return answer_with(
+        ws_job_wait(&request->task, request->name, request->item, timeout_ms, error));
+}
+
+json_object *
+ws_route_job_kill(WsRequest *request, GError **error)
+{
+    g_autofree char *name = ws_json_read_string(&request->body, "signal");
+    if (!ws_request_check_body(request, error))
+        return NULL;
+    int number = ws_signal_from_name(name);
+    if (name != NULL && number == 0)
+        return ws_fail_null(error, WS_ERROR_INVALID, "\"signal\" must be a name such as \"TERM\"");
+    return answer_with(ws_job_kill(&request->task, request->name, request->item, number, error));
+}
