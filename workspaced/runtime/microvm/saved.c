@@ -1,6 +1,8 @@
 #include "workspaced/runtime/microvm/saved.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,12 +14,22 @@
 #define TIMEOUT_MS (60 * 1000)
 #define TIMEOUT_MS_PER_MIB 100
 
-/* Has QEMU send or receive a VM's state over @fd. */
-static gboolean
-start_migration(WsQmp *qmp, const char *command, int fd, GError **error)
+/* Has QEMU send or receive a VM's state, and gives the other end of that stream. Closing it early
+ * fails the migration, which is then over. */
+static int
+start_migration(WsQmp *qmp, const char *command, GError **error)
 {
-    return ws_qmp_run(qmp, fd, error, "getfd", "{'fdname': 'state'}") &&
-           ws_qmp_run(qmp, -1, error, command, "{'uri': 'fd:state'}");
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        ws_error_set_errno(error, "cannot make a socket");
+        return -1;
+    }
+    ws_autofd int ours = ends[0];
+    ws_autofd int theirs = ends[1];
+    return ws_qmp_run(qmp, theirs, error, "getfd", "{'fdname': 'state'}") &&
+                   ws_qmp_run(qmp, -1, error, command, "{'uri': 'fd:state'}")
+               ? g_steal_fd(&ours)
+               : -1;
 }
 
 static gboolean
@@ -49,21 +61,34 @@ open_part(const char *folder, const char *name, int flags, GError **error)
     return fd;
 }
 
-/* If this end of the stream is closed early, the migration fails, and so is over. */
 static gboolean
-receive(WsVm *vm, WsSplit split, GError **error)
+save(WsQmp *qmp, WsSplit split, GError **error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return ws_fail_errno(error, "cannot make a socket");
-    split.stream_fd = ends[0];
-    gboolean has_started = ws_qmp_run(vm->qmp, -1, error, "migrate-set-parameters",
-                                      "{'max-bandwidth': 1099511627776}") &&
-                           start_migration(vm->qmp, "migrate", ends[1], error);
-    close(ends[1]);
-    gboolean is_split = has_started && ws_split_migration(&split, error);
-    close(ends[0]);
-    return has_started && await_migration(vm->qmp, is_split ? error : NULL) && is_split;
+    if (!ws_qmp_run(qmp, -1, error, "migrate-set-parameters", "{'max-bandwidth': 1099511627776}") ||
+        (split.stream_fd = start_migration(qmp, "migrate", error)) < 0)
+        return FALSE;
+    gboolean is_split = ws_split_migration(&split, error);
+    close(split.stream_fd);
+    return await_migration(qmp, is_split ? error : NULL) && is_split;
+}
+
+/* QEMU says whether it has had all that it needs. */
+static gboolean
+load(WsQmp *qmp, int file, GError **error)
+{
+    ws_autofd int stream = start_migration(qmp, "migrate-incoming", error);
+    if (stream < 0)
+        return FALSE;
+    ws_fd_set_nonblocking(stream);
+    gint64 deadline = ws_deadline_in(TIMEOUT_MS);
+    while (ws_fd_wait(stream, POLLOUT, deadline) && sendfile(stream, file, NULL, G_MAXINT) > 0)
+        continue;
+    shutdown(stream, SHUT_WR);
+    if (!await_migration(qmp, error))
+        return FALSE;
+    /* From version 10, disks cannot be changed before this. Earlier ones do not know it. */
+    ws_qmp_run(qmp, -1, NULL, "blockdev-set-active", "{'active': true}");
+    return TRUE;
 }
 
 static gboolean
@@ -93,7 +118,7 @@ ws_saved_write(const char *folder, WsVm *vm, GError **error)
                      ws_deadline_in(TIMEOUT_MS + memory_mib * TIMEOUT_MS_PER_MIB)};
     return rest >= 0 &&
            (ftruncate(ram, memory_mib << 20) == 0 || ws_fail_errno(error, "cannot make a file")) &&
-           receive(vm, split, error) && sync_parts(folder, error);
+           save(vm->qmp, split, error) && sync_parts(folder, error);
 }
 
 WsVm *
@@ -107,9 +132,7 @@ ws_saved_restore(const char *folder, const char *vm_folder, gboolean is_confined
     g_autoptr(WsVm) vm = rest < 0 ? NULL : ws_vm_create(vm_folder, error);
     if (vm == NULL)
         return NULL;
-    if (ws_vm_spawn(vm, &spec, error) && ws_vm_connect(vm, error) &&
-        start_migration(vm->qmp, "migrate-incoming", rest, error) &&
-        await_migration(vm->qmp, error))
+    if (ws_vm_spawn(vm, &spec, error) && ws_vm_connect(vm, error) && load(vm->qmp, rest, error))
         return g_steal_pointer(&vm);
     ws_vm_explain(vm, error);
     return NULL;
