@@ -84,13 +84,14 @@ gboolean
 ws_checkpoint_take_over(WsCatalog *catalog, const WsRecord *record, const char *layer,
                         const char *message, GError **error)
 {
-    return ws_catalog_run(
-        catalog,
-        "UPDATE checkpoints SET cause = ?3, layer = ?4, message = coalesce(?5, message),"
-        " commit_id = NULL, commit_error = NULL" THIS_ONE,
-        WS_VALUES(WS_TEXT(record->id), WS_INT(record->head),
-                  WS_TEXT(ws_cause_name(WS_CAUSE_MANUAL)), WS_TEXT(layer), WS_TEXT(message)),
-        error);
+    return ws_catalog_run(catalog,
+                          "UPDATE checkpoints SET cause = ?3, layer = coalesce(?4, layer),"
+                          " message = coalesce(?5, message),"
+                          " commit_id = NULL, commit_error = NULL" THIS_ONE,
+                          WS_VALUES(WS_TEXT(record->id), WS_INT(record->head),
+                                    WS_TEXT(ws_cause_name(WS_CAUSE_MANUAL)), WS_TEXT(layer),
+                                    WS_TEXT(message)),
+                          error);
 }
 
 /* If its cause has changed meanwhile, it has been taken over. */

@@ -46,8 +46,9 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_checkpoint_tag(WsCatalog *catalog, const char *workspace_id, gint64 number,
                            const char *tag, GError **error);
 
-/* Makes the head a manual checkpoint of the sealed @layer, whose commit is pending. A NULL @message
- * leaves its own. */
+/* Makes the head a manual checkpoint of the sealed @layer, whose commit is pending. A NULL @layer
+ * or
+ * @message leaves its own. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_checkpoint_take_over(WsCatalog *catalog, const WsRecord *record, const char *layer,
                                  const char *message, GError **error);

@@ -17,8 +17,10 @@ check_tag(WsTurn *turn, const char *tag, GError **error)
 }
 
 static gboolean
-take_over(WsTurn *turn, const char *layer, const char *message, const char *tag, GError **error)
+take_over(WsTurn *turn, const char *layer, const WsCheckpointRequest *request, GError **error)
 {
+    const char *message = request->message;
+    const char *tag = request->tag;
     WsCatalog *catalog = turn->core->catalog;
     const WsRecord *record = turn->record;
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
@@ -32,22 +34,35 @@ take_over(WsTurn *turn, const char *layer, const char *message, const char *tag,
     return TRUE;
 }
 
-/* A command and then `checkpoint` give one checkpoint, which holds what the command changed: were
- * it an empty one on top of an automatic one, a revert of it would undo nothing. */
 static gboolean
-seal_and_record(WsTurn *turn, const WsCheckpointRequest *request, GError **error)
+is_head_later(WsTurn *turn, gint64 time_us)
 {
-    const char *message = request->message;
-    const char *tag = request->tag;
+    g_autoptr(WsCheckpoint) head =
+        ws_checkpoint_load(turn->core->catalog, turn->record->id, turn->record->head, NULL, NULL);
+    return head != NULL && head->time_us > time_us;
+}
+
+/* A command and then `checkpoint` give one checkpoint, which holds what the command changed: were
+ * it an empty one on top of an automatic one, a revert of it would undo nothing. If the automatic
+ * one was sealed while this request waited, it needs no seal of its own. */
+static gboolean
+seal_and_record(WsTurn *turn, const WsCheckpointRequest *request, gint64 asked_us, GError **error)
+{
+    gboolean follows_unseen =
+        ws_activity_swap_unseen(turn->workspace->activity, 0) == turn->record->head;
+    if (follows_unseen && !request->has_ram && is_head_later(turn, asked_us))
+        return take_over(turn, NULL, request, error);
+
     gboolean is_quiet = FALSE;
     g_autoptr(WsChain) sealed =
         (request->has_ram ? ws_seal_with_ram : ws_seal)(turn, &is_quiet, error);
     if (sealed == NULL)
         return FALSE;
-    if (ws_activity_swap_unseen(turn->workspace->activity, 0) == turn->record->head && is_quiet)
-        return take_over(turn, ws_chain_top(sealed), message, tag, error);
-    WsLabel label = {WS_CAUSE_MANUAL, message != NULL ? message : "", NULL};
-    return ws_seal_record(turn, ws_chain_top(sealed), &label, (const char *[]){tag, NULL}, error);
+    if (follows_unseen && is_quiet)
+        return take_over(turn, ws_chain_top(sealed), request, error);
+    WsLabel label = {WS_CAUSE_MANUAL, request->message != NULL ? request->message : "", NULL};
+    return ws_seal_record(turn, ws_chain_top(sealed), &label, (const char *[]){request->tag, NULL},
+                          error);
 }
 
 gboolean
@@ -59,9 +74,10 @@ ws_history_checkpoint(const WsTask *task, const char *name, const WsCheckpointRe
         (strlen(message) > WS_MAX_MESSAGE_LENGTH || !g_utf8_validate(message, -1, NULL)))
         return ws_fail(error, WS_ERROR_INVALID, "the message must be UTF-8, and at most %d bytes",
                        WS_MAX_MESSAGE_LENGTH);
+    gint64 asked_us = g_get_real_time();
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_FIRM, error);
     if (turn == NULL || (request->tag != NULL && !check_tag(turn, request->tag, error)) ||
-        !seal_and_record(turn, request, error))
+        !seal_and_record(turn, request, asked_us, error))
         return FALSE;
     *out_number = turn->record->head;
     return TRUE;
