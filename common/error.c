@@ -10,7 +10,7 @@ static const char *const code_names[] = {
     [WS_ERROR_CONFLICT] = "conflict",       [WS_ERROR_DENIED] = "denied",
     [WS_ERROR_TIMED_OUT] = "timed_out",     [WS_ERROR_CANCELLED] = "cancelled",
     [WS_ERROR_UNAVAILABLE] = "unavailable", [WS_ERROR_CORRUPT] = "corrupt",
-    [WS_ERROR_UNCLEAN] = "unclean",
+    [WS_ERROR_UNCLEAN] = "unclean",         [WS_ERROR_EXHAUSTED] = "exhausted",
 };
 
 void

@@ -10,7 +10,7 @@ common_base_lib = static_library('common-base',
 )
 
 common_lib = static_library('common',
-  'json.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
+  'json.c', 'labels.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
   'socket.c', 'ssh-key.c', 'units.c',
   c_args: '-DWS_LIBEXECDIR="@0@"'.format(libexecdir),
   include_directories: top,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/labels.h"
 #include "common/units.h"
 
 #define MIN_INTERVAL_MS 1000
@@ -27,6 +28,9 @@ ws_order_free(WsOrder *order)
     g_strfreev(order->secrets);
     g_free(order->auto_checkpoint);
     g_free(order->idle);
+    g_free(order->ttl);
+    g_strfreev(order->labels);
+    g_strfreev(order->removed_labels);
     g_free(order);
 }
 
@@ -45,6 +49,14 @@ ws_order_settings_to_json(const WsOrder *order)
         ws_json_set_string(object, "auto_checkpoint", order->auto_checkpoint);
     if (order->idle != NULL)
         ws_json_set_string(object, "idle", order->idle);
+    if (order->ttl != NULL)
+        ws_json_set_string(object, "ttl", order->ttl);
+    if (order->pids != 0)
+        ws_json_set_int(object, "pids", order->pids);
+    if (order->labels != NULL)
+        ws_json_set_strv(object, "labels", (const char *const *)order->labels);
+    if (order->removed_labels != NULL)
+        ws_json_set_strv(object, "remove_labels", (const char *const *)order->removed_labels);
     return object;
 }
 
@@ -63,6 +75,8 @@ ws_order_to_json(const WsOrder *order)
     ws_json_set_strv(object, "repos", (const char *const *)order->repos);
     ws_json_set_strv(object, "repo_names", (const char *const *)order->repo_names);
     ws_json_set_bool(object, "run_initialize", order->run_initialize);
+    if (order->expires_ms != 0)
+        ws_json_set_int(object, "expires_ms", order->expires_ms);
     return object;
 }
 
@@ -79,6 +93,10 @@ ws_order_read_settings(WsJsonReader *reader)
         .disk = ws_json_read_int(reader, "disk", 0, G_MAXINT64, 0),
         .auto_checkpoint = ws_json_read_string(reader, "auto_checkpoint"),
         .idle = ws_json_read_string(reader, "idle"),
+        .ttl = ws_json_read_string(reader, "ttl"),
+        .pids = ws_json_read_int(reader, "pids", 0, G_MAXINT, 0),
+        .labels = ws_json_read_strv(reader, "labels"),
+        .removed_labels = ws_json_read_strv(reader, "remove_labels"),
     };
     return order;
 }
@@ -98,6 +116,7 @@ ws_order_read(WsJsonReader *reader)
     order->repos = ws_json_read_strv(reader, "repos");
     order->repo_names = ws_json_read_strv(reader, "repo_names");
     order->run_initialize = ws_json_read_bool(reader, "run_initialize", FALSE);
+    order->expires_ms = ws_json_read_int(reader, "expires_ms", 0, G_MAXINT64, 0);
     return order;
 }
 
@@ -121,11 +140,51 @@ ws_span_parse(const char *text, guint64 *out_ms, GError **error)
     return TRUE;
 }
 
+static guint64
+span_ms(const char *text)
+{
+    guint64 ms = 0;
+    return text != NULL && ws_span_parse(text, &ms, NULL) ? ms : 0;
+}
+
 guint64
 ws_order_idle_ms(const WsOrder *order)
 {
+    return span_ms(order->idle);
+}
+
+guint64
+ws_order_ttl_ms(const WsOrder *order)
+{
+    return span_ms(order->ttl);
+}
+
+void
+ws_order_start_ttl(WsOrder *order)
+{
+    gint64 ttl_ms = (gint64)ws_order_ttl_ms(order);
+    order->expires_ms = ttl_ms != 0 ? g_get_real_time() / 1000 + ttl_ms : 0;
+}
+
+static gboolean
+blame(const char *flag, GError **error)
+{
+    g_prefix_error(error, "%s: ", flag);
+    return FALSE;
+}
+
+gboolean
+ws_order_check_texts(const WsOrder *order, GError **error)
+{
     guint64 ms = 0;
-    return order->idle != NULL && ws_span_parse(order->idle, &ms, NULL) ? ms : 0;
+    return (order->auto_checkpoint == NULL ||
+            ws_auto_checkpoint_parse(order->auto_checkpoint, &(WsAutoCheckpoint){0}, error) ||
+            blame("--auto-checkpoint", error)) &&
+           (order->idle == NULL || ws_span_parse(order->idle, &ms, error) ||
+            blame("--idle", error)) &&
+           (order->ttl == NULL || ws_span_parse(order->ttl, &ms, error) || blame("--ttl", error)) &&
+           ws_labels_check(order->labels, WS_LABELS_WHOLE, error) &&
+           ws_labels_check(order->removed_labels, WS_LABELS_KEYS, error);
 }
 
 static gboolean

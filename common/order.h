@@ -3,6 +3,7 @@
 #include "common/json.h"
 
 #define WS_MAX_NAME_LENGTH 63
+#define WS_MIN_PIDS 16
 
 /* What the caller left out is NULL or 0. */
 typedef struct {
@@ -24,7 +25,12 @@ typedef struct {
     guint64 memory;
     guint64 disk;
     char *auto_checkpoint;
-    char *idle; /* a span: see ws_span_parse() */
+    char *idle;        /* a span: see ws_span_parse() */
+    char *ttl;         /* likewise */
+    gint64 expires_ms; /* since 1970, or 0 for never. The daemon sets it from @ttl */
+    guint pids;        /* stays 0 in a workspace that has the default */
+    GStrv labels;
+    GStrv removed_labels; /* keys; only among the changes for `fork` and `update` */
 } WsOrder;
 
 void ws_order_free(WsOrder *order);
@@ -47,6 +53,14 @@ gboolean ws_span_parse(const char *text, guint64 *out_ms, GError **error);
 
 /* How long the workspace may be idle before it is suspended, or 0 for ever. */
 guint64 ws_order_idle_ms(const WsOrder *order);
+
+/* How long it lives, or 0 for ever; and setting @expires_ms to that long from now. */
+guint64 ws_order_ttl_ms(const WsOrder *order);
+void ws_order_start_ttl(WsOrder *order);
+
+/* Checks the form of each setting that is text, and that @order states. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_order_check_texts(const WsOrder *order, GError **error);
 
 typedef struct {
     gboolean follows_commands;

@@ -81,6 +81,7 @@ ws_container_spec_encode(const WsContainerSpec *spec)
     g_variant_dict_insert(&dict, "has_tools", "b", spec->has_tools);
     g_variant_dict_insert(&dict, "is_emulated", "b", spec->is_emulated);
     put_texts(&dict, "volumes", spec->volumes);
+    g_variant_dict_insert(&dict, "pids", "u", spec->pids);
     return g_variant_dict_end(&dict);
 }
 
@@ -99,6 +100,7 @@ ws_container_spec_decode(GVariant *value)
     g_variant_lookup(value, "is_new", "b", &spec.is_new);
     g_variant_lookup(value, "has_tools", "b", &spec.has_tools);
     g_variant_lookup(value, "is_emulated", "b", &spec.is_emulated);
+    g_variant_lookup(value, "pids", "u", &spec.pids);
     return spec;
 }
 
@@ -184,6 +186,7 @@ ws_session_spec_encode(const WsSessionSpec *spec)
         g_variant_dict_insert(&dict, "terminal", "(qq)", spec->columns, spec->rows);
     g_variant_dict_insert(&dict, "timeout_ms", "t", spec->timeout_ms);
     g_variant_dict_insert(&dict, "is_detached", "b", spec->is_detached);
+    g_variant_dict_insert(&dict, "is_attended", "b", spec->is_attended);
     return g_variant_dict_end(&dict);
 }
 
@@ -202,6 +205,7 @@ ws_session_spec_decode(GVariant *value)
     spec.has_terminal = g_variant_lookup(value, "terminal", "(qq)", &spec.columns, &spec.rows);
     g_variant_lookup(value, "timeout_ms", "t", &spec.timeout_ms);
     g_variant_lookup(value, "is_detached", "b", &spec.is_detached);
+    g_variant_lookup(value, "is_attended", "b", &spec.is_attended);
     return spec;
 }
 

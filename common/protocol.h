@@ -85,6 +85,7 @@ typedef struct {
     gboolean has_tools;
     gboolean is_emulated;
     GStrv volumes; /* the first boot makes these below the disk's /volumes, for the remote user */
+    guint32 pids;  /* the most processes and threads; 0 for no limit */
 } WsContainerSpec;
 
 /* As in devcontainer/mount.h. */
@@ -137,6 +138,7 @@ typedef struct {
     guint16 rows;
     guint64 timeout_ms;   /* 0 for none */
     gboolean is_detached; /* the session ends at once, and the command goes on with no output */
+    gboolean is_attended; /* a user reads its stderr, even if it succeeds */
     /* For the daemon, and not sent to the guest: the checkpoint in a throwaway fork of which it is
      * to run, or NULL; and whether that may be a poisoned one. */
     char *fork;

@@ -24,6 +24,7 @@ const WsPlanField ws_plan_fields[] = {
     {FIELD(cpus, NUMBER), .max = G_MAXINT},
     {FIELD(memory, SIZE)},
     {FIELD(storage, SIZE)},
+    {FIELD(pids, NUMBER), .max = G_MAXINT},
     {FIELD(refusal, STRING)},
     {FIELD(image_env, LIST), .is_required = TRUE},
     {FIELD(base_env, LIST)},

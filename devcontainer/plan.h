@@ -68,6 +68,7 @@ typedef struct {
     guint cpus;           /* hostRequirements; each is 0 if unset */
     guint64 memory;
     guint64 storage;
+    guint pids;          /* --pids-limit in runArgs: 0 if unset, G_MAXINT for no limit */
     char *refusal;       /* why `up` must fail, such as a required GPU; or NULL */
     GPtrArray *warnings; /* of strings */
 

@@ -69,6 +69,16 @@ add_sysctl(WsConfigReader *reader, WsPlace place, const char *value, GError **er
     return TRUE;
 }
 
+static gboolean
+set_pids(WsConfigReader *reader, WsPlace place, const char *value, GError **error)
+{
+    gint64 count = 0;
+    if (!g_ascii_string_to_signed(value, 10, G_MININT64, G_MAXINT64, &count, NULL))
+        return ws_fail_at(error, place, "--pids-limit takes a whole number, not \"%.200s\"", value);
+    reader->plan->pids = count > 0 ? MIN(count, G_MAXINT) : G_MAXINT;
+    return TRUE;
+}
+
 gboolean
 ws_config_add_security_option(WsConfigReader *reader, WsPlace place, const char *text,
                               GError **error)
@@ -98,6 +108,7 @@ static const Flag flags[] = {
     {"publish", 'p', .handle = ws_config_add_published},
     {"add-host", .handle = ws_config_add_host},
     {"sysctl", .handle = add_sysctl},
+    {"pids-limit", .handle = set_pids},
     {"security-opt", .handle = ws_config_add_security_option},
 
     /* Satisfied by a VM of one's own, or only of meaning to an engine. */
@@ -145,7 +156,7 @@ static const Flag flags[] = {
     {"cpus", .why_not = NO_LIMIT},
     {"memory", 'm', .why_not = NO_LIMIT},
     {"memory-swap", .why_not = NO_LIMIT},
-    {"pids-limit", .why_not = NO_LIMIT},
+
     {"cap-drop", .why_not = NO_FENCE},
     {"read-only", .is_switch = TRUE, .why_not = NO_FENCE},
     {"dns", .why_not = NO_DNS},

@@ -60,6 +60,7 @@ core_lib = static_library('core',
   'core/service-sessions.c', 'core/service-states.c', 'core/services.c', 'core/set-up.c',
   'core/idle.c', 'core/ram.c', 'core/suspend.c',
   'core/job-book.c', 'core/job-copier.c', 'core/job-files.c', 'core/jobs.c', 'core/transcript.c',
+  'core/expiry.c',
   link_with: [build_lib, egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )

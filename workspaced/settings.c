@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "common/order.h"
 #include "common/units.h"
 
 #define DEFAULT_POOL_SIZE 2
@@ -109,6 +110,7 @@ read_limits(WsSettings *settings, WsJsonReader *section, GError **error)
 {
     WsSizes *limits = &settings->limits;
     limits->cpus = ws_json_read_int(section, "cpus", 1, 4096, 0);
+    limits->pids = ws_json_read_int(section, "pids", WS_MIN_PIDS, G_MAXINT, 0);
     return read_size(section, "memory", WS_MIN_MEMORY_MIB, &limits->memory, error) &&
            read_size(section, "disk", WS_MIN_DISK_MIB, &limits->disk, error);
 }

@@ -27,6 +27,7 @@ typedef struct {
     guint cpus;
     guint64 memory;
     guint64 disk;
+    guint pids;
 } WsSizes;
 
 typedef struct {

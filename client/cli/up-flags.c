@@ -11,8 +11,7 @@ static const struct {
     const char *satisfied_by;
 } unsupported[] = {
     {"isolation", "vm"},
-    {"ttl", NULL},
-    {"label", NULL},
+
 };
 
 void
@@ -71,19 +70,20 @@ describe_caller(void)
 }
 
 static gboolean
-parse_cpus(const char *text, guint *out_cpus, GError **error)
+parse_count(const char *flag, const char *text, guint *out_count, GError **error)
 {
     guint64 count = 0;
     if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &count, NULL))
-        return ws_fail_usage(error, "--cpus: \"%s\" is not a whole number above 0", text);
-    *out_cpus = count;
+        return ws_fail_usage(error, "%s: \"%s\" is not a whole number above 0", flag, text);
+    *out_count = count;
     return TRUE;
 }
 
 static gboolean
-check_span(const char *flag, const char *text, GError **error)
+check_texts(const WsOrder *order, GError **error)
 {
-    return text == NULL || ws_span_parse(text, &(guint64){0}, error) || ws_blame_flag(flag, error);
+    g_autoptr(GError) mistake = NULL;
+    return ws_order_check_texts(order, &mistake) || ws_fail_usage(error, "%s", mistake->message);
 }
 
 gboolean
@@ -93,15 +93,22 @@ ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, W
     g_autofree char *cpus = NULL;
     g_autofree char *memory = NULL;
     g_autofree char *disk = NULL;
+    g_autofree char *pids = NULL;
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     gboolean is_new = use == WS_SETTINGS_OF_UP;
     GOptionEntry settings[] = {
         {"cpus", 0, 0, text, &cpus, is_new ? "Default: 2" : "The VM's processors", "N"},
         {"memory", 0, 0, text, &memory, is_new ? "Default: 2G" : "The VM's memory", "SIZE"},
+        {"pids", 0, 0, text, &pids, "The most processes and threads; by default 2 for each MiB",
+         "N"},
         {"auto-checkpoint", 0, 0, text, &order->auto_checkpoint,
          "off, or exec and/or a duration; a new workspace has exec,5m", "WHEN"},
         {"idle", 0, 0, text, &order->idle,
          "Suspend it when idle for this long, or off; a new workspace has 30m", "DURATION"},
+        {"ttl", 0, 0, text, &order->ttl, "Delete it, with its history, this long from now; or off",
+         "DURATION"},
+        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->labels,
+         "Set a label, for `list` and `delete` to select by", "KEY=VALUE"},
         /* For `update`, the list ends here. */
         {use == WS_SETTINGS_OF_UPDATE ? NULL : "disk", 0, 0, text, &disk,
          is_new ? "Default: 32G, of which only what is used takes space"
@@ -115,19 +122,24 @@ ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, W
          "SECRET"},
         {0},
     };
-    g_autofree GOptionEntry *supported = ws_options_join(own, settings);
+    const GOptionEntry removals[] = {
+        {"remove-label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->removed_labels,
+         "Remove a label", "KEY"},
+        {0},
+    };
+    g_autofree GOptionEntry *first = ws_options_join(own, settings);
+    g_autofree GOptionEntry *supported =
+        ws_options_join(first, is_new ? (GOptionEntry[]){{0}} : removals);
     g_autofree GOptionEntry *options = add_unsupported(supported);
     return ws_cli_parse(cli, options, !is_new, use == WS_SETTINGS_OF_FORK ? 2 : 1, WS_REST_NONE,
                         error) &&
-           (cpus == NULL || parse_cpus(cpus, &order->cpus, error)) &&
+           (cpus == NULL || parse_count("--cpus", cpus, &order->cpus, error)) &&
+           (pids == NULL || parse_count("--pids", pids, &order->pids, error)) &&
            (memory == NULL || ws_size_parse(memory, &order->memory, error) ||
             ws_blame_flag("--memory", error)) &&
            (disk == NULL || ws_size_parse(disk, &order->disk, error) ||
             ws_blame_flag("--disk", error)) &&
-           (order->auto_checkpoint == NULL ||
-            ws_auto_checkpoint_parse(order->auto_checkpoint, &(WsAutoCheckpoint){0}, error) ||
-            ws_blame_flag("--auto-checkpoint", error)) &&
-           check_span("--idle", order->idle, error) && ws_resolve_env_flags(order->env, error);
+           check_texts(order, error) && ws_resolve_env_flags(order->env, error);
 }
 
 gboolean

@@ -28,7 +28,8 @@ static const Mount mounts[] = {
     {"devtmpfs", "/dev", MS_NOSUID, "mode=755"},
     {"sysfs", "/sys", NO_PRIVILEGE, NULL},
     {"proc", "/proc", NO_PRIVILEGE, NULL},
-    {"cgroup2", "/sys/fs/cgroup", NO_PRIVILEGE, NULL},
+    /* With nsdelegate, the container can read its limits but not write them. */
+    {"cgroup2", "/sys/fs/cgroup", NO_PRIVILEGE, "nsdelegate"},
     {"devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
     {"tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
     {"mqueue", "/dev/mqueue", NO_PRIVILEGE, NULL},
@@ -88,7 +89,8 @@ link_standard_streams(GError **error)
     return TRUE;
 }
 
-/* For the containers of a Docker engine, be it ours or the image's. */
+/* For the container's limits, and for the containers of a Docker engine, be it ours or the image's.
+ */
 static gboolean
 delegate_controllers(GError **error)
 {

@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "guest/server/limits.h"
 
 pid_t
 ws_cgroup_fork(const char *name, guint64 namespaces, GError **error)
@@ -21,7 +22,7 @@ ws_cgroup_fork(const char *name, guint64 namespaces, GError **error)
         .flags = CLONE_INTO_CGROUP | namespaces, .exit_signal = SIGCHLD, .cgroup = cgroup};
     pid_t pid = cgroup < 0 ? -1 : (pid_t)syscall(SYS_clone3, &args, sizeof args);
     if (pid < 0) {
-        ws_error_set_errno(error, "cannot start a process");
+        ws_limits_explain_fork(error);
         rmdir(path);
     }
     return pid;

@@ -15,6 +15,7 @@
 #include "common/fd.h"
 #include "guest/server/account.h"
 #include "guest/server/cgroup.h"
+#include "guest/server/limits.h"
 #include "guest/server/rootfs.h"
 #include "guest/server/trust.h"
 
@@ -113,6 +114,8 @@ ws_container_start(const WsContainerSpec *spec, WsChildren *children, void (*end
     /* The container inherits it. */
     if (sethostname(spec->hostname, strlen(spec->hostname)) < 0)
         return ws_fail_errno_null(error, "cannot set the host name");
+    if (!ws_limits_apply(spec->pids, error))
+        return NULL;
     int pipe_fds[2];
     if (pipe2(pipe_fds, O_CLOEXEC) < 0)
         return ws_fail_errno_null(error, "cannot make a pipe");
@@ -124,6 +127,7 @@ ws_container_start(const WsContainerSpec *spec, WsChildren *children, void (*end
     if (pid < 0)
         return NULL;
 
+    ws_limits_spare(pid);
     char report[1024] = "its init ended at once";
     if (ws_fd_read_all(report_fd, report, sizeof report - 1) < 0 || report[0] != '\0') {
         waitpid(pid, NULL, 0);
@@ -139,6 +143,7 @@ ws_container_start(const WsContainerSpec *spec, WsChildren *children, void (*end
 void
 ws_container_stop(WsContainer *container)
 {
+    ws_limits_open_reserve();
     pidfd_send_signal(container->init_pidfd, SIGTERM, NULL, 0);
 }
 

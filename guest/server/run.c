@@ -5,6 +5,7 @@
 #include <glib-unix.h>
 #include <poll.h>
 #include <pty.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
@@ -12,6 +13,7 @@
 #include "common/fd.h"
 #include "guest/server/cgroup.h"
 #include "guest/server/launch.h"
+#include "guest/server/limits.h"
 
 #define READ_SIZE (64 * 1024)
 
@@ -42,6 +44,9 @@ struct WsRun {
     gboolean is_terminating;
     gboolean lingers;
     WsExit ending;
+    gboolean is_attended;
+    guint64 kills_told; /* see limits.h */
+    char *last_words;   /* for stderr, after all that the command wrote; or NULL */
     Port ports[3];
 
     GByteArray *input; /* not yet written to stdin */
@@ -159,8 +164,21 @@ run_free(WsRun *run)
     g_clear_handle_id(&run->grace_timer, g_source_remove);
     ws_fd_clear(&run->terminal);
     g_free(run->cgroup);
+    g_free(run->last_words);
     g_byte_array_unref(run->input);
     g_free(run);
+}
+
+/* FALSE while they have to wait for room. */
+static gboolean
+say_last_words(WsRun *run)
+{
+    gsize size = run->last_words != NULL ? strlen(run->last_words) : 0;
+    if (size > run->handlers->room(run->data))
+        return FALSE;
+    if (size > 0)
+        run->handlers->output(WS_LANE_STDERR, (guint8 *)run->last_words, size, run->data);
+    return TRUE;
 }
 
 /* Moves what can be moved, and ends the run once all is said. */
@@ -175,7 +193,8 @@ pump(WsRun *run)
     for (WsLane lane = WS_LANE_STDOUT; lane <= WS_LANE_STDERR; lane++)
         watch_port(&run->ports[lane], run->handlers->room(run->data) > 0);
 
-    if (run->pid == 0 && run->ports[WS_LANE_STDOUT].fd < 0 && run->ports[WS_LANE_STDERR].fd < 0) {
+    if (run->pid == 0 && run->ports[WS_LANE_STDOUT].fd < 0 && run->ports[WS_LANE_STDERR].fd < 0 &&
+        say_last_words(run)) {
         run->handlers->exited(&run->ending, run->data);
         run_free(run);
     }
@@ -311,6 +330,8 @@ on_child_ended(int status, gpointer data)
     } else {
         ending->status = WEXITSTATUS(status);
     }
+    if (run->handlers != NULL && (run->is_attended || ending->status != 0))
+        run->last_words = ws_limits_tell_of_kills(run->kills_told, run->has_terminal);
     if (run->handlers != NULL)
         pump(run);
     else
@@ -370,6 +391,8 @@ ws_run_start(const WsSessionSpec *spec, int report_fd, WsContainer *container, W
     run->data = data;
     run->has_terminal = spec->has_terminal;
     run->terminal = -1;
+    run->is_attended = spec->is_attended;
+    run->kills_told = ws_limits_kills_told();
     run->input = g_byte_array_new();
     for (WsLane lane = 0; lane < 3; lane++)
         run->ports[lane] = (Port){.run = run, .lane = lane, .fd = -1};

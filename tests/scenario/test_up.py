@@ -201,7 +201,7 @@ def footprint(host):
         ({"image": "oci:/etc"}, [], "registry"),
         ({"remoteUser": "ghost"}, [], 'remoteUser: there is no user "ghost"'),
         ({"containerUser": "dev:ghosts"}, [], 'containerUser: there is no group "ghosts"'),
-        ({}, ["--ttl", "1h"], "--ttl 1h is not supported"),
+        ({}, ["--pids", "2000"], "--pids must be from 16 to 1024"),
         ({}, ["--egress", "https://example.test"], "not a URL"),
         ({}, ["--secret", "ABSENT"], "there is no secret ABSENT"),
         ({}, ["--isolation", "container"], "--isolation container is not supported"),

@@ -20,6 +20,9 @@ struct WsReply {
     gsize backlog;
 };
 
+/* libsoup has no name for it. */
+#define STATUS_TOO_MANY_REQUESTS 429
+
 static guint
 status_of(const GError *error)
 {
@@ -32,6 +35,7 @@ status_of(const GError *error)
         [WS_ERROR_TIMED_OUT] = SOUP_STATUS_GATEWAY_TIMEOUT,
         [WS_ERROR_CANCELLED] = SOUP_STATUS_CONFLICT,
         [WS_ERROR_UNAVAILABLE] = SOUP_STATUS_SERVICE_UNAVAILABLE,
+        [WS_ERROR_EXHAUSTED] = STATUS_TOO_MANY_REQUESTS,
     };
     gboolean is_known = error->domain == WS_ERROR && (gsize)error->code < G_N_ELEMENTS(statuses) &&
                         statuses[error->code] != 0;

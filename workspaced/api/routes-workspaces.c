@@ -1,6 +1,9 @@
+#include "common/error.h"
 #include "common/fd.h"
+#include "common/labels.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/operations.h"
+#include "workspaced/core/orders.h"
 #include "workspaced/core/suspend.h"
 
 static json_object *
@@ -13,6 +16,28 @@ describe_ssh(const WsSshListener *ssh, const char *name)
     ws_json_set_int(object, "port", ssh->port);
     ws_json_set_string(object, "user", name);
     return object;
+}
+
+static json_object *
+describe_labels(GStrv labels)
+{
+    json_object *object = json_object_new_object();
+    for (; labels != NULL && *labels != NULL; labels++) {
+        g_auto(GStrv) parts = g_strsplit(*labels, "=", 2);
+        ws_json_set_string(object, parts[0], parts[1]);
+    }
+    return object;
+}
+
+static void
+describe_lifetime(json_object *object, const WsOrder *order)
+{
+    ws_json_set_string(object, "idle", order->idle != NULL ? order->idle : "off");
+    ws_json_set_string(object, "ttl", order->ttl != NULL ? order->ttl : "off");
+    if (order->expires_ms != 0)
+        ws_json_set_time(object, "expires", order->expires_ms / 1000);
+    else
+        ws_json_set_string(object, "expires", NULL);
 }
 
 static json_object *
@@ -44,10 +69,12 @@ describe(const WsApi *api, const WsRecord *record)
     ws_json_set_int(object, "cpus", record->order->cpus);
     ws_json_set_int(object, "memory", (gint64)record->order->memory);
     ws_json_set_int(object, "disk", (gint64)record->order->disk);
+    ws_json_set_int(object, "pids", ws_order_pids(record->order, record->plan, api->core->limits));
     ws_json_set_string(object, "auto_checkpoint",
                        record->order->auto_checkpoint != NULL ? record->order->auto_checkpoint
                                                               : "off");
-    ws_json_set_string(object, "idle", record->order->idle != NULL ? record->order->idle : "off");
+    describe_lifetime(object, record->order);
+    json_object_object_add(object, "labels", describe_labels(record->order->labels));
     g_autofree char *origin =
         record->origin_name == NULL
             ? NULL
@@ -60,10 +87,16 @@ describe(const WsApi *api, const WsRecord *record)
 json_object *
 ws_route_list(WsRequest *request, GError **error)
 {
+    g_auto(GStrv) selectors = ws_request_parameters(request, "label");
+    if (!ws_labels_check(selectors, WS_LABELS_SELECTORS, error))
+        return NULL;
     g_autoptr(GPtrArray) records = ws_list(&request->task, error);
     json_object *array = records != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; records != NULL && i < records->len; i++)
-        json_object_array_add(array, describe(request->api, records->pdata[i]));
+    for (guint i = 0; records != NULL && i < records->len; i++) {
+        const WsRecord *record = records->pdata[i];
+        if (ws_labels_match(record->order->labels, selectors))
+            json_object_array_add(array, describe(request->api, record));
+    }
     return array;
 }
 
@@ -147,16 +180,31 @@ ws_route_update(WsRequest *request, GError **error)
     if (changes->disk != 0 || has_any(changes->env) || has_any(changes->egress) ||
         has_any(changes->secrets))
         return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
-                            "only cpus, memory, auto_checkpoint and idle can be updated");
+                            "disk, env, egress and secrets cannot be updated");
     return ws_update(&request->task, request->name, changes, error)
                ? ws_route_status(request, error)
                : NULL;
 }
 
+/* Between a listing and the deletion, the name may have gone to another workspace. */
+static gboolean
+check_selected(WsRequest *request, GError **error)
+{
+    g_auto(GStrv) selectors = ws_request_parameters(request, "label");
+    if (!has_any(selectors))
+        return TRUE;
+    g_autoptr(WsRecord) record = ws_labels_check(selectors, WS_LABELS_SELECTORS, error)
+                                     ? ws_status(&request->task, request->name, error)
+                                     : NULL;
+    return record != NULL && (ws_labels_match(record->order->labels, selectors) ||
+                              ws_fail(error, WS_ERROR_CONFLICT,
+                                      "%s does not have those labels, and was kept", record->name));
+}
+
 json_object *
 ws_route_delete(WsRequest *request, GError **error)
 {
-    if (!ws_delete(&request->task, request->name, error))
+    if (!check_selected(request, error) || !ws_delete(&request->task, request->name, error))
         return NULL;
     json_object *object = json_object_new_object();
     ws_json_set_string(object, "name", request->name);

@@ -217,6 +217,7 @@ start(gpointer data)
                                               on_guest_credit, on_guest_closed};
     Session *session = data;
     session->has_worker = FALSE;
+    session->spec.is_attended = TRUE;
     if (session->phase == WAKING && session->warning != NULL)
         send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = session->warning});
     if (session->phase == WAKING && session->admission.guest != NULL)

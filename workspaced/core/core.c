@@ -4,6 +4,7 @@
 #include "common/places.h"
 #include "workspaced/core/commits.h"
 #include "workspaced/core/egress-log.h"
+#include "workspaced/core/expiry.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/orders.h"
 #include "workspaced/core/secrets.h"
@@ -64,6 +65,7 @@ take_over(WsCore *core, GError **error)
         if (workspace->needs_recovery)
             ws_turn_tend_later(workspace);
         ws_commits_catch_up_later(workspace);
+        ws_expiry_take_over(workspace, record);
     }
     ws_run_on_worker(warm_up, core);
     return TRUE;
@@ -79,7 +81,7 @@ ws_core_open(WsRuntime *runtime, const WsSettings *settings, GError **error)
     core->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ws_workspace_unref);
     return open_storage(core, error) && open_egress(core, &settings->egress, error) &&
-                   take_over(core, error)
+                   (core->expiry = ws_expiry_new(error)) != NULL && take_over(core, error)
                ? core
                : NULL;
 }

@@ -9,6 +9,8 @@
 #include "workspaced/runtime/runtime.h"
 #include "workspaced/settings.h"
 
+typedef struct WsExpiry WsExpiry;
+
 typedef struct {
     WsCatalog *catalog;
     WsStore *store;
@@ -21,6 +23,7 @@ typedef struct {
     WsHolds holds;
     WsHolds image_holds; /* the same, against only the removal of images; taken first */
     WsQueue collections;
+    WsExpiry *expiry;
 
     WsMonitor recovery;
     guint recoveries_left; /* under that monitor */

@@ -8,6 +8,7 @@
 #include "workspaced/core/idle.h"
 #include "workspaced/core/job-copier.h"
 #include "workspaced/core/network.h"
+#include "workspaced/core/orders.h"
 #include "workspaced/core/paths.h"
 #include "workspaced/core/quiet.h"
 #include "workspaced/core/ram.h"
@@ -71,6 +72,7 @@ start_container(const WsTask *task, const WsRecord *record, WsMachine *machine,
         .authority = authority,
         .disk_size = record->order->disk,
         .hostname = record->name,
+        .pids = ws_order_pids(record->order, record->plan, task->core->limits),
         .container_user = record->plan->container_user,
         .remote_user = record->plan->remote_user,
         .source_targets = (GStrv)map.source_targets,

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "workspaced/core/auto-checkpoints.h"
+#include "workspaced/core/expiry.h"
 #include "workspaced/core/hooks.h"
 #include "workspaced/core/idle.h"
 #include "workspaced/core/machine.h"
@@ -91,17 +92,18 @@ ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError *
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_FIRM, error);
     WsOrder *order = turn == NULL
                          ? NULL
-                         : ws_order_amend(turn->record->order, changes, task->core->limits, error);
+                         : ws_order_update(turn->record->order, changes, task->core->limits, error);
     if (order == NULL)
         return FALSE;
     g_autoptr(WsOrder) before = turn->record->order;
     turn->record->order = order;
-    if (!ws_turn_save(turn, error))
+    if (!ws_turn_save(turn, error) || (changes->ttl != NULL && !ws_expiry_renew(turn, error)))
         return FALSE;
     ws_auto_checkpoint_set_timer(turn);
     ws_idle_watch(turn);
     if (turn->record->state != WS_STATE_STOPPED &&
-        (order->cpus != before->cpus || order->memory != before->memory))
+        (order->cpus != before->cpus || order->memory != before->memory ||
+         order->pids != before->pids))
         ws_progress_warn(task->progress, "the VM gets its new size when it is next started");
     return TRUE;
 }

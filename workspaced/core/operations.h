@@ -38,7 +38,7 @@ gboolean ws_delete(const WsTask *task, const char *name, GError **error);
 WsRecord *ws_status(const WsTask *task, const char *name, GError **error);
 GPtrArray *ws_list(const WsTask *task, GError **error);
 
-/* Changes the sizes of the VM and the automatic checkpoints, as far as @changes states them. */
+/* Changes the settings that @changes states. A ttl among them counts from now. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError **error);
 

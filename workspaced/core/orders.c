@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/labels.h"
 #include "common/session-wire.h"
 #include "snapshots/disk.h"
 #include "workspaced/core/auto-checkpoints.h"
@@ -14,6 +15,10 @@
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (2048 * MIB)
 #define MAX_DISK (MIB << 21)
+
+/* The guest's kernel has room for about 7 threads for each MiB, and needs some for itself. */
+#define DEFAULT_PIDS_PER_MIB 2
+#define MAX_PIDS_PER_MIB 4
 
 /* The most that a config may ask for, unless the operator has said otherwise. */
 #define MAX_REQUIRED_DISK (MIB << 18)
@@ -52,7 +57,7 @@ sizes_at_most(const WsSizes *limits)
 {
     return (WsSizes){within(g_get_num_processors(), limits->cpus),
                      within(host_memory(), limits->memory / MIB * MIB),
-                     within(MAX_DISK, limits->disk / MIB * MIB)};
+                     within(MAX_DISK, limits->disk / MIB * MIB), limits->pids};
 }
 
 WsSizes
@@ -61,7 +66,33 @@ ws_sizes_by_default(const WsSizes *limits)
     WsSizes most = sizes_at_most(limits);
     return (WsSizes){MIN(DEFAULT_CPUS, most.cpus),
                      MIN(round_up(MIN(DEFAULT_MEMORY, host_memory() / 2)), most.memory),
-                     MIN(WS_DISK_DEFAULT_SIZE, most.disk)};
+                     MIN(WS_DISK_DEFAULT_SIZE, most.disk), 0};
+}
+
+static guint
+pids_at_most(const WsOrder *order, const WsSizes *limits)
+{
+    return within(order->memory / MIB * MAX_PIDS_PER_MIB, limits->pids);
+}
+
+guint
+ws_order_pids(const WsOrder *order, const WsPlan *plan, const WsSizes *limits)
+{
+    guint64 wanted = order->pids != 0  ? order->pids
+                     : plan->pids != 0 ? MAX(plan->pids, WS_MIN_PIDS)
+                                       : order->memory / MIB * DEFAULT_PIDS_PER_MIB;
+    return MIN(wanted, pids_at_most(order, limits));
+}
+
+static gboolean
+check_pids(const WsOrder *order, const WsSizes *limits, GError **error)
+{
+    guint most = pids_at_most(order, limits);
+    return order->pids == 0 || (order->pids >= WS_MIN_PIDS && order->pids <= most) ||
+           ws_fail(error, WS_ERROR_INVALID, "--pids must be from %d to %u, %s", WS_MIN_PIDS, most,
+                   most == limits->pids
+                       ? "as limits.pids says"
+                       : "which is " G_STRINGIFY(MAX_PIDS_PER_MIB) " for each MiB of --memory");
 }
 
 WsOrder *
@@ -77,16 +108,19 @@ ws_order_complete(const WsOrder *order, const WsSizes *limits, GError **error)
         full->auto_checkpoint = g_strdup(DEFAULT_AUTO_CHECKPOINT);
     if (full->idle == NULL)
         full->idle = g_strdup(DEFAULT_IDLE);
-    if (!ws_auto_checkpoint_parse(full->auto_checkpoint, &(WsAutoCheckpoint){0}, error) ||
-        !ws_span_parse(full->idle, &(guint64){0}, error))
+    if (!ws_order_check_texts(full, error))
         return NULL;
+    g_strfreev(full->labels);
+    full->labels = ws_labels_merge(NULL, NULL, order->labels);
+    g_clear_pointer(&full->removed_labels, g_strfreev);
+    ws_order_start_ttl(full);
     if (full->cpus > most.cpus)
         return ws_fail_null(error, WS_ERROR_INVALID, "--cpus must be from 1 to %u, as %s",
                             most.cpus,
                             most.cpus == limits->cpus ? "limits.cpus says" : "this host has");
     if (!check_size("--memory", full->memory, WS_MIN_MEMORY_MIB * MIB, most.memory, error) ||
         !check_size("--disk", full->disk, WS_MIN_DISK_MIB * MIB, most.disk, error) ||
-        !ws_environment_check(full->env, error))
+        !check_pids(full, limits, error) || !ws_environment_check(full->env, error))
         return NULL;
     return g_steal_pointer(&full);
 }
@@ -192,6 +226,9 @@ check_flags(const WsOrder *order, const WsRecord *record, GError **error)
         {"--disk", order->disk != 0 && round_up(order->disk) != present->disk, FALSE},
         {"--auto-checkpoint", is_other_policy(order->auto_checkpoint, record), TRUE},
         {"--idle", is_other_span(order->idle, ws_order_idle_ms(present)), TRUE},
+        {"--ttl", is_other_span(order->ttl, ws_order_ttl_ms(present)), TRUE},
+        {"--pids", order->pids != 0 && order->pids != present->pids, TRUE},
+        {"--label", lacks_some(present->labels, order->labels), TRUE},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(flags); i++) {
         if (flags[i].is_different)
@@ -228,13 +265,31 @@ changed_or_kept(char *changed, char *present)
 WsOrder *
 ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limits, GError **error)
 {
+    if (!ws_order_check_texts(changes, error) ||
+        !ws_labels_check(order->labels, WS_LABELS_WHOLE, error))
+        return NULL;
+    g_auto(GStrv) labels = ws_labels_merge(order->labels, changes->removed_labels, changes->labels);
     WsOrder amended = *order;
+    amended.labels = labels;
+    amended.ttl = changes->ttl;
+    amended.pids = changes->pids != 0 ? changes->pids : order->pids;
     amended.cpus = changes->cpus != 0 ? changes->cpus : order->cpus;
     amended.memory = changes->memory != 0 ? changes->memory : order->memory;
     amended.disk = changes->disk != 0 ? changes->disk : order->disk;
     amended.auto_checkpoint = changed_or_kept(changes->auto_checkpoint, order->auto_checkpoint);
     amended.idle = changed_or_kept(changes->idle, order->idle);
     return ws_order_complete(&amended, limits, error);
+}
+
+WsOrder *
+ws_order_update(const WsOrder *order, const WsOrder *changes, const WsSizes *limits, GError **error)
+{
+    WsOrder *updated = ws_order_amend(order, changes, limits, error);
+    if (updated != NULL && changes->ttl == NULL) {
+        updated->ttl = g_strdup(order->ttl);
+        updated->expires_ms = order->expires_ms;
+    }
+    return updated;
 }
 
 static void

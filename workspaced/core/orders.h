@@ -19,10 +19,17 @@ void ws_order_meet(WsOrder *order, const WsOrder *asked, const WsPlan *plan, con
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_order_check_agrees(const WsOrder *order, const WsRecord *record, GError **error);
 
-/* A copy of a workspace's @order with the sizes and the automatic checkpoints that @changes states.
- */
+/* A copy of a workspace's @order, for another workspace, with the settings that @changes states.
+ * It has no ttl but that of @changes: nobody expects a copy to vanish with its original. */
 WsOrder *ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limits,
                         GError **error);
+
+/* The same for the workspace itself, which keeps its ttl unless @changes has one. */
+WsOrder *ws_order_update(const WsOrder *order, const WsOrder *changes, const WsSizes *limits,
+                         GError **error);
+
+/* How many processes and threads the workspace may have. */
+guint ws_order_pids(const WsOrder *order, const WsPlan *plan, const WsSizes *limits);
 
 /* Whether a disk that was made for the one suits the other: they agree on what the image is made
  * of, users and folders.

@@ -4,6 +4,7 @@
 #include "workspaced/core/auto-checkpoints.h"
 #include "workspaced/core/egress-log.h"
 #include "workspaced/core/events.h"
+#include "workspaced/core/expiry.h"
 #include "workspaced/core/job-copier.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/machine.h"
@@ -205,6 +206,7 @@ ws_turn_destroy(WsTurn *turn, GError **error)
     if (no_commits == NULL || !ws_record_delete(core->catalog, turn->record->id, error))
         return FALSE;
     ws_workspace_forget(turn->workspace);
+    ws_expiry_forget(turn->workspace);
     g_message("%s is deleted", turn->record->name);
 
     return ws_job_book_destroy(turn->workspace->jobs, error) &&

@@ -5,6 +5,7 @@
 #include "devcontainer/order.h"
 #include "snapshots/disk.h"
 #include "workspaced/core/environment.h"
+#include "workspaced/core/expiry.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/operations.h"
@@ -112,6 +113,14 @@ make_base(WsTurn *turn, const WsCreation *creation, GError **error)
            ws_parcels_unpack(turn, creation->parcel_fds, error) && ws_set_up_begin(turn, error);
 }
 
+/* However long the set-up takes, and even if it fails, the whole ttl is left after it. */
+static gboolean
+set_up_and_renew(WsTurn *turn, GError **error)
+{
+    gboolean is_set_up = ws_set_up_finish(turn, error);
+    return ws_expiry_renew(turn, is_set_up ? error : NULL) && is_set_up;
+}
+
 gboolean
 ws_create(const WsTask *task, const char *name, const WsCreation *creation, GError **error)
 {
@@ -124,7 +133,7 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
     GError *failure = NULL;
     turn->task = ws_transcript_task(transcript);
     gboolean has_base = make_base(turn, creation, &failure);
-    gboolean is_set_up = has_base && ws_set_up_finish(turn, &failure);
+    gboolean is_set_up = has_base && set_up_and_renew(turn, &failure);
     turn->task = task;
     if (!has_base)
         ws_turn_destroy(turn, NULL);
@@ -202,6 +211,17 @@ check_granted(WsTurn *turn, const WsOrder *order, GError **error)
     return TRUE;
 }
 
+/* It comes before the start, so that a workspace that is asked for does not expire if that fails.
+ */
+static gboolean
+consider_ttl(WsTurn *turn, const WsOrder *order, GError **error)
+{
+    if (order->ttl != NULL)
+        return ws_expiry_renew(turn, error);
+    ws_expiry_remind(turn);
+    return TRUE;
+}
+
 gboolean
 ws_up(const WsTask *task, const char *name, const WsOrder *order, GError **error)
 {
@@ -209,10 +229,11 @@ ws_up(const WsTask *task, const char *name, const WsOrder *order, GError **error
     if (turn != NULL)
         ws_environment_forget_probe(turn->workspace);
     return turn != NULL && ws_order_check_agrees(order, turn->record, error) &&
-           check_granted(turn, order, error) && consider_config(turn, order, error) &&
-           prepare_runtime(task, error) && ws_resume(turn, error) &&
+           check_granted(turn, order, error) && consider_ttl(turn, order, error) &&
+           consider_config(turn, order, error) && prepare_runtime(task, error) &&
+           ws_resume(turn, error) &&
            (turn->workspace->machine != NULL || ws_machine_boot(turn, error)) &&
            (turn->record->lifecycle.is_set_up ||
             ws_turn_apply(turn, WS_EVENT_SET_UP_RESUMED, error)) &&
-           ws_set_up_finish(turn, error);
+           (order->ttl != NULL ? set_up_and_renew : ws_set_up_finish)(turn, error);
 }

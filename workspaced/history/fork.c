@@ -9,6 +9,7 @@
 #include "workspaced/core/editions.h"
 #include "workspaced/core/environment.h"
 #include "workspaced/core/events.h"
+#include "workspaced/core/expiry.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/orders.h"
@@ -239,6 +240,7 @@ ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
     ws_events_note(view->workspace, fork->head, "Forked as %s", fork->name);
     ws_events_note(turn->workspace, fork->head, "Forked from %s", fork->origin_name);
     gboolean is_awake = ws_wake(turn, error);
+    is_awake = ws_expiry_renew(turn, is_awake ? error : NULL) && is_awake;
     ws_commits_catch_up_later(turn->workspace);
     if (!is_awake)
         g_prefix_error(error, "%s was made, but ", fork->name);

@@ -18,12 +18,17 @@ fit_to_host(const WsTask *task, WsRecord *record, GError **error)
     if (order == NULL) {
         record->order->cpus = 0;
         record->order->memory = 0;
+        record->order->pids = 0;
         if ((order = ws_order_amend(record->order, &(WsOrder){0}, task->core->limits, error)) ==
             NULL)
             return FALSE;
         ws_progress_warn(task->progress, "its VM was larger than this host, and gets the default "
                                          "size; `workspace update` changes that");
     }
+    if (ws_order_ttl_ms(record->order) != 0)
+        ws_progress_warn(
+            task->progress,
+            "it had a --ttl, which an import does not keep; `workspace update` sets one");
     ws_order_free(record->order);
     record->order = order;
     return TRUE;
