@@ -18,6 +18,7 @@ typedef enum {
     WS_ERROR_CORRUPT,     /* stored or received data breaks its format */
     WS_ERROR_UNCLEAN,     /* a disk's journal must be replayed before it can be read */
     WS_ERROR_EXHAUSTED,   /* a limit is reached; the same request may succeed later */
+    WS_ERROR_TOO_LARGE,   /* it is beyond a limit by itself, so waiting does not help */
 } WsErrorCode;
 
 void ws_error_set(GError **error, WsErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -19,7 +19,7 @@ egress_lib = static_library('egress',
 settings_lib = static_library('settings', 'settings.c', link_with: egress_lib, dependencies: common)
 
 runtime_lib = static_library('runtime',
-  'runtime/call.c', 'runtime/guest.c',
+  'runtime/call.c', 'runtime/guest.c', 'runtime/capacity.c', 'runtime/headroom.c',
   'runtime/microvm/accelerator.c', 'runtime/microvm/command-line.c', 'runtime/microvm/console.c',
   'runtime/microvm/drive.c', 'runtime/microvm/initramfs.c', 'runtime/microvm/microvm.c',
   'runtime/microvm/profile-@0@.c'.format(host_machine.cpu_family()), 'runtime/microvm/qmp.c',

@@ -8,6 +8,7 @@
 #include "common/units.h"
 
 #define DEFAULT_POOL_SIZE 2
+#define MAX_COUNT 1000000
 
 static const char *const accelerator_names[] = {
     [WS_ACCELERATOR_AUTO] = "auto", [WS_ACCELERATOR_KVM] = "kvm", [WS_ACCELERATOR_TCG] = "tcg"};
@@ -115,14 +116,30 @@ read_limits(WsSettings *settings, WsJsonReader *section, GError **error)
            read_size(section, "disk", WS_MIN_DISK_MIB, &limits->disk, error);
 }
 
+static gboolean
+read_capacity(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    WsCapacitySettings *capacity = &settings->capacity;
+    *capacity = (WsCapacitySettings){
+        .vms = ws_json_read_int(section, "vms", 1, MAX_COUNT, 0),
+        .cpus = ws_json_read_int(section, "cpus", 1, MAX_COUNT, 0),
+        .min_free_memory = 256 << 20,
+        .min_free_disk = 256 << 20,
+    };
+    g_autofree char *wait = ws_json_read_string(section, "wait");
+    if (!ws_span_parse(wait != NULL ? wait : "1m", &capacity->wait_ms, NULL))
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"wait\" must be a duration from 1s to 3650d, or off");
+    return read_size(section, "memory", WS_MIN_MEMORY_MIB, &capacity->memory, error) &&
+           read_size(section, "min_free_memory", 1, &capacity->min_free_memory, error) &&
+           read_size(section, "min_free_disk", 1, &capacity->min_free_disk, error);
+}
+
 static const struct {
     const char *key;
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
-} sections[] = {{"ssh", read_ssh},
-                {"egress", read_egress},
-                {"history", read_history},
-                {"limits", read_limits},
-                {"pool", read_pool}};
+} sections[] = {{"ssh", read_ssh},       {"egress", read_egress},     {"history", read_history},
+                {"limits", read_limits}, {"capacity", read_capacity}, {"pool", read_pool}};
 
 static gboolean
 read_settings(WsSettings *settings, const char *text, gsize size, GError **error)

@@ -30,6 +30,16 @@ typedef struct {
     guint pids;
 } WsSizes;
 
+/* For all VMs together. */
+typedef struct {
+    guint vms; /* these three are 0 if unset */
+    guint cpus;
+    guint64 memory;
+    guint64 min_free_memory;
+    guint64 min_free_disk;
+    guint64 wait_ms;
+} WsCapacitySettings;
+
 typedef struct {
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
@@ -37,6 +47,7 @@ typedef struct {
     WsRetention retention;
     WsSizes limits; /* the most for one workspace; each is 0 if unset */
     guint pool_size;
+    WsCapacitySettings capacity;
 } WsSettings;
 
 void ws_settings_free(WsSettings *settings);

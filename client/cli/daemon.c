@@ -11,6 +11,42 @@
 
 #define END_TIMEOUT_MS (60 * 1000)
 
+static gint64
+number_in(json_object *object, const char *key)
+{
+    return json_object_get_int64(json_object_object_get(object, key));
+}
+
+static void
+print_gauge(json_object *capacity, const char *key, gboolean is_size)
+{
+    json_object *gauge = json_object_object_get(capacity, key);
+    int shift = is_size ? 20 : 0;
+    printf("%-12s %" G_GINT64_FORMAT, key, number_in(gauge, "used") >> shift);
+    if (number_in(gauge, "limit") != 0)
+        printf(" of %" G_GINT64_FORMAT, number_in(gauge, "limit") >> shift);
+    puts(is_size ? " MiB" : "");
+}
+
+static void
+print_free(json_object *capacity, const char *key)
+{
+    g_autofree char *least = g_strconcat("min_", key, NULL);
+    printf("%-12s %" G_GINT64_FORMAT " MiB, of which %" G_GINT64_FORMAT " must stay free\n", key,
+           number_in(capacity, key) >> 20, number_in(capacity, least) >> 20);
+}
+
+static void
+print_capacity(json_object *capacity)
+{
+    print_gauge(capacity, "vms", FALSE);
+    print_gauge(capacity, "cpus", FALSE);
+    print_gauge(capacity, "memory", TRUE);
+    print_free(capacity, "free_memory");
+    print_free(capacity, "free_disk");
+    printf("%-12s %" G_GINT64_FORMAT "\n", "waiting", number_in(capacity, "waiting"));
+}
+
 static void
 print_daemon(json_object *daemon)
 {
@@ -20,6 +56,9 @@ print_daemon(json_object *daemon)
         printf("running as process %s in %s\n", pid, home);
     else
         puts("not running");
+    json_object *capacity = json_object_object_get(daemon, "capacity");
+    if (capacity != NULL)
+        print_capacity(capacity);
 }
 
 static json_object *

@@ -24,7 +24,6 @@ static const WsCliCommand commands[] = {
      ws_command_stop, WS_EXIT_FAILED},
     {"suspend", "NAME", "Save a workspace's memory and free it; the next command resumes it",
      "workspace suspend api", ws_command_suspend, WS_EXIT_FAILED},
-
     {"update", "NAME OPTION...",
      "Change a workspace's limits, labels, lifetime or automatic checkpoints",
      "workspace update api --auto-checkpoint exec,1m", ws_command_update, WS_EXIT_FAILED},

@@ -157,11 +157,16 @@ on_credit(gpointer data)
             g_unix_fd_add(pump->plumbing->fds[WS_LANE_STDIN], G_IO_IN, on_input, pump);
 }
 
-/* They are printed last, when the terminal is sane and the command's own output is out. */
+/* Once the command has started, they are printed last, when the terminal is sane and its own output
+ * is out. */
 static void
 on_notice(const char *text, gpointer data)
 {
-    g_ptr_array_add(((Pump *)data)->notices, g_strdup(text));
+    Pump *pump = data;
+    if (pump->has_started)
+        g_ptr_array_add(pump->notices, g_strdup(text));
+    else
+        ws_print_notice("", text);
 }
 
 static void

@@ -36,6 +36,7 @@ status_of(const GError *error)
         [WS_ERROR_CANCELLED] = SOUP_STATUS_CONFLICT,
         [WS_ERROR_UNAVAILABLE] = SOUP_STATUS_SERVICE_UNAVAILABLE,
         [WS_ERROR_EXHAUSTED] = STATUS_TOO_MANY_REQUESTS,
+        [WS_ERROR_TOO_LARGE] = SOUP_STATUS_UNPROCESSABLE_ENTITY,
     };
     gboolean is_known = error->domain == WS_ERROR && (gsize)error->code < G_N_ELEMENTS(statuses) &&
                         statuses[error->code] != 0;

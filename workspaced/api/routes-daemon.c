@@ -2,10 +2,12 @@
 #include <unistd.h>
 
 #include "common/places.h"
+#include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/keys.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/findings.h"
+#include "workspaced/runtime/capacity.h"
 
 #define LOW_SPACE (G_GUINT64_CONSTANT(2) << 30)
 
@@ -19,6 +21,33 @@ describe_pool(WsRuntime *runtime)
     return object;
 }
 
+static void
+add_gauge(json_object *object, const char *key, guint64 used, guint64 limit)
+{
+    json_object *gauge = json_object_new_object();
+    ws_json_set_int(gauge, "used", (gint64)used);
+    ws_json_set_number(gauge, "limit", (gint64)limit);
+    json_object_object_add(object, key, gauge);
+}
+
+static json_object *
+describe_capacity(const WsApi *api)
+{
+    const WsCapacitySettings *most = &api->settings->capacity;
+    WsCapacityUse use = ws_capacity_use(api->core->runtime->capacity);
+    json_object *object = json_object_new_object();
+    add_gauge(object, "vms", use.vms, most->vms);
+    add_gauge(object, "cpus", use.cpus, most->cpus);
+    add_gauge(object, "memory", use.memory, most->memory);
+    ws_json_set_int(object, "free_memory", (gint64)use.free.memory);
+    ws_json_set_int(object, "min_free_memory", (gint64)most->min_free_memory);
+    ws_json_set_int(object, "free_disk", (gint64)use.free.disk);
+    ws_json_set_int(object, "min_free_disk", (gint64)most->min_free_disk);
+    ws_json_set_int(object, "waiting", use.waiting);
+    ws_json_set_int(object, "wait_ms", (gint64)most->wait_ms);
+    return object;
+}
+
 json_object *
 ws_route_daemon(WsRequest *request, GError **error)
 {
@@ -28,6 +57,7 @@ ws_route_daemon(WsRequest *request, GError **error)
     ws_json_set_string(object, "version", WS_VERSION);
     ws_json_set_string(object, "home", home);
     json_object_object_add(object, "pool", describe_pool(request->api->core->runtime));
+    json_object_object_add(object, "capacity", describe_capacity(request->api));
     return object;
 }
 

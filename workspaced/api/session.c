@@ -4,6 +4,7 @@
 #include "common/session-wire.h"
 #include "workspaced/core/service-sessions.h"
 #include "workspaced/history/fork.h"
+#include "workspaced/runtime/capacity.h"
 
 /* The guest enforces a timeout, but cannot be relied on to. */
 #define TIMEOUT_GRACE_MS 5000
@@ -237,10 +238,26 @@ start(gpointer data)
     free_if_done(session);
 }
 
+typedef struct {
+    Session *session;
+    const char *text;
+} Notice;
+
+static void
+send_notice(gpointer data)
+{
+    const Notice *notice = data;
+    if (notice->session->phase == WAKING)
+        send_note(notice->session, &(WsNote){.type = WS_NOTE_NOTICE, .text = (char *)notice->text});
+}
+
+/* Of the steps, only a wait is worth a line among the command's output. */
 static void
 keep_warning(const WsProgressEvent *event, gpointer data)
 {
     Session *session = data;
+    if (event->kind == WS_PROGRESS_STEP && g_str_has_prefix(event->text, WS_CAPACITY_WAITING))
+        ws_call_on_main(send_notice, &(Notice){session, event->text});
     if (event->kind == WS_PROGRESS_WARNING && session->warning == NULL)
         session->warning = g_strconcat("warning: ", event->text, NULL);
 }

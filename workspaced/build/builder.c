@@ -63,7 +63,14 @@ boot(const WsBuildSite *site, WsBuilderDisk *disk, gboolean has_tools, GError **
     ws_progress_step(site->progress, "Starting a builder VM");
     g_autofree char *id = g_uuid_string_random();
     WsMachineSpec spec = {
-        id, site->cpus, site->memory_mib, site->disk_size, (const char *const *)disk->layers, NULL};
+        .id = id,
+        .cpus = site->cpus,
+        .memory_mib = site->memory_mib,
+        .disk_size = site->disk_size,
+        .layers = (const char *const *)disk->layers,
+        .owner = site->owner,
+        .purpose = WS_MACHINE_BUILD,
+    };
     builder->machine =
         site->runtime->start(site->runtime, &spec, site->progress, site->cancellable, error);
     if (builder->machine == NULL)

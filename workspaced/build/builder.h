@@ -15,6 +15,7 @@ typedef struct {
     gpointer lender;
 
     WsRuntime *runtime;
+    const char *owner; /* as in WsMachineSpec */
     WsGate *gate;
     const char *scratch_folder;
     const char *ref;           /* --ref, or NULL */

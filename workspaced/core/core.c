@@ -9,6 +9,7 @@
 #include "workspaced/core/orders.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/turn.h"
+#include "workspaced/runtime/capacity.h"
 
 static gboolean
 open_storage(WsCore *core, GError **error)
@@ -75,6 +76,8 @@ WsCore *
 ws_core_open(WsRuntime *runtime, const WsSettings *settings, GError **error)
 {
     WsCore *core = g_new0(WsCore, 1);
+    g_autofree char *home = ws_home_path(NULL);
+    ws_capacity_govern(runtime, &settings->capacity, "/", home);
     core->runtime = runtime;
     core->limits = &settings->limits;
     core->scratch_folder = ws_home_path("tmp");

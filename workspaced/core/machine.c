@@ -18,6 +18,7 @@ spec_of(const WsRecord *record, const char *id, const WsChain *chain)
 {
     return (WsMachineSpec){
         .id = id,
+        .owner = record->id,
         .cpus = record->order->cpus,
         .memory_mib = record->order->memory >> 20,
         .disk_size = record->order->disk,
@@ -95,6 +96,8 @@ ws_machine_start(const WsTask *task, const WsRecord *record, const char *id, con
 {
     WsRuntime *runtime = task->core->runtime;
     WsMachineSpec spec = spec_of(record, id, chain);
+    if (fresh != NULL && !g_str_equal(id, record->id))
+        spec.purpose = WS_MACHINE_BUILD;
     g_autoptr(WsMachine) machine =
         runtime->start(runtime, &spec, task->progress, task->cancellable, error);
     if (machine == NULL || !start_container(task, record, machine, fresh, error))
@@ -120,7 +123,9 @@ ws_machine_load(const WsTask *task, const WsRecord *record, const char *id, cons
 gboolean
 ws_machine_may_retry(const GError *error)
 {
-    return g_error_matches(error, WS_ERROR, WS_ERROR_CANCELLED);
+    return g_error_matches(error, WS_ERROR, WS_ERROR_CANCELLED) ||
+           g_error_matches(error, WS_ERROR, WS_ERROR_EXHAUSTED) ||
+           g_error_matches(error, WS_ERROR, WS_ERROR_TOO_LARGE);
 }
 
 gboolean
@@ -139,6 +144,7 @@ ws_machine_replay(const WsTask *task, const WsRecord *record, WsChain *chain, GE
         return NULL;
     g_ptr_array_add(chain->paths, g_strdup(file->path));
     WsMachineSpec spec = spec_of(record, file->id, chain);
+    spec.purpose = WS_MACHINE_REPLAY;
     g_autoptr(WsMachine) machine = runtime->start(runtime, &spec, NULL, task->cancellable, error);
     if (machine != NULL &&
         ws_call(machine->guest, WS_MESSAGE_REPLAY, g_variant_new_uint64(spec.disk_size),

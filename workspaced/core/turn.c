@@ -10,6 +10,7 @@
 #include "workspaced/core/machine.h"
 #include "workspaced/core/refs.h"
 #include "workspaced/core/trial.h"
+#include "workspaced/runtime/capacity.h"
 
 static WsTurn *
 enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
@@ -20,6 +21,8 @@ enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
     WsTicket *ticket = ws_queue_enter(&workspace->turns, place, task->cancellable, error);
     if (ticket == NULL)
         return NULL;
+    /* Whatever replaces the machine within a turn, as a rollback does, keeps its berth. */
+    ws_capacity_hold(task->core->runtime->capacity, workspace->id);
     WsTurn *turn = g_new(WsTurn, 1);
     *turn = (WsTurn){task, task->core, ws_workspace_ref(workspace), NULL, ticket, 0};
     return turn;
@@ -28,6 +31,7 @@ enter(const WsTask *task, WsWorkspace *workspace, WsPlace place, GError **error)
 void
 ws_turn_end(WsTurn *turn)
 {
+    ws_capacity_release(turn->core->runtime->capacity, turn->workspace->id);
     ws_ticket_free(turn->ticket);
     g_clear_pointer(&turn->record, ws_record_free);
     ws_workspace_unref(turn->workspace);

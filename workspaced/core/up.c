@@ -17,6 +17,7 @@
 #include "workspaced/core/set-up.h"
 #include "workspaced/core/suspend.h"
 #include "workspaced/core/transcript.h"
+#include "workspaced/runtime/capacity.h"
 
 static char *
 ensure_base_layer(WsTurn *turn, GError **error)
@@ -94,6 +95,8 @@ reserve(const WsTask *task, const char *name, const WsOrder *order, GError **err
     g_autoptr(WsRecord) record = ws_record_new(name);
     if (!ws_name_check(name, error) ||
         (record->order = ws_order_complete(order, task->core->limits, error)) == NULL ||
+        !ws_capacity_check(task->core->runtime->capacity, record->order->cpus,
+                           record->order->memory, error) ||
         (record->plan = ws_plan_from_order(order, error)) == NULL)
         return NULL;
     return ws_turn_begin_new(task, g_steal_pointer(&record), error);

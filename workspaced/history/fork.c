@@ -19,6 +19,7 @@
 #include "workspaced/core/seal.h"
 #include "workspaced/core/service-sessions.h"
 #include "workspaced/history/checkpoint.h"
+#include "workspaced/runtime/capacity.h"
 
 /* *@out_checkpoint is NULL for the present state. */
 static gboolean
@@ -92,6 +93,8 @@ derive_record(const WsView *view, const WsRecord *origin, const WsForkRequest *r
     if (!ws_name_check(name, error) ||
         (record->order = ws_order_amend(origin->order, request->changes, view->task->core->limits,
                                         error)) == NULL ||
+        !ws_capacity_check(view->task->core->runtime->capacity, record->order->cpus,
+                           record->order->memory, error) ||
         (record->plan =
              derive_plan(view->store, origin, record->order, request->changes->env, error)) == NULL)
         return NULL;
@@ -216,6 +219,25 @@ checkpoint_with_ram(WsView *view, const char *fork_name, GError **error)
     return ws_view_resolve(view, name, error);
 }
 
+/* One for which there is no room is taken back, so that the request can simply be repeated. */
+static gboolean
+start_fork(WsTurn *turn, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    gboolean is_awake = ws_wake(turn, &failure);
+    if (g_error_matches(failure, WS_ERROR, WS_ERROR_EXHAUSTED)) {
+        ws_turn_destroy(turn, NULL);
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    ws_commits_catch_up_later(turn->workspace);
+    if (ws_expiry_renew(turn, is_awake ? &failure : NULL) && is_awake)
+        return TRUE;
+    g_propagate_prefixed_error(error, g_steal_pointer(&failure), "%s was made, but ",
+                               turn->record->name);
+    return FALSE;
+}
+
 char *
 ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
 {
@@ -239,12 +261,7 @@ ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
     }
     ws_events_note(view->workspace, fork->head, "Forked as %s", fork->name);
     ws_events_note(turn->workspace, fork->head, "Forked from %s", fork->origin_name);
-    gboolean is_awake = ws_wake(turn, error);
-    is_awake = ws_expiry_renew(turn, is_awake ? error : NULL) && is_awake;
-    ws_commits_catch_up_later(turn->workspace);
-    if (!is_awake)
-        g_prefix_error(error, "%s was made, but ", fork->name);
-    return is_awake ? g_strdup(fork->name) : NULL;
+    return start_fork(turn, error) ? g_strdup(fork->name) : NULL;
 }
 
 gboolean

@@ -6,6 +6,14 @@
 
 typedef struct WsRuntime WsRuntime;
 typedef struct WsMachine WsMachine;
+typedef struct WsCapacity WsCapacity;
+typedef struct WsBerth WsBerth;
+
+typedef enum {
+    WS_MACHINE_WORK, /* a workspace, or a throwaway fork */
+    WS_MACHINE_BUILD,
+    WS_MACHINE_REPLAY,
+} WsMachinePurpose;
 
 typedef struct {
     const char *accelerator; /* "kvm" or "tcg" */
@@ -19,6 +27,8 @@ typedef struct {
     guint64 disk_size;
     const char *const *layers; /* paths, bottom first; the last is the one that is written */
     const char *saved;         /* a folder from save(), or NULL. It keeps the size that it had. */
+    const char *owner; /* the id of the workspace that it is for; these two are for capacity.h */
+    WsMachinePurpose purpose;
 } WsMachineSpec;
 
 typedef struct {
@@ -28,6 +38,7 @@ typedef struct {
 
 struct WsRuntime {
     const char *isolation; /* its name in `--isolation` */
+    WsCapacity *capacity;  /* set by capacity.h */
 
     /* Checks that machines can be started, and warns of each way in which they will be less safe
      * than they could be. */
@@ -62,6 +73,7 @@ struct WsRuntime {
 struct WsMachine {
     WsGuest *guest;
     gboolean is_emulated;
+    WsBerth *berth; /* set by capacity.h, which also wraps @stop */
 
     /* From now on writes go to the empty layer at @path, and all earlier ones are in the file of
      * the layer below. After a failure either may be the one that is written. */

@@ -100,6 +100,7 @@ mistakes_have_a_place(void **state)
         {"'--add-host=a'", "14: --add-host takes"},
         {"'--add-host=a b:127.0.0.1'", "14: --add-host takes"},
         {"'--sysctl=../a=1'", "14: --sysctl takes"},
+        {"'--pids-limit=many'", "14: --pids-limit takes"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *config = g_strdup_printf("{'runArgs': [%s]}", cases[i][0]);

@@ -48,6 +48,10 @@ a_mistake_is_named(void **state)
         {"{\"limits\": {\"memory\": \"16\"}}",
          "\"memory\" must be a size such as 16G, and at least 256M"},
         {"{\"limits\": {\"cpus\": 0}}", "\"cpus\" must be from 1"},
+        {"{\"limits\": {\"pids\": 1}}", "\"pids\" must be from 16"},
+        {"{\"capacity\": {\"vms\": 0}}", "in \"capacity\": \"vms\" must be from 1"},
+        {"{\"capacity\": {\"wait\": \"long\"}}", "\"wait\" must be a duration"},
+        {"{\"capacity\": {\"min_free_disk\": \"5\"}}", "at least 1M"},
         {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -1,0 +1,36 @@
+/* Admission control, for any runtime. Each machine has a berth, from before its start until it has
+ * ended. A start for which there is no room waits, first come first served, and then fails with
+ * WS_ERROR_EXHAUSTED. docs/limits.md has the rules. Any worker may use it. */
+#pragma once
+#include "workspaced/runtime/headroom.h"
+#include "workspaced/runtime/runtime.h"
+#include "workspaced/settings.h"
+
+/* How the step begins that a start reports when it has to wait. */
+#define WS_CAPACITY_WAITING "Waiting for room"
+
+/* From now on @runtime's start and adopt, and the stop of their machines, go through its capacity.
+ * @root and @folder are as in headroom.h. */
+void ws_capacity_govern(WsRuntime *runtime, const WsCapacitySettings *settings, const char *root,
+                        const char *folder);
+
+/* Once no machine is left. */
+void ws_capacity_free(WsCapacity *capacity);
+
+/* Fails with WS_ERROR_TOO_LARGE if a machine of this size could not start even as the only one. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_capacity_check(const WsCapacity *capacity, guint cpus, guint64 memory, GError **error);
+
+/* Between these two, the machine with this @id leaves its berth to the next with the same. */
+void ws_capacity_hold(WsCapacity *capacity, const char *id);
+void ws_capacity_release(WsCapacity *capacity, const char *id);
+
+typedef struct {
+    guint vms;
+    guint cpus;
+    guint64 memory;
+    guint waiting;
+    WsHeadroom free; /* less the memory that is set aside for machines that are starting */
+} WsCapacityUse;
+
+WsCapacityUse ws_capacity_use(WsCapacity *capacity);
