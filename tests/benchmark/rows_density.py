@@ -81,6 +81,7 @@ def take_stock(stage: Stage, name: str) -> dict[str, float]:
 
 def leaks(stage: Stage) -> Iterator[Figure]:
     """500 `run`s from one checkpoint, and what the host has before and after"""
+    stage.ours.restart()  # or memory that earlier work left to the daemon would hide growth
     name = stage.ours.up()
     text = stage.write(stage.ours, name)
     source = f"{name}@{stage.ours.checkpoint(name)}"
