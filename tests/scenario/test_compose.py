@@ -8,6 +8,7 @@ import pytest
 from harness import read_until, wait_for
 from servers import connect
 from test_forward import forwarding
+from test_jobs import Jobs
 
 pytestmark = pytest.mark.beside
 
@@ -125,3 +126,12 @@ def test_files_that_were_read_before_start_no_builder(host, name, scratch, image
     assert "Reading the Compose files" not in second.created.err
     assert "use --env HIDDEN" in second.created.err
     assert second.sh("ls /w") == "main.c\n"
+
+
+def test_a_job_in_a_service_is_killed_there(book):
+    jobs = Jobs(book)
+    job = jobs.start("trap '' TERM; echo in-db; sleep 705", "--service", "db")
+    jobs.await_output(job, b"in-db")
+    assert book.is_running("sleep 705")
+    assert jobs.json("kill", job)["status"] == 137
+    assert not book.is_running("sleep 705")

@@ -8,17 +8,21 @@
 #define MARK "WORKSPACED_SESSION"
 #define SIGNAL_TIMEOUT_MS (60 * 1000)
 
-/* The containers' processes are in the workspace's /proc. */
+#define CLIENT_CONFIG "DOCKER_CONFIG=" WS_TOOLS "/run/client"
+
+/* The containers' processes are in the workspace's /proc. Docker's client has the mark too, and is
+ * spared: it must live to report how they end. */
 #define SIGNALLING                                                                                 \
-    "for found in $(" WS_TOOLS_BUSYBOX " grep -lszF \"$0\" /proc/[0-9]*/environ); do "             \
+    "for found in $(" WS_TOOLS_BUSYBOX                                                             \
+    " grep -lszF \"$0\" /proc/[0-9]*/environ); do " WS_TOOLS_BUSYBOX " grep -qszF " CLIENT_CONFIG  \
+    " \"$found\" && continue; "                                                                    \
     "found=${found%/*}; kill \"-$1\" \"${found##*/}\"; done"
 
 WsSessionSpec
 ws_docker_session(char **argv)
 {
     static const char *const env[] = {"PATH=" WS_TOOLS "/bin",
-                                      "DOCKER_HOST=unix://" WS_COMPOSE_SOCKET,
-                                      "DOCKER_CONFIG=" WS_TOOLS "/run/client", NULL};
+                                      "DOCKER_HOST=unix://" WS_COMPOSE_SOCKET, CLIENT_CONFIG, NULL};
     return (WsSessionSpec){
         .argv = argv, .env = (GStrv)env, .user = "0:0", .folder = WS_TOOLS "/run"};
 }
