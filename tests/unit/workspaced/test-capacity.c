@@ -226,6 +226,7 @@ what_a_running_workspace_needs_is_let_in_one_at_a_time(void **state)
     g_autoptr(WsMachine) a = start_now(sized("a", 512));
     WsMachineSpec adopted = sized("b", 512);
     g_autoptr(WsMachine) b = runtime.adopt(&runtime, &adopted, NULL);
+    assert_true(a != NULL && b != NULL);
     adopted.id = "broken";
     assert_null(runtime.adopt(&runtime, &adopted, NULL));
     assert_use(2, 0);
