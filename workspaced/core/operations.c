@@ -7,6 +7,7 @@
 #include "workspaced/core/idle.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/orders.h"
+#include "workspaced/core/ram.h"
 #include "workspaced/core/service-sessions.h"
 #include "workspaced/core/services.h"
 #include "workspaced/core/suspend.h"
@@ -71,12 +72,26 @@ stop(WsTurn *turn, GError **error)
     return is_stopped;
 }
 
-/* Processes that are suspended are resumed, so that they can save their work as they end. */
+/* Processes that are suspended are resumed, so that they can save their work as they end; unless
+ * the host has no room for that. */
 gboolean
 ws_stop(const WsTask *task, const char *name, GError **error)
 {
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
-    return turn != NULL && ws_resume(turn, error) && stop(turn, error);
+    g_autoptr(GError) failure = NULL;
+    if (turn == NULL)
+        return FALSE;
+    if (ws_resume(turn, &failure))
+        return stop(turn, error);
+    if (!ws_machine_may_retry(failure) || g_cancellable_is_cancelled(task->cancellable)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    ws_progress_warn(task->progress,
+                     "there is no room to resume it, so its processes end without notice");
+    gboolean is_stopped = ws_turn_apply(turn, WS_EVENT_HALTED, error);
+    ws_ram_collect_later(turn->core->catalog);
+    return is_stopped;
 }
 
 static gboolean
