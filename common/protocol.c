@@ -80,6 +80,7 @@ ws_container_spec_encode(const WsContainerSpec *spec)
     g_variant_dict_insert(&dict, "is_new", "b", spec->is_new);
     g_variant_dict_insert(&dict, "has_tools", "b", spec->has_tools);
     g_variant_dict_insert(&dict, "is_emulated", "b", spec->is_emulated);
+    g_variant_dict_insert(&dict, "has_probe", "b", spec->has_probe);
     put_texts(&dict, "volumes", spec->volumes);
     g_variant_dict_insert(&dict, "pids", "u", spec->pids);
     return g_variant_dict_end(&dict);
@@ -100,6 +101,7 @@ ws_container_spec_decode(GVariant *value)
     g_variant_lookup(value, "is_new", "b", &spec.is_new);
     g_variant_lookup(value, "has_tools", "b", &spec.has_tools);
     g_variant_lookup(value, "is_emulated", "b", &spec.is_emulated);
+    g_variant_lookup(value, "has_probe", "b", &spec.has_probe);
     g_variant_lookup(value, "pids", "u", &spec.pids);
     return spec;
 }

@@ -83,7 +83,8 @@ typedef struct {
     char *authority;      /* the certificate of the workspace's CA, in PEM; may be empty */
     gboolean is_new;      /* the first boot, which prepares the disk */
     gboolean has_tools;
-    gboolean is_emulated;
+    gboolean is_emulated; /* this and the next are hints: see guest/server/primer.h */
+    gboolean has_probe;
     GStrv volumes; /* the first boot makes these below the disk's /volumes, for the remote user */
     guint32 pids;  /* the most processes and threads; 0 for no limit */
 } WsContainerSpec;

@@ -46,6 +46,16 @@ static struct sock_filter rules[] = {
     ALLOW(pread64),
     ALLOW(fstat),
     ALLOW(newfstatat),
+    ALLOW(faccessat2),
+    ALLOW(getuid),
+    ALLOW(geteuid),
+    ALLOW(getgid),
+    ALLOW(getegid),
+    ALLOW(getpid),
+    ALLOW(getcwd),
+    ALLOW(uname),
+    ALLOW(futex),
+    ALLOW(lseek),
     ALLOW(close),
 #ifdef SYS_arch_prctl
     ALLOW(arch_prctl),
@@ -60,8 +70,12 @@ static struct sock_filter rules[] = {
 };
 
 G_GNUC_NORETURN static void
-run(void)
+run(gboolean has_probe)
 {
+    static char plain[] = "exec cat /etc/passwd";
+    static char probed[] = "[ -x /bin/bash ] && exec bash -c 'exec cat /etc/passwd';"
+                           " exec cat /etc/passwd";
+    char *const argv[] = {"sh", "-c", has_probe ? probed : plain, NULL};
     struct sock_fprog filter = {G_N_ELEMENTS(rules), rules};
     alarm(LIFE_S);
     closefrom(0);
@@ -69,16 +83,16 @@ run(void)
         chroot(WS_DISK_MOUNT WS_DISK_ROOTFS) == 0 && chdir("/") == 0 && setgid(NOBODY) == 0 &&
         setuid(NOBODY) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
-        execve("/bin/sh", (char *[]){"sh", "-c", ":", NULL}, (char *[]){"LANG=C", NULL});
+        execve("/bin/sh", argv, (char *[]){"LANG=C.UTF-8", "PATH=/usr/bin:/bin", NULL});
     _exit(1);
 }
 
 pid_t
-ws_primer_start(void)
+ws_primer_start(gboolean has_probe)
 {
     cpu_set_t cpus;
     pid_t pid = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1 ? fork() : -1;
     if (pid == 0)
-        run();
+        run(has_probe);
     return MAX(pid, 0);
 }

@@ -170,7 +170,7 @@ serve_start(Server *server, WsStream *stream, GVariant *request, GError **error)
     ws_jobs_set_doomed(server->jobs, FALSE);
     if (!server->platform->mount(spec.disk_size, error))
         return FALSE;
-    if (spec.is_emulated && (server->primer = ws_primer_start()) != 0)
+    if (spec.is_emulated && (server->primer = ws_primer_start(spec.has_probe)) != 0)
         ws_children_watch(server->children, server->primer, on_primer_ended, server);
     server->container =
         ws_container_start(&spec, server->children, on_container_ended, server, error);

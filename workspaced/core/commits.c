@@ -10,7 +10,7 @@
 #include "workspaced/core/refs.h"
 
 /* A command often follows a checkpoint at once. Whoever needs a commit sooner makes it. */
-#define CALM_MS 30
+#define CALM_MS 60
 
 /* The holder of a workspace's place in the queue of commits. */
 typedef struct {

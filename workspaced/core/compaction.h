@@ -7,7 +7,7 @@
 
 /* A chain is merged in the background from the first depth on. If that falls behind, a seal waits
  * for a merge at the second: QEMU opens a chain in quadratic time. */
-#define WS_DEPTH_WANTED 32
+#define WS_DEPTH_WANTED 16
 #define WS_DEPTH_LIMIT 128
 
 /* Merges some layers of the workspace's chain, if it has @depth or more. */

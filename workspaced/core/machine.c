@@ -79,6 +79,7 @@ start_container(const WsTask *task, const WsRecord *record, WsMachine *machine,
         .source_targets = (GStrv)map.source_targets,
         .is_new = fresh != NULL,
         .is_emulated = machine->is_emulated,
+        .has_probe = record->plan->probe != WS_PROBE_NONE,
         .volumes = fresh != NULL ? fresh->volumes : NULL,
         .has_tools = ws_furnishing_is_needed(record->plan),
     };

@@ -7,8 +7,8 @@
 #include "common/fd.h"
 #include "workspaced/runtime/microvm/command-line.h"
 
-/* A layer is the block node "layerSET-MARK", over the node "file-SET-MARK". SET is the number of
- * its set of descriptors, and MARK tells the next daemon which layer it is. The first release
+/* A layer is the block node "layerSET-MARK", and a top lies over "file-SET-MARK". SET is the number
+ * of its set of descriptors, and MARK tells the next daemon which layer it is. The first release
  * left out "-MARK", and gave the lower node no name. */
 #define NAME_PATTERN "^layer[0-9]{1,9}(-[0-9a-f]{12})?\\z"
 #define MARK_LENGTH 12
@@ -109,12 +109,15 @@ open_node(WsQmp *qmp, const char *path, Kind kind, const Node *backing, GError *
                               : backing != NULL
                                   ? g_strdup_printf("'qcow2', 'backing': '%s'", backing->name)
                                   : g_strdup("'qcow2', 'backing': null");
+    /* Each byte takes QEMU time, so only the top has what a relink needs. */
+    g_autofree char *use =
+        kind == KIND_TOP ? g_strdup_printf("'discard': 'unmap', 'file': {'node-name': 'file-%s',",
+                                           suffix_of(node))
+                         : g_strdup("'read-only': true, 'file': {");
     return ws_qmp_run(qmp, -1, error, "blockdev-add",
-                      "{'node-name': '%s', 'driver': %s, 'read-only': %s, 'discard': 'unmap',"
-                      " 'file': {'node-name': 'file-%s', 'driver': 'file',"
-                      "  'filename': '/dev/fdset/%d', 'locking': 'off'}}",
-                      node->name, format, kind == KIND_TOP ? "false" : "true", suffix_of(node),
-                      (int)set)
+                      "{'node-name': '%s', 'driver': %s, %s"
+                      " 'driver': 'file', 'filename': '/dev/fdset/%d', 'locking': 'off'}}",
+                      node->name, format, use, (int)set)
                ? g_steal_pointer(&node)
                : NULL;
 }

@@ -90,9 +90,10 @@ ws_qmp_query(WsQmp *qmp, int fd, GError **error, const char *command, const char
     g_autofree char *filled = g_strdup_vprintf(arguments, values);
     va_end(values);
     /* QMP takes single quotes, which keeps the callers' formats readable. */
-    g_autofree char *line =
-        g_strdup_printf("{'execute': '%s', 'arguments': %s, 'id': %" G_GINT64_FORMAT "}\n", command,
-                        filled, ++qmp->last_id);
+    gboolean has_arguments = !g_str_equal(filled, "{}");
+    g_autofree char *line = g_strdup_printf("{'execute': '%s'%s%s, 'id': %" G_GINT64_FORMAT "}\n",
+                                            command, has_arguments ? ", 'arguments': " : "",
+                                            has_arguments ? filled : "", ++qmp->last_id);
     remove_spaces(line);
     if (fd >= 0 ? !ws_socket_send_fd(qmp->fd, line, fd) : !send_line(qmp, line))
         return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "QEMU has ended");
@@ -110,8 +111,8 @@ WsQmp *
 ws_qmp_open(int fd, GError **error)
 {
     g_autoptr(WsQmp) qmp = g_new(WsQmp, 1);
-    /* Ids do not repeat those of an earlier daemon, whose last answer may still come. */
-    *qmp = (WsQmp){fd, g_string_new(NULL), g_get_monotonic_time()};
+    /* Ids are unlikely to repeat those of an earlier daemon, whose last answer may still come. */
+    *qmp = (WsQmp){fd, g_string_new(NULL), g_random_int_range(0, 1000000)};
     ws_fd_set_nonblocking(fd);
     g_autoptr(json_object) greeting = read_object(qmp, ws_deadline_in(TIMEOUT_MS), error);
     if (greeting == NULL || !ws_qmp_run(qmp, -1, error, "qmp_capabilities", "{}"))
