@@ -175,3 +175,18 @@ ws_container_join(const WsContainer *container, GError **error)
     return setns(container->init_pidfd, JOINED_NAMESPACES) == 0 ||
            ws_fail_errno(error, "cannot enter the container");
 }
+
+gboolean
+ws_container_visit(const WsContainer *container,
+                   gboolean (*work)(gconstpointer data, GError **error), gconstpointer data,
+                   GError **error)
+{
+    ws_autofd int home = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    /* Process 1 shares its root folder with the kernel's threads. */
+    if (home < 0 || unshare(CLONE_FS) < 0 || setns(container->init_pidfd, CLONE_NEWNS) < 0)
+        return ws_fail_errno(error, "cannot enter the container");
+    gboolean is_done = work(data, error);
+    if (setns(home, CLONE_NEWNS) < 0)
+        g_error("cannot leave the container: %s", g_strerror(errno));
+    return is_done;
+}

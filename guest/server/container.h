@@ -22,3 +22,10 @@ pid_t ws_container_fork(WsContainer *container, char **out_cgroup, GError **erro
 
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_container_join(const WsContainer *container, GError **error);
+
+/* Has the agent itself do @work among the container's mounts, which saves a process. Only for work
+ * that cannot block, and before any command has run. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_container_visit(const WsContainer *container,
+                            gboolean (*work)(gconstpointer data, GError **error),
+                            gconstpointer data, GError **error);

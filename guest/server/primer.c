@@ -57,8 +57,9 @@ static struct sock_filter rules[] = {
     ALLOW(futex),
     ALLOW(lseek),
     ALLOW(close),
-#ifdef SYS_arch_prctl
+#ifdef __x86_64__
     ALLOW(arch_prctl),
+    ALLOW(getpgrp),
 #endif
     ALLOW(set_tid_address),
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 1, 0),

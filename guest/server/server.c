@@ -197,8 +197,13 @@ serve_furnish(Server *server, WsStream *stream, GVariant *request, GError **erro
     if (furnishing.has_docker && server->engine == NULL &&
         (server->engine = ws_engine_listen(server->container, server->children, error)) == NULL)
         return FALSE;
-    return ws_errand_start(furnish, &furnishing, stream, server->container, server->children,
-                           error);
+    if (furnishing.mounts->len > 0 || *furnishing.sysctls != NULL)
+        return ws_errand_start(furnish, &furnishing, stream, server->container, server->children,
+                               error);
+    if (!ws_container_visit(server->container, furnish, &furnishing, error))
+        return FALSE;
+    answer(stream, NULL);
+    return TRUE;
 }
 
 static gboolean
