@@ -73,10 +73,9 @@ static struct sock_filter rules[] = {
 G_GNUC_NORETURN static void
 run(gboolean has_probe)
 {
-    static char plain[] = "exec cat /etc/passwd";
-    static char probed[] = "[ -x /bin/bash ] && exec bash -c 'exec cat /etc/passwd';"
-                           " exec cat /etc/passwd";
-    char *const argv[] = {"sh", "-c", has_probe ? probed : plain, NULL};
+    static char script[] = "[ -x /bin/bash ] && exec bash -c 'exec cat /etc/passwd'";
+    char *const *argv = has_probe ? (char *[]){"/bin/sh", "-c", script, NULL}
+                                  : (char *[]){"/bin/cat", "/etc/passwd", NULL};
     struct sock_fprog filter = {G_N_ELEMENTS(rules), rules};
     alarm(LIFE_S);
     closefrom(0);
@@ -84,7 +83,7 @@ run(gboolean has_probe)
         chroot(WS_DISK_MOUNT WS_DISK_ROOTFS) == 0 && chdir("/") == 0 && setgid(NOBODY) == 0 &&
         setuid(NOBODY) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
-        execve("/bin/sh", argv, (char *[]){"LANG=C.UTF-8", "PATH=/usr/bin:/bin", NULL});
+        execve(argv[0], argv, (char *[]){"LANG=C.UTF-8", "PATH=/usr/bin:/bin", NULL});
     _exit(1);
 }
 
