@@ -143,3 +143,15 @@ def test_host_requirements_count_within_the_limits(own_host, project):
     assert "hostRequirements.memory asks for 8192M, and the workspace has 256M" in warnings
     assert "storage" not in warnings
     assert "limits.cpus" in host.run("update", "app", "--cpus", "2", status=1).err
+
+
+@pytest.mark.slow
+def test_what_warms_the_emulator_can_change_nothing(host, name, scratch, busybox):
+    """It runs the image's cat, and only beside a second processor."""
+    script = b"#!/bin/sh\necho x > /tmp/written; mkdir /tmp/made; while :; do :; done\n"
+    layer = images.tar(images.entry("usr/bin/cat", script, mode=0o755))
+    workspace = host.up(
+        name, "--image", images.write_layout(scratch / "image", busybox, (layer, "")), "--cpus", "2"
+    )
+    assert workspace.sh("sleep 3; ls -A /tmp") == ""
+    assert "did not shut down cleanly" not in workspace.run("stop").err

@@ -131,16 +131,17 @@ def test_forks_resume_a_checkpoints_servers_each_as_itself(host, workspace, fork
     wait_for(lambda: saved(host) == [], "the memory to be removed")
 
 
-def test_it_is_idle_only_with_no_client_no_work_and_no_connection(net):
+def test_it_is_idle_only_with_no_client_no_job_no_work_and_no_connection(net):
     """Each is shown to be enough by the end of a workspace that has none, and started later."""
     host = net.host
     site = "a.example.test"
     flags = ["--image", net.tiny, "--egress", site, "--auto-checkpoint", "off"]
-    names = ["client", "working", "connected", "idle"]
-    client, working, connected, idle = everyone = [host.up(name, *flags) for name in names]
+    names = ["client", "job", "working", "connected", "idle"]
+    client, job, working, connected, idle = everyone = [host.up(name, *flags) for name in names]
     try:
         waiting = client.spawn("echo here; read line")
         read_until(waiting.stdout.fileno(), b"here")
+        job.run("exec", "--detach", "--", "sleep", "600")
         working.sh(
             "(while :; do usleep 100000; i=0; while [ $((i+=1)) -lt 300 ]; do :; done; done) >/dev/null &"
         )
@@ -149,7 +150,7 @@ def test_it_is_idle_only_with_no_client_no_work_and_no_connection(net):
         for each in everyone:
             each.run("update", "--idle", "2s" if each is idle else "1s")
         wait_for(lambda: idle.state() == "suspended", "the idle one")
-        assert [each.state() for each in everyone[:3]] == ["running"] * 3
+        assert [each.state() for each in everyone[:4]] == ["running"] * 4
         assert idle.sh(FETCH) == "alive\n"
 
         waiting.communicate(b"\n")
