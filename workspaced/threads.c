@@ -65,6 +65,22 @@ ws_call_on_main(WsWork work, gpointer data)
     ws_monitor_clear(&awaited.monitor);
 }
 
+GSource *
+ws_timer_new(guint interval_ms, GSourceFunc tick, gpointer data, GDestroyNotify free_data)
+{
+    GSource *timer = g_timeout_source_new(interval_ms);
+    g_source_set_callback(timer, tick, data, free_data);
+    g_source_attach(timer, NULL);
+    return timer;
+}
+
+void
+ws_timer_free(GSource *timer)
+{
+    g_source_destroy(timer);
+    g_source_unref(timer);
+}
+
 void
 ws_monitor_clear(WsMonitor *monitor)
 {

@@ -14,6 +14,11 @@ void ws_post_to_main(WsWork work, gpointer data);
 /* The same from a worker, and waits until it has run. */
 void ws_call_on_main(WsWork work, gpointer data);
 
+/* Has the main loop call @tick every @interval_ms, until the result is given to ws_timer_free().
+ * Any thread may do either. */
+GSource *ws_timer_new(guint interval_ms, GSourceFunc tick, gpointer data, GDestroyNotify free_data);
+void ws_timer_free(GSource *timer);
+
 /* A lock whose holder can wake those that wait for a change. Zeroed memory needs no set-up. */
 typedef struct {
     GMutex mutex;

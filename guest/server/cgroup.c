@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,13 +29,21 @@ ws_cgroup_fork(const char *name, guint64 namespaces, GError **error)
     return pid;
 }
 
+gboolean
+ws_cgroup_write(const char *path, const char *value, GError **error)
+{
+    ws_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return (fd >= 0 && ws_fd_write_all(fd, value, strlen(value))) ||
+           ws_fail_errno(error, "cannot write %s", path);
+}
+
 void
 ws_cgroup_kill(const char *name)
 {
     g_autofree char *path = g_build_filename(WS_CONTAINER_CGROUP, name, "cgroup.kill", NULL);
-    ws_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0 || !ws_fd_write_all(fd, "1", 1))
-        g_printerr("cannot write %s: %s\n", path, g_strerror(errno));
+    g_autoptr(GError) error = NULL;
+    if (!ws_cgroup_write(path, "1", &error))
+        g_printerr("%s\n", error->message);
 }
 
 void

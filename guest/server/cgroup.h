@@ -9,6 +9,10 @@
  * with the CLONE_NEW* flags in @namespaces. Returns as fork() does. */
 pid_t ws_cgroup_fork(const char *name, guint64 namespaces, GError **error);
 
+/* Writes one of the kernel's control files. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_cgroup_write(const char *path, const char *value, GError **error);
+
 void ws_cgroup_kill(const char *name);
 
 /* Unlike that, this misses a process that is forked meanwhile. */

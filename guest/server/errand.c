@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "guest/server/answer.h"
 #include "guest/server/cgroup.h"
 
 /* A pipe takes this much without a reader. */
@@ -34,15 +35,13 @@ on_ended(int wait_status, gpointer data)
     if (errand->stream == NULL)
         return;
     char report[MAX_REPORT + 1] = "";
-    if (wait_status == 0) {
-        ws_stream_send(errand->stream, WS_MESSAGE_DONE, NULL);
-    } else {
+    g_autoptr(GError) error = NULL;
+    if (wait_status != 0) {
         gboolean has_report = read(report_fd, report, MAX_REPORT) > 0;
-        g_autoptr(GError) error =
+        error =
             g_error_new_literal(WS_ERROR, WS_ERROR_FAILED, has_report ? report : "it was killed");
-        ws_stream_send(errand->stream, WS_MESSAGE_FAILED, ws_failure_encode(error));
     }
-    ws_stream_close(errand->stream);
+    ws_answer(errand->stream, error);
 }
 
 G_GNUC_NORETURN static void

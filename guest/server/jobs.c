@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/job.h"
+#include "guest/server/answer.h"
 #include "guest/server/run.h"
 
 /* Writers wait until their input has been read, so only those that gave up can leave this much. */
@@ -38,19 +39,11 @@ typedef struct {
 } Waiter;
 
 static void
-answer(WsStream *stream, const GError *error)
-{
-    ws_stream_send(stream, error != NULL ? WS_MESSAGE_FAILED : WS_MESSAGE_DONE,
-                   error != NULL ? ws_failure_encode(error) : NULL);
-    ws_stream_close(stream);
-}
-
-static void
 answer_with(WsStream *stream, GVariant *floating)
 {
     g_autoptr(GVariant) value = g_variant_ref_sink(floating);
     ws_stream_write(stream, WS_LANE_STDOUT, g_variant_get_data(value), g_variant_get_size(value));
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
 }
 
 static void
@@ -61,7 +54,7 @@ answer_read(const Job *job, WsStream *stream, guint64 offset)
     if (ws_ring_read(&job->ring, offset, &output, &error))
         answer_with(stream, ws_job_report_encode(job->facts, &output));
     else
-        answer(stream, error);
+        ws_answer(stream, error);
 }
 
 static void
@@ -91,7 +84,7 @@ answer_waiters(Job *job, WsMessageKind kind, const GError *error)
         if (kind == WS_MESSAGE_JOB_READ)
             answer_read(job, waiter->stream, waiter->offset);
         else
-            answer(waiter->stream, error);
+            ws_answer(waiter->stream, error);
         waiter_free(waiter);
     }
 }
@@ -270,7 +263,7 @@ serve_input(Job *job, WsStream *stream, GVariant *request, GError **error)
     if (size > 0 && job->unread_input > 0)
         add_waiter(job, stream, WS_MESSAGE_JOB_INPUT, 0);
     else
-        answer(stream, NULL);
+        ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -299,7 +292,7 @@ serve_job(Job *job, WsStream *stream, WsMessageKind kind, GVariant *request, GEr
         send_signal(job, request);
     else if (kind == WS_MESSAGE_JOB_FORGET && job->run == NULL)
         g_hash_table_remove(job->jobs->all, job->facts->id);
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 

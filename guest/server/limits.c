@@ -26,18 +26,10 @@ static struct {
 } limits = {.events_fd = -1};
 
 static gboolean
-write_setting(const char *path, const char *value, GError **error)
-{
-    ws_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return (fd >= 0 && ws_fd_write_all(fd, value, strlen(value))) ||
-           ws_fail_errno(error, "cannot write %s", path);
-}
-
-static gboolean
 write_limit(const char *path, guint64 limit, GError **error)
 {
     g_autofree char *number = g_strdup_printf("%" G_GUINT64_FORMAT, limit);
-    return write_setting(path, limit != 0 ? number : "max", error);
+    return ws_cgroup_write(path, limit != 0 ? number : "max", error);
 }
 
 static guint64
@@ -66,14 +58,14 @@ ws_limits_apply(guint pids, GError **error)
     limits.kills_told = is_new ? 0 : count_kills();
     return write_limit(WS_CONTAINER_CGROUP "/pids.max", pids, error) &&
            write_limit(WS_CONTAINER_CGROUP "/memory.max", limits.memory, error) &&
-           write_setting(WS_CONTAINER_CGROUP "/cpu.weight", CPU_WEIGHT, error);
+           ws_cgroup_write(WS_CONTAINER_CGROUP "/cpu.weight", CPU_WEIGHT, error);
 }
 
 static void
 write_or_log(const char *path, const char *value)
 {
     g_autoptr(GError) error = NULL;
-    if (!write_setting(path, value, &error))
+    if (!ws_cgroup_write(path, value, &error))
         g_printerr("agent: %s\n", error->message);
 }
 

@@ -1,11 +1,10 @@
 #include "guest/server/pause.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/fd.h"
+#include "guest/server/answer.h"
 #include "guest/server/cgroup.h"
 #include "guest/server/identity.h"
 
@@ -13,9 +12,7 @@
 static gboolean
 set_frozen(const char *value, GError **error)
 {
-    ws_autofd int fd = open(WS_CONTAINER_CGROUP "/cgroup.freeze", O_WRONLY | O_CLOEXEC);
-    return (fd >= 0 && ws_fd_write_all(fd, value, 1)) ||
-           ws_fail_errno(error, "cannot pause or continue the container");
+    return ws_cgroup_write(WS_CONTAINER_CGROUP "/cgroup.freeze", value, error);
 }
 
 gboolean
@@ -30,13 +27,8 @@ proceed(WsStream *stream, gboolean has_name)
     g_autoptr(GError) error = NULL;
     if (set_frozen("0", &error) && !has_name)
         ws_error_set(&error, WS_ERROR_FAILED, "cannot give the container its name");
-    if (stream == NULL)
-        return;
-    if (error != NULL)
-        ws_stream_send(stream, WS_MESSAGE_FAILED, ws_failure_encode(error));
-    else
-        ws_stream_send(stream, WS_MESSAGE_DONE, NULL);
-    ws_stream_close(stream);
+    if (stream != NULL)
+        ws_answer(stream, error);
 }
 
 static void

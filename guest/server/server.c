@@ -4,6 +4,7 @@
 
 #include "common/channel.h"
 #include "common/error.h"
+#include "guest/server/answer.h"
 #include "guest/server/children.h"
 #include "guest/server/container.h"
 #include "guest/server/egress.h"
@@ -33,22 +34,6 @@ typedef struct {
     guint orphan_timer;
     pid_t primer; /* 0 unless it runs */
 } Server;
-
-static void
-send_result(WsStream *stream, const GError *error)
-{
-    if (error != NULL)
-        ws_stream_send(stream, WS_MESSAGE_FAILED, ws_failure_encode(error));
-    else
-        ws_stream_send(stream, WS_MESSAGE_DONE, NULL);
-}
-
-static void
-answer(WsStream *stream, const GError *error)
-{
-    send_result(stream, error);
-    ws_stream_close(stream);
-}
 
 static void
 thaw(Server *server)
@@ -84,7 +69,7 @@ serve_freeze(Server *server, WsStream *stream, GVariant *request, GError **error
     server->freeze = stream;
     server->freeze_timer = g_timeout_add(g_variant_get_uint32(request), on_freeze_expired, server);
     ws_stream_set_handlers(stream, &handlers, server);
-    send_result(stream, NULL);
+    ws_answer_and_hold(stream, NULL);
     return TRUE;
 }
 
@@ -116,9 +101,9 @@ on_container_ended(gpointer data)
     if (server->shut_down == NULL)
         g_main_loop_quit(server->loop);
     else if (server->is_resetting)
-        answer(g_steal_pointer(&server->shut_down), error);
+        ws_answer(g_steal_pointer(&server->shut_down), error);
     else
-        send_result(server->shut_down, error);
+        ws_answer_and_hold(server->shut_down, error);
     server->is_resetting = FALSE;
 }
 
@@ -178,7 +163,7 @@ serve_start(Server *server, WsStream *stream, GVariant *request, GError **error)
         unmount(server, NULL);
         return FALSE;
     }
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -202,7 +187,7 @@ serve_furnish(Server *server, WsStream *stream, GVariant *request, GError **erro
                                error);
     if (!ws_container_visit(server->container, furnish, &furnishing, error))
         return FALSE;
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -212,7 +197,7 @@ serve_replay(Server *server, WsStream *stream, GVariant *request, GError **error
     if (!server->platform->mount(g_variant_get_uint64(request), error) ||
         !server->platform->unmount(error))
         return FALSE;
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -221,7 +206,7 @@ serve_sync(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     if (!server->platform->sync(error))
         return FALSE;
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -234,7 +219,7 @@ serve_refresh(Server *server, WsStream *stream, GVariant *request, GError **erro
     g_autoptr(GBytes) entropy = g_variant_get_data_as_bytes(bytes);
     if (!server->platform->refresh(time_us, entropy, error))
         return FALSE;
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -253,7 +238,7 @@ serve_pause(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     if (!ws_pause_begin(error))
         return FALSE;
-    answer(stream, NULL);
+    ws_answer(stream, NULL);
     return TRUE;
 }
 
@@ -342,7 +327,7 @@ on_opened(WsStream *stream, WsMessageKind kind, GVariant *request, gpointer serv
 {
     g_autoptr(GError) error = NULL;
     if (!serve(server, stream, kind, request, &error))
-        answer(stream, error);
+        ws_answer(stream, error);
 }
 
 gboolean

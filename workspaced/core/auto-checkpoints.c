@@ -71,16 +71,12 @@ void
 ws_auto_checkpoint_set_timer(WsTurn *turn)
 {
     WsWorkspace *workspace = turn->workspace;
-    if (workspace->timer != NULL)
-        g_source_destroy(workspace->timer);
-    g_clear_pointer(&workspace->timer, g_source_unref);
+    g_clear_pointer(&workspace->timer, ws_timer_free);
     guint64 interval_ms = ws_auto_checkpoint_of(turn->record).interval_ms;
     if (workspace->machine == NULL || interval_ms == 0)
         return;
-    workspace->timer = g_timeout_source_new(interval_ms);
-    g_source_set_callback(workspace->timer, on_timer, ws_workspace_ref(workspace),
-                          (GDestroyNotify)ws_workspace_unref);
-    g_source_attach(workspace->timer, NULL);
+    workspace->timer = ws_timer_new(interval_ms, on_timer, ws_workspace_ref(workspace),
+                                    (GDestroyNotify)ws_workspace_unref);
 }
 
 void

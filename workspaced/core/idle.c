@@ -109,9 +109,7 @@ void
 ws_idle_watch(WsTurn *turn)
 {
     WsWorkspace *workspace = turn->workspace;
-    if (workspace->idle_timer != NULL)
-        g_source_destroy(workspace->idle_timer);
-    g_clear_pointer(&workspace->idle_timer, g_source_unref);
+    g_clear_pointer(&workspace->idle_timer, ws_timer_free);
     guint64 period_ms = ws_order_idle_ms(turn->record->order);
     if (workspace->machine == NULL || period_ms == 0)
         return;
@@ -119,8 +117,6 @@ ws_idle_watch(WsTurn *turn)
     Watch *watch = g_atomic_rc_box_new(Watch);
     *watch = (Watch){ws_workspace_ref(workspace), ws_guest_ref(workspace->machine->guest),
                      (gint64)period_ms * 1000, .busy_us = now, .looked_us = now};
-    workspace->idle_timer =
-        g_timeout_source_new(MIN(period_ms / LOOKS_PER_PERIOD, MAX_LOOK_INTERVAL_MS));
-    g_source_set_callback(workspace->idle_timer, on_timer, watch, watch_unref);
-    g_source_attach(workspace->idle_timer, NULL);
+    workspace->idle_timer = ws_timer_new(MIN(period_ms / LOOKS_PER_PERIOD, MAX_LOOK_INTERVAL_MS),
+                                         on_timer, watch, watch_unref);
 }

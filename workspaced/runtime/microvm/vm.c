@@ -186,14 +186,6 @@ ws_vm_run(WsVm *vm, GCancellable *cancellable, GError **error)
            ws_vm_greet(vm, WS_ANSWER_TIMEOUT_MS, cancellable, error);
 }
 
-/* Only one that is not has links to its files. */
-gboolean
-ws_vm_is_confined(const WsVm *vm)
-{
-    g_autofree char *link = path_of(vm, "system");
-    return !g_file_test(link, G_FILE_TEST_IS_SYMLINK);
-}
-
 gboolean
 ws_vm_move(WsVm *vm, const char *folder, GError **error)
 {

@@ -44,8 +44,6 @@ gboolean ws_vm_greet(WsVm *vm, guint timeout_ms, GCancellable *cancellable, GErr
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_vm_run(WsVm *vm, GCancellable *cancellable, GError **error);
 
-gboolean ws_vm_is_confined(const WsVm *vm);
-
 /* Makes @folder the VM's. Whatever was there is ended first. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_vm_move(WsVm *vm, const char *folder, GError **error);
