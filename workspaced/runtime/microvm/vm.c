@@ -228,13 +228,14 @@ kill_group(WsVm *vm)
 void
 ws_vm_end(WsVm *vm)
 {
-    if (vm->guest != NULL)
-        ws_guest_disconnect(vm->guest);
-    /* Quitting writes out what QEMU holds of the disk. */
+    /* Quitting writes out what QEMU holds of the disk. The channel stays open until then, or a
+     * guest that holds its disk still would thaw it, and leave a journal to replay. */
     gboolean is_quitting = vm->qmp != NULL && ws_qmp_quit(vm->qmp);
     if (vm->console != NULL &&
         !ws_console_await_end(vm->console, is_quitting ? QUIT_TIMEOUT_MS : 0))
         kill_group(vm);
+    if (vm->guest != NULL)
+        ws_guest_disconnect(vm->guest);
 
     g_clear_pointer(&vm->guest, ws_guest_unref);
     g_clear_pointer(&vm->qmp, ws_qmp_free);
