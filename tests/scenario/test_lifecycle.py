@@ -1,5 +1,6 @@
 """stop, start and delete; the VM's confinement; and a daemon or a VM that dies."""
 
+import json
 import os
 import pty
 import shutil
@@ -202,6 +203,13 @@ def test_a_vm_that_does_not_boot_shows_its_console(own_host, stage, scratch, ima
     error = host.up("a", "--image", image, status=1).created.err
     assert "the VM did not boot" in error and "Kernel panic" in error
     assert (host.names(), host.vm_groups(), os.listdir(host.home / "templates")) == ([], {}, [])
+
+    # Only one with several emulated processors may have crashed by chance.
+    log = host.home / "daemon.log"
+    assert "booted again" not in log.read_text()
+    assert "Kernel panic" in host.up("a", "--image", image, "--cpus", "2", status=1).created.err
+    is_emulated = json.loads((host.home / "config.json").read_text())["accelerator"] == "tcg"
+    assert log.read_text().count("booted again") == is_emulated
 
 
 def test_without_confinement_it_warns_and_works(own_host, scratch, image):

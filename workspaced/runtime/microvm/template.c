@@ -92,6 +92,24 @@ build(const WsTemplates *templates, const char *folder, WsVmSpec spec, guint tim
            (rename(scratch, folder) == 0 || ws_fail_errno(error, "cannot make %s", folder));
 }
 
+/* With several emulated processors, a kernel that patches its own code now and then crashes, under
+ * QEMU 7.2. It does most of that in its boot and for its first container. */
+static gboolean
+build_patiently(const WsTemplates *templates, const char *folder, WsVmSpec spec, guint timeout_ms,
+                GCancellable *cancellable, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (build(templates, folder, spec, timeout_ms, cancellable, &failure))
+        return TRUE;
+    if (spec.kind.shape.has_kvm || spec.kind.shape.cpus == 1 ||
+        !g_error_matches(failure, WS_ERROR, WS_ERROR_UNAVAILABLE)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    g_message("The template is booted again: %s", failure->message);
+    return build(templates, folder, spec, timeout_ms, cancellable, error);
+}
+
 char *
 ws_templates_ensure(WsTemplates *templates, const WsVmShape *shape, gboolean is_confined,
                     guint timeout_ms, const WsProgress *progress, GCancellable *cancellable,
@@ -106,7 +124,7 @@ ws_templates_ensure(WsTemplates *templates, const WsVmShape *shape, gboolean is_
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&templates->building);
     remove_other_generations(templates, folder);
     if (!g_file_test(folder, G_FILE_TEST_IS_DIR) &&
-        !build(templates, folder, spec, timeout_ms, cancellable, error))
+        !build_patiently(templates, folder, spec, timeout_ms, cancellable, error))
         return NULL;
     return g_steal_pointer(&folder);
 }
