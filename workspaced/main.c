@@ -14,11 +14,17 @@
 #include "common/text.h"
 #include "workspaced/api/api.h"
 #include "workspaced/history/prune.h"
+#include "workspaced/notify.h"
 #include "workspaced/runtime/microvm/microvm.h"
 
 typedef struct {
     WsApi api;
+
+    /* from the command line */
     int ready_fd;
+    char *config;
+    gboolean is_system;
+    gboolean checks_config;
 } Daemon;
 
 /* Messages quote guests, and the log is read on terminals. */
@@ -84,6 +90,17 @@ begin_serving(gpointer data)
         dprintf(daemon->ready_fd, WS_DAEMON_READY);
         close(daemon->ready_fd);
     }
+    ws_notify("READY=1");
+}
+
+/* The operator learns of it from the log, before a user does from `up`. */
+static void
+report_unfit_host(WsRuntime *runtime)
+{
+    WsCapabilities capabilities;
+    g_autoptr(GError) error = NULL;
+    if (!runtime->prepare(runtime, &capabilities, NULL, NULL, &error))
+        g_warning("No workspace can start: %s", error->message);
 }
 
 static void
@@ -92,12 +109,13 @@ open_core(gpointer data)
     Daemon *daemon = data;
     g_autoptr(GError) error = NULL;
     const WsSettings *settings = daemon->api.settings;
-    daemon->api.core =
-        ws_core_open(ws_microvm_new(settings->accelerator, settings->pool_size), settings, &error);
+    daemon->api.core = ws_core_open(ws_microvm_new(settings), settings, &error);
     if (daemon->api.core == NULL)
         give_up(daemon, error);
     ws_prune_regularly(daemon->api.core, &settings->retention);
     ws_post_to_main(begin_serving, daemon);
+    if (settings->is_system)
+        report_unfit_host(daemon->api.core->runtime);
 }
 
 /* No later daemon has a use for the VMs of the pool. Ending them needs a main loop. */
@@ -122,7 +140,16 @@ static void
 parse_arguments(Daemon *daemon, int argc, char **argv)
 {
     gboolean wants_version = FALSE;
+    gboolean is_foreground = FALSE;
     const GOptionEntry options[] = {
+        {"foreground", 0, 0, G_OPTION_ARG_NONE, &is_foreground,
+         "Run until SIGTERM, and log to stderr (the default)", NULL},
+        {"system", 0, 0, G_OPTION_ARG_NONE, &daemon->is_system,
+         "Refuse emulation and missing confinement, unless the settings allow them", NULL},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &daemon->config,
+         "Read the settings from this file, not from the state folder", "FILE"},
+        {"check-config", 0, 0, G_OPTION_ARG_NONE, &daemon->checks_config,
+         "Check the settings, and end", NULL},
         {"ready-fd", 0, 0, G_OPTION_ARG_INT, &daemon->ready_fd,
          "Write \"ready\", or why it cannot run, to this descriptor", "FD"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Print the version", NULL},
@@ -145,11 +172,49 @@ parse_arguments(Daemon *daemon, int argc, char **argv)
     }
 }
 
+static WsSettings *
+load_settings(const Daemon *daemon, GError **error)
+{
+    g_autofree char *path = daemon->config != NULL ? g_canonicalize_filename(daemon->config, NULL)
+                                                   : ws_home_path("config.json");
+    if (access(path, R_OK) < 0 && (daemon->config != NULL || errno != ENOENT))
+        return ws_fail_errno_null(error, "cannot read %s", path);
+    WsSettings *settings = ws_settings_load(path, error);
+    if (settings != NULL)
+        settings->is_system = daemon->is_system;
+    return settings;
+}
+
+/* The exit status of something that was asked for in the place of a daemon. */
+static int
+conclude(const GError *error)
+{
+    if (error == NULL)
+        return 0;
+    g_autofree char *text = ws_text_escape_block(error->message, -1);
+    fprintf(stderr, "workspaced: %s\n", text);
+    return 1;
+}
+
+static int
+check_config(const Daemon *daemon)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(WsSettings) settings = load_settings(daemon, &error);
+    if (settings != NULL)
+        printf("%s %s\n", settings->path,
+               access(settings->path, F_OK) == 0 ? "is valid" : "is absent, so the defaults apply");
+    return conclude(error);
+}
+
 int
 main(int argc, char **argv)
 {
     Daemon daemon = {.ready_fd = -1};
     parse_arguments(&daemon, argc, argv);
+    if (daemon.checks_config)
+        return check_config(&daemon);
+    ws_notify_init();
     fcntl(daemon.ready_fd, F_SETFD, FD_CLOEXEC);
     g_log_set_default_handler(write_log, NULL);
     signal(SIGPIPE, SIG_IGN);
@@ -158,9 +223,7 @@ main(int argc, char **argv)
     g_setenv("GIO_USE_VFS", "local", TRUE);
 
     g_autoptr(GError) error = NULL;
-    g_autofree char *settings_path = ws_home_path("config.json");
-    if (!claim_home(&error) ||
-        (daemon.api.settings = ws_settings_load(settings_path, &error)) == NULL)
+    if ((daemon.api.settings = load_settings(&daemon, &error)) == NULL || !claim_home(&error))
         give_up(&daemon, error);
     daemon.api.ssh = ws_ssh_listen(daemon.api.settings->ssh_address);
     if (daemon.api.ssh->failure != NULL)
@@ -171,6 +234,7 @@ main(int argc, char **argv)
     g_unix_signal_add(SIGINT, on_signal, daemon.api.loop);
     ws_run_on_worker(open_core, &daemon);
     g_main_loop_run(daemon.api.loop);
+    ws_notify("STOPPING=1");
     ws_run_on_worker(end, &daemon);
     g_main_loop_run(g_main_loop_new(NULL, FALSE));
 }

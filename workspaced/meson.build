@@ -3,7 +3,7 @@ sqlite = dependency('sqlite3', version: '>= 3.38', include_type: 'system')
 openssl = dependency('openssl', version: '>= 3.0', include_type: 'system')
 
 daemon_base_lib = static_library('daemon-base',
-  'calm.c', 'findings.c', 'threads.c',
+  'calm.c', 'findings.c', 'notify.c', 'threads.c',
   dependencies: common,
 )
 
@@ -16,7 +16,11 @@ egress_lib = static_library('egress',
   dependencies: [common, openssl],
 )
 
-settings_lib = static_library('settings', 'settings.c', link_with: egress_lib, dependencies: common)
+settings_lib = static_library('settings',
+  'culprit.c', 'settings.c',
+  link_with: egress_lib,
+  dependencies: devcontainer,
+)
 
 runtime_lib = static_library('runtime',
   'runtime/call.c', 'runtime/guest.c', 'runtime/capacity.c', 'runtime/headroom.c',

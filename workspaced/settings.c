@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "common/order.h"
 #include "common/units.h"
+#include "workspaced/culprit.h"
 
 #define DEFAULT_POOL_SIZE 2
 #define MAX_COUNT 1000000
@@ -22,6 +23,7 @@ ws_accelerator_name(WsAccelerator accelerator)
 void
 ws_settings_free(WsSettings *settings)
 {
+    g_free(settings->path);
     g_clear_object(&settings->ssh_address);
     ws_egress_settings_clear(&settings->egress);
     g_free(settings);
@@ -135,6 +137,7 @@ read_capacity(WsSettings *settings, WsJsonReader *section, GError **error)
            read_size(section, "min_free_disk", 1, &capacity->min_free_disk, error);
 }
 
+/* To find the place of a mistake, each is called again with parts of its section. */
 static const struct {
     const char *key;
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
@@ -142,11 +145,10 @@ static const struct {
                 {"limits", read_limits}, {"capacity", read_capacity}, {"pool", read_pool}};
 
 static gboolean
-read_settings(WsSettings *settings, const char *text, gsize size, GError **error)
+read_settings(WsSettings *settings, json_object *object, GError **error)
 {
-    g_autoptr(json_object) object = ws_json_parse_file(text, size, error);
     if (object == NULL)
-        return FALSE;
+        return ws_fail(error, WS_ERROR_INVALID, "expected a JSON object");
     g_auto(WsJsonReader) reader = ws_json_reader(object);
     for (gsize i = 0; i < G_N_ELEMENTS(sections); i++) {
         g_auto(WsJsonReader) section =
@@ -159,21 +161,57 @@ read_settings(WsSettings *settings, const char *text, gsize size, GError **error
         }
     }
     g_autofree char *accelerator = ws_json_read_string(&reader, "accelerator");
+    settings->allows_unconfined = ws_json_read_bool(&reader, "allow_unconfined", FALSE);
     ws_json_refuse_unread(&reader);
     return ws_json_reader_finish(&reader, error) && set_accelerator(settings, accelerator, error);
+}
+
+static gboolean
+check_settings(json_object *object, GError **error)
+{
+    g_autoptr(WsSettings) settings = g_new0(WsSettings, 1);
+    return read_settings(settings, object, error);
+}
+
+/* The later would silently replace the earlier, which may be a limit. */
+static gboolean
+refuse_repeated_keys(const WsJsonc *node, GError **error)
+{
+    if (node->is_repeated)
+        return ws_fail_at(error, node->key_place, "\"%s\" is given twice; keep one", node->key);
+    for (guint i = 0; i < node->children->len; i++) {
+        if (!refuse_repeated_keys(node->children->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static WsJsonc *
+parse_file(const char *path, GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return ws_jsonc_parse(path, "{}", error);
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, error))
+        return NULL;
+    if (strlen(text) < size)
+        return ws_fail_null_at(error, ws_place_at(path, text, strlen(text)),
+                               "this is a NUL byte; save the file as UTF-8");
+    return ws_jsonc_parse(path, text, error);
 }
 
 WsSettings *
 ws_settings_load(const char *path, GError **error)
 {
+    g_autoptr(WsJsonc) root = parse_file(path, error);
+    if (root == NULL || !refuse_repeated_keys(root, error))
+        return NULL;
     g_autoptr(WsSettings) settings = g_new0(WsSettings, 1);
-    g_autofree char *text = g_file_test(path, G_FILE_TEST_EXISTS) ? NULL : g_strdup("{}");
-    gsize size = text != NULL ? strlen(text) : 0;
-    if (text == NULL && !g_file_get_contents(path, &text, &size, error))
-        return NULL;
-    if (!read_settings(settings, text, size, error)) {
-        g_prefix_error(error, "%s: ", path);
-        return NULL;
-    }
+    g_autoptr(GError) mistake = NULL;
+    if (!read_settings(settings, root->value, &mistake))
+        return ws_fail_null_at(error, ws_culprit_find(root, check_settings, mistake), "%s",
+                               mistake->message);
+    settings->path = g_strdup(path);
     return g_steal_pointer(&settings);
 }

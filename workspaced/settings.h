@@ -41,6 +41,9 @@ typedef struct {
 } WsCapacitySettings;
 
 typedef struct {
+    char *path;         /* of the file, which need not exist */
+    gboolean is_system; /* `workspaced --system`: isolation is lowered only if the file says so */
+    gboolean allows_unconfined;
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
     WsEgressSettings egress;
@@ -53,5 +56,6 @@ typedef struct {
 void ws_settings_free(WsSettings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsSettings, ws_settings_free)
 
-/* A missing file gives the defaults. An unknown key is an error. */
+/* A missing file gives the defaults. A mistake, which an unknown key is too, is reported with its
+ * line and column. */
 WsSettings *ws_settings_load(const char *path, GError **error);

@@ -1,3 +1,4 @@
+#include "devcontainer/place.h"
 #include "tests/unit/scratch.h"
 #include "workspaced/settings.h"
 
@@ -32,7 +33,7 @@ static void
 a_mistake_is_named(void **state)
 {
     static const char *const cases[][2] = {
-        {"{\n\"a\" 1}", "line 2"},
+        {"{\n\"a\" 1}", "config.json:2:5: expected a colon"},
         {"[]", "expected a JSON object"},
         {"{\"ssh\": 22}", "\"ssh\" must be an object"},
         {"{\"ssh\": {\"port\": 22}}", "in \"ssh\": \"port\" is not a known key"},
@@ -62,6 +63,40 @@ a_mistake_is_named(void **state)
     }
 }
 
+/* In each text, ^ marks the place. */
+static void
+a_mistake_is_placed(void **state)
+{
+    static const char *const cases[] = {
+        "^",
+        "^null",
+        "\n ^[1]",
+        "{\"pool\": {\"size\": 1},\n ^\"colour\": {\"a\": [1]}}",
+        "{\"accelerator\":\n\n ^\"hvf\", \"pool\": {}}",
+        "{\"allow_unconfined\": ^\"yes\"}",
+        "{\"pool\": {}, \"ssh\": ^[22]}",
+        "{\"pool\": {\"size\": 1},\r\n \"ssh\": {^\"size\": 1}}",
+        "{\"capacity\": {\"cpus\": 1}, // \xc3\xa9\n \"limits\": {\"cpus\": ^0, \"pids\": 99}}",
+        "{\"limits\": {\"cpus\": ^0, \"pids\": 0}}",
+        "{\"limits\": {\"cpus\": 1},\n ^\"limits\": {}}",
+        "{\"egress\": {\"setup\": [\"a.test\",\n ^7,\n \"b.test\", 8]}}",
+        "{\"egress\": {\"setup\": [\"a.test\", ^\"@typo\", \"@typo\"]}}",
+        "{\"egress\": {\"setup\": [\"@a\", ^\"@b\"], \"groups\": {\"a\": [\"a.test\"]}}}",
+        "{\"egress\": {\"groups\": {\"a\": [\"a.test\"], \"b\": [\"@a\", ^\"a b\", \"c.test\"]}}}",
+        "{\"egress\": {\"private\": [\"10.0.0.0/8\", ^\"0.0.0.0/0\"]}}",
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(GStrv) halves = g_strsplit(cases[i], "^", 2);
+        g_autofree char *text = g_strjoinv("", halves);
+        g_autofree char *place = ws_place_name(ws_place_at("config.json", text, strlen(halves[0])));
+        g_autofree char *start = g_strconcat(place, ": ", NULL);
+        put_file("config.json", text);
+        g_autoptr(GError) error = NULL;
+        assert_null(ws_settings_load("config.json", &error));
+        assert_error(error, WS_ERROR_INVALID, start);
+    }
+}
+
 int
 main(void)
 {
@@ -69,6 +104,7 @@ main(void)
         scratch_test(no_file_gives_the_defaults),
         scratch_test(every_key_is_read),
         scratch_test(a_mistake_is_named),
+        scratch_test(a_mistake_is_placed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,11 +15,10 @@
 
 typedef struct {
     WsRuntime runtime;
-    WsAccelerator wanted;
+    const WsSettings *settings;
     char *run_folder;
     WsTemplates *templates;
     WsPool *pool;
-    guint pool_size;
 
     /* Set once, under the lock. Each error is the reason for doing without. */
     GMutex probing;
@@ -41,6 +40,30 @@ check_confinement(GError **error)
 }
 
 static gboolean
+choose_accelerator(Microvm *self, const WsProgress *progress, GCancellable *cancellable,
+                   GError **error)
+{
+    const WsSettings *settings = self->settings;
+    if (settings->accelerator == WS_ACCELERATOR_TCG) {
+        ws_error_set(&self->no_kvm, WS_ERROR_UNAVAILABLE,
+                     "config.json asks for tcg; remove \"accelerator\" from it to try KVM");
+        return TRUE;
+    }
+    g_autofree char *verdict = ws_home_path("kvm-failure");
+    if (ws_kvm_probe(self->templates, verdict, self->no_confinement == NULL, progress, cancellable,
+                     &self->no_kvm))
+        return TRUE;
+    WsErrorCode code = self->no_kvm->domain == WS_ERROR ? self->no_kvm->code : WS_ERROR_FAILED;
+    if (settings->accelerator == WS_ACCELERATOR_KVM || g_cancellable_is_cancelled(cancellable))
+        return ws_fail(error, code, "cannot use KVM: %s", self->no_kvm->message);
+    return !settings->is_system ||
+           ws_fail(error, code,
+                   "the system service runs no VM without KVM (%s); to emulate, which is slow and "
+                   "no security boundary, set \"accelerator\": \"tcg\" in %s",
+                   self->no_kvm->message, settings->path);
+}
+
+static gboolean
 probe(Microvm *self, const WsProgress *progress, GCancellable *cancellable, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&self->probing);
@@ -52,17 +75,14 @@ probe(Microvm *self, const WsProgress *progress, GCancellable *cancellable, GErr
 
     g_clear_error(&self->no_confinement);
     g_clear_error(&self->no_kvm);
-    gboolean is_confined = check_confinement(&self->no_confinement);
-    g_autofree char *verdict = ws_home_path("kvm-failure");
-    if (self->wanted == WS_ACCELERATOR_TCG)
-        ws_error_set(&self->no_kvm, WS_ERROR_UNAVAILABLE,
-                     "config.json asks for tcg; remove \"accelerator\" from it to try KVM");
-    else if (!ws_kvm_probe(self->templates, verdict, is_confined, progress, cancellable,
-                           &self->no_kvm) &&
-             (self->wanted == WS_ACCELERATOR_KVM || g_cancellable_is_cancelled(cancellable)))
-        return ws_fail(error,
-                       self->no_kvm->domain == WS_ERROR ? self->no_kvm->code : WS_ERROR_FAILED,
-                       "cannot use KVM: %s", self->no_kvm->message);
+    if (!check_confinement(&self->no_confinement) && self->settings->is_system &&
+        !self->settings->allows_unconfined)
+        return ws_fail(error, WS_ERROR_UNAVAILABLE,
+                       "the system service runs no VM without confinement (%s); to do without, "
+                       "set \"allow_unconfined\": true in %s",
+                       self->no_confinement->message, self->settings->path);
+    if (!choose_accelerator(self, progress, cancellable, error))
+        return FALSE;
     self->is_probed = TRUE;
     return TRUE;
 }
@@ -180,7 +200,8 @@ warm_up(WsRuntime *runtime, guint cpus, guint memory_mib)
     g_autofree char *kvm = ws_templates_find(self->templates, &(WsVmShape){TRUE, cpus, memory_mib});
     g_autofree char *tcg =
         ws_templates_find(self->templates, &(WsVmShape){FALSE, cpus, memory_mib});
-    if (self->pool_size == 0 || (kvm == NULL && tcg == NULL) || !probe(self, NULL, NULL, NULL))
+    if (self->settings->pool_size == 0 || (kvm == NULL && tcg == NULL) ||
+        !probe(self, NULL, NULL, NULL))
         return;
     const char *template = self->no_kvm == NULL ? kvm : tcg;
     if (template != NULL)
@@ -191,7 +212,7 @@ static WsPoolState
 count_pool(WsRuntime *runtime)
 {
     Microvm *self = (Microvm *)runtime;
-    return (WsPoolState){self->pool_size, ws_pool_count_ready(self->pool)};
+    return (WsPoolState){self->settings->pool_size, ws_pool_count_ready(self->pool)};
 }
 
 static void
@@ -242,7 +263,7 @@ diagnose(WsRuntime *runtime, GPtrArray *findings, GCancellable *cancellable)
 }
 
 WsRuntime *
-ws_microvm_new(WsAccelerator accelerator, guint pool_size)
+ws_microvm_new(const WsSettings *settings)
 {
     g_autofree char *templates = ws_home_path("templates");
     Microvm *self = g_new0(Microvm, 1);
@@ -255,10 +276,9 @@ ws_microvm_new(WsAccelerator accelerator, guint pool_size)
                                 .count_pool = count_pool,
                                 .close_pool = close_pool,
                                 .diagnose = diagnose};
-    self->wanted = accelerator;
+    self->settings = settings;
     self->run_folder = ws_home_path(WS_RUN_FOLDER);
     self->templates = ws_templates_new(templates, self->run_folder);
-    self->pool_size = pool_size;
-    self->pool = ws_pool_new(pool_size, self->run_folder);
+    self->pool = ws_pool_new(settings->pool_size, self->run_folder);
     return &self->runtime;
 }

@@ -4,4 +4,4 @@
 #include "workspaced/settings.h"
 
 /* It keeps its files in the state folder, and lives as long as the daemon. */
-WsRuntime *ws_microvm_new(WsAccelerator accelerator, guint pool_size);
+WsRuntime *ws_microvm_new(const WsSettings *settings);
