@@ -13,9 +13,24 @@
 #define WS_DAEMON_READY "ready\n"
 #define WS_DAEMON_TAKEN "another daemon is running"
 
-/* The absolute path of @name in the state folder, which is $WORKSPACED_HOME or the default; of the
- * folder itself if @name is NULL. */
+/* The service, as packaging/systemd sets it up. */
+#define WS_SYSTEM_ACCOUNT "workspaced"
+#define WS_SYSTEM_HOME "/var/lib/workspaced"
+#define WS_SYSTEM_SETTINGS_FOLDER "/etc/workspaced"
+
+/* The absolute path of @name in the state folder; of the folder itself if @name is NULL. That is
+ * $WORKSPACED_HOME, or else the user's own. Where the service is installed, it is the service's for
+ * its account and for root, unless root has a catalog of its own. */
 char *ws_home_path(const char *name);
+
+/* Whether the state folder is the service's, whose daemon only systemd is to start. */
+gboolean ws_home_is_system(void);
+
+/* Fails if this process would leave files in the service's folder that its daemon cannot use. */
+gboolean ws_home_check_writer(GError **error);
+
+/* As ws_home_path(), for a file that the client writes: it is elsewhere if that check fails. */
+char *ws_client_path(const char *name);
 
 /* These are found from the running program, so an installation works wherever it is put. */
 typedef enum {
@@ -25,7 +40,9 @@ typedef enum {
     WS_INSTALLED_AGENT,
     WS_INSTALLED_READER,
     WS_INSTALLED_GATEWAY,
-    WS_INSTALLED_GUEST, /* the folder of the guest system */
+    WS_INSTALLED_GUEST,           /* the folder of the guest system */
+    WS_INSTALLED_GUEST_COMMAND,   /* which builds it */
+    WS_INSTALLED_GUEST_RECIPE_ID, /* a file that says which one this version would build */
     WS_INSTALLED_AUDIT_RULES,
     WS_INSTALLED_PRELOAD,
 } WsInstalled;

@@ -35,7 +35,7 @@ ws_program_find(const char *name, GError **error)
             return path;
     }
     if (g_path_is_absolute(name))
-        return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "%s is missing; run packaging/setup",
+        return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "%s is missing; install workspaced again",
                             name);
     return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "%s is not installed; run: apt install %s",
                         name, package_of(name));

@@ -55,7 +55,7 @@ claim_home(GError **error)
 {
     g_autofree char *home = ws_home_path(NULL);
     g_autofree char *path = ws_home_path(WS_DAEMON_LOCK);
-    if (!ws_make_folder(home, error))
+    if (!ws_home_check_writer(error) || !ws_make_folder(home, error))
         return FALSE;
     g_setenv("WORKSPACED_HOME", home, TRUE);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);

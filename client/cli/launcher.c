@@ -1,5 +1,6 @@
 #include "client/cli/launcher.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
 
@@ -54,6 +55,17 @@ spawn(const char *log_path, GError **error)
     return process != NULL ? g_steal_fd(&report) : -1;
 }
 
+static gboolean
+refuse_to_start(GError **error)
+{
+    g_autofree char *home = ws_home_path(NULL);
+    if (access(home, X_OK) < 0 && errno == EACCES)
+        return ws_fail(error, WS_ERROR_DENIED,
+                       "%s belongs to the system's daemon; use sudo, or `workspace login`", home);
+    return ws_fail(error, WS_ERROR_UNAVAILABLE,
+                   "the system's daemon is not running; run: systemctl start workspaced");
+}
+
 /* It is no failure if another client's daemon got there first. */
 static gboolean
 start(GError **error)
@@ -79,6 +91,8 @@ ws_launcher_ensure_daemon(GError **error)
             return TRUE;
         if (ws_launcher_find_daemon() != 0)
             g_usleep(10 * 1000);
+        else if (ws_home_is_system())
+            return refuse_to_start(error);
         else if (!start(error))
             return FALSE;
     }

@@ -83,9 +83,9 @@ format_config(const char *key, const char *known_hosts, GError **error)
 char *
 ws_ssh_files_prepare(WsCli *cli, char **out_path, GError **error)
 {
-    g_autofree char *key = ws_home_path("ssh/id_ed25519");
-    g_autofree char *known_hosts = ws_home_path("ssh/known_hosts");
-    g_autofree char *path = ws_home_path("ssh/config");
+    g_autofree char *key = ws_client_path("ssh/id_ed25519");
+    g_autofree char *known_hosts = ws_client_path("ssh/known_hosts");
+    g_autofree char *path = ws_client_path("ssh/config");
     g_autofree char *text = format_config(key, known_hosts, error);
     if (text == NULL || !register_key(cli, key, error) || !trust_gateway(cli, known_hosts, error) ||
         !update_file(path, text, error))
