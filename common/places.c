@@ -84,7 +84,7 @@ ws_installed_path(WsInstalled part)
         [WS_INSTALLED_GATEWAY] = "../" WS_LIBEXECDIR "/workspaced-ssh-gateway",
         [WS_INSTALLED_GUEST] = "../lib/workspaced/guest",
         [WS_INSTALLED_GUEST_COMMAND] = "workspaced-guest-system",
-        [WS_INSTALLED_GUEST_RECIPE_ID] = "../" WS_LIBEXECDIR "/guest-system/id",
+        [WS_INSTALLED_GUEST_RECIPE_ID] = "../share/workspaced/guest-system-id",
         [WS_INSTALLED_AUDIT_RULES] = "../share/workspaced/audit-rules.json",
         [WS_INSTALLED_PRELOAD] = "../" WS_LIBEXECDIR "/qemu-preload.so",
     };

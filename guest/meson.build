@@ -27,3 +27,23 @@ if get_option('b_sanitize') == 'none'
     install_dir: libexecdir,
   )
 endif
+
+# The recipe of the guest system, and the id of what it makes, as `build` computes that.
+recipe = files('system/build', 'system/gather-tools')
+install_data(recipe, install_dir: libexecdir / 'guest-system')
+custom_target(
+  input: recipe,
+  output: 'guest-system-id',
+  command: ['sh', '-c', 'cat "$@" | sha256sum | cut -c1-16', 'sh', '@INPUT@'],
+  capture: true,
+  install: true,
+  install_dir: get_option('datadir') / 'workspaced',
+)
+
+guest_command = configure_file(
+  input: 'system/install',
+  output: 'workspaced-guest-system',
+  configuration: {'libexecdir': libexecdir},
+  install_dir: get_option('bindir'),
+  install_mode: 'rwxr-xr-x',
+)

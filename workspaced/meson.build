@@ -30,7 +30,7 @@ runtime_lib = static_library('runtime',
   'runtime/microvm/template.c', 'runtime/microvm/vm.c',
   'runtime/microvm/kind.c', 'runtime/microvm/pool.c',
   'runtime/microvm/rehearsal.c', 'runtime/microvm/saved.c', 'runtime/microvm/machine.c',
-  'runtime/microvm/split.c',
+  'runtime/microvm/split.c', 'runtime/microvm/guest-system.c',
   link_with: [daemon_base_lib, settings_lib],
   dependencies: common,
 )

@@ -6,14 +6,8 @@
 #include "common/error.h"
 #include "common/places.h"
 #include "common/process.h"
+#include "workspaced/runtime/microvm/guest-system.h"
 #include "workspaced/runtime/microvm/profile.h"
-
-char *
-ws_guest_system_path(const char *name)
-{
-    g_autofree char *folder = ws_installed_path(WS_INSTALLED_GUEST);
-    return g_build_filename(folder, name, NULL);
-}
 
 /* Adds what identifies the version of the file at @path to @key, which may be NULL. */
 static gboolean
@@ -21,7 +15,8 @@ add_file(GString *key, const char *path, GError **error)
 {
     struct stat status;
     if (stat(path, &status) < 0)
-        return ws_fail(error, WS_ERROR_UNAVAILABLE, "%s is missing; run packaging/setup", path);
+        return ws_fail(error, WS_ERROR_UNAVAILABLE, "%s is missing; install workspaced again",
+                       path);
     if (key != NULL)
         g_string_append_printf(key, " %jd %jd.%ld", (intmax_t)status.st_size,
                                (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
@@ -29,10 +24,10 @@ add_file(GString *key, const char *path, GError **error)
 }
 
 static gboolean
-add_guest_system(GString *key, GError **error)
+add_guest_system(GString *key, const char *folder, GError **error)
 {
-    g_autofree char *kernel = ws_guest_system_path("vmlinux");
-    g_autofree char *system = ws_guest_system_path("system.img");
+    g_autofree char *kernel = g_build_filename(folder, "vmlinux", NULL);
+    g_autofree char *system = g_build_filename(folder, "system.img", NULL);
     return add_file(key, kernel, error) && add_file(key, system, error);
 }
 
@@ -46,7 +41,7 @@ add_agent(GString *key, GError **error)
 gboolean
 ws_guest_system_check(GError **error)
 {
-    return add_guest_system(NULL, error) && add_agent(NULL, error);
+    return ws_guest_system_find(error) != NULL && add_agent(NULL, error);
 }
 
 static char *
@@ -70,10 +65,12 @@ ws_kind_of(const WsVmShape *shape, WsVmKind *out_kind, GError **error)
     g_autoptr(GString) key = g_string_new(g_once(&host_cpu, describe_host_cpu, NULL));
     g_string_append_printf(key, " %d", WS_DEVICES_VERSION);
     g_autofree char *qemu = ws_program_find(ws_profile.program, error);
-    if (qemu == NULL || !add_file(key, qemu, error) || !add_guest_system(key, error))
+    const char *system = qemu != NULL ? ws_guest_system_find(error) : NULL;
+    if (system == NULL || !add_file(key, qemu, error) || !add_guest_system(key, system, error))
         return FALSE;
     g_autofree char *stamp = stamp_of(key);
     out_kind->shape = *shape;
+    out_kind->system = system;
     g_strlcpy(out_kind->stamp, stamp, sizeof out_kind->stamp);
     return TRUE;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     WsVmShape shape;
     char stamp[WS_STAMP_LENGTH + 1]; /* of QEMU, its devices, the guest system and the host's CPU */
+    const char *system;              /* the folder of that guest system */
 } WsVmKind;
 
 /* The kind of a VM of @shape that is booted now. */
@@ -22,8 +23,6 @@ gboolean ws_kind_read(const char *folder, WsVmKind *out_kind, GError **error);
 
 /* A stamp that also changes with the agent and the daemon. */
 char *ws_kind_generation(const WsVmKind *kind, GError **error);
-
-char *ws_guest_system_path(const char *name);
 
 /* Whether the guest system and the agent are installed. */
 gboolean ws_guest_system_check(GError **error);

@@ -7,6 +7,7 @@
 #include "workspaced/findings.h"
 #include "workspaced/runtime/call.h"
 #include "workspaced/runtime/microvm/accelerator.h"
+#include "workspaced/runtime/microvm/guest-system.h"
 #include "workspaced/runtime/microvm/machine.h"
 #include "workspaced/runtime/microvm/pool.h"
 #include "workspaced/runtime/microvm/profile.h"
@@ -83,6 +84,9 @@ probe(Microvm *self, const WsProgress *progress, GCancellable *cancellable, GErr
                        self->no_confinement->message, self->settings->path);
     if (!choose_accelerator(self, progress, cancellable, error))
         return FALSE;
+    g_autoptr(GError) outdated = NULL;
+    if (!ws_guest_system_check_current(&outdated))
+        g_warning("%s", outdated->message);
     self->is_probed = TRUE;
     return TRUE;
 }
@@ -105,6 +109,9 @@ prepare(WsRuntime *runtime, WsCapabilities *out_capabilities, const WsProgress *
         return FALSE;
     warn_if(progress, "the VM is emulated, which is slow and no security boundary", self->no_kvm);
     warn_if(progress, "QEMU and the disk reader run without confinement", self->no_confinement);
+    g_autoptr(GError) outdated = NULL;
+    if (!ws_guest_system_check_current(&outdated))
+        ws_progress_warn(progress, outdated->message);
     *out_capabilities = (WsCapabilities){
         .accelerator =
             ws_accelerator_name(self->no_kvm == NULL ? WS_ACCELERATOR_KVM : WS_ACCELERATOR_TCG),
@@ -248,8 +255,11 @@ diagnose(WsRuntime *runtime, GPtrArray *findings, GCancellable *cancellable)
     ws_findings_add_program(findings, ws_profile.program);
     g_autoptr(GError) no_system = NULL;
     g_autofree char *system = ws_installed_path(WS_INSTALLED_GUEST);
-    ws_guest_system_check(&no_system);
-    add_finding(findings, "guest system", system, WS_VERDICT_MISSING, no_system);
+    gboolean has_system = ws_guest_system_check(&no_system);
+    if (has_system)
+        ws_guest_system_check_current(&no_system);
+    add_finding(findings, "guest system", system,
+                has_system ? WS_VERDICT_WARNING : WS_VERDICT_MISSING, no_system);
 
     g_autoptr(GError) no_confinement = NULL;
     check_confinement(&no_confinement);

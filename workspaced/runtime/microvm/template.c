@@ -83,7 +83,7 @@ build(const WsTemplates *templates, const char *folder, WsVmSpec spec, guint tim
         return FALSE;
     g_autofree char *initramfs = g_build_filename(scratch, "initramfs", NULL);
     g_autofree char *agent = ws_installed_path(WS_INSTALLED_AGENT);
-    g_autofree char *modules = ws_guest_system_path("modules");
+    g_autofree char *modules = g_build_filename(spec.kind.system, "modules", NULL);
     spec.initramfs = initramfs;
     return ws_initramfs_write(initramfs, agent, modules, error) &&
            ws_rehearsal_prepare(scratch, cancellable, error) &&

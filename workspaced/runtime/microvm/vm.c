@@ -68,8 +68,8 @@ provide(WsVm *vm, const WsVmSpec *spec, GStrvBuilder *argv, const char *name, co
 static gboolean
 provide_files(WsVm *vm, const WsVmSpec *spec, GStrvBuilder *argv, GError **error)
 {
-    g_autofree char *kernel = ws_guest_system_path("vmlinux");
-    g_autofree char *system = ws_guest_system_path("system.img");
+    g_autofree char *kernel = g_build_filename(spec->kind.system, "vmlinux", NULL);
+    g_autofree char *system = g_build_filename(spec->kind.system, "system.img", NULL);
     g_autofree char *preload = ws_installed_path(WS_INSTALLED_PRELOAD);
     if (!provide(vm, spec, argv, "system", system, error))
         return FALSE;
