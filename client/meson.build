@@ -5,7 +5,7 @@ client_lib = static_library('client',
 
 client = declare_dependency(link_with: client_lib, dependencies: [common, libsoup])
 
-executable('workspace',
+client_program = executable('workspace',
   'cli/cli.c', 'cli/daemon.c', 'cli/diff.c', 'cli/doctor.c',
   'cli/egress.c', 'cli/events.c', 'cli/exec.c', 'cli/fold.c', 'cli/fork.c', 'cli/forward.c',
   'cli/graph.c', 'cli/launcher.c', 'cli/log.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c',
@@ -20,7 +20,7 @@ executable('workspace',
 )
 
 # The commands that need libgit2 or libarchive; cli/module.c says why they are apart.
-shared_module('workspace-files',
+client_module = shared_module('workspace-files',
   'cli/copier.c', 'cli/cp.c', 'cli/fetch.c', 'cli/parcels.c', 'cli/plan.c', 'cli/up.c',
   name_prefix: '',
   dependencies: [client, devcontainer],

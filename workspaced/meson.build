@@ -88,7 +88,7 @@ core = declare_dependency(
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
-executable('workspaced',
+daemon_program = executable('workspaced',
   'api/api.c', 'api/describe.c', 'api/reply.c', 'api/request.c', 'api/routes-daemon.c',
   'api/routes-events.c', 'api/routes-history.c', 'api/routes-network.c', 'api/routes-recovery.c',
   'api/routes-search.c', 'api/routes-storage.c', 'api/routes-workspaces.c', 'api/session.c',
