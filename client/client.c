@@ -13,6 +13,7 @@
 struct WsClient {
     int folder;
     SoupSession *session;
+    char *authorization;
 };
 
 WsClient *
@@ -23,7 +24,7 @@ ws_client_new(const char *socket_path, GError **error)
     if (short_path == NULL)
         return NULL;
     g_autoptr(GSocketAddress) address = g_unix_socket_address_new(short_path);
-    WsClient *client = g_new(WsClient, 1);
+    WsClient *client = g_new0(WsClient, 1);
     client->folder = folder;
     /* Without the last two, libsoup would load GIO's modules to look for proxies and certificates.
      */
@@ -38,14 +39,26 @@ ws_client_free(WsClient *client)
 {
     g_object_unref(client->session);
     ws_fd_clear(&client->folder);
+    g_free(client->authorization);
     g_free(client);
 }
 
+void
+ws_client_set_token(WsClient *client, const char *token)
+{
+    g_free(client->authorization);
+    client->authorization = g_strconcat("Bearer ", token, NULL);
+}
+
 static SoupMessage *
-message_new(const char *method, const char *path)
+message_new(const WsClient *client, const char *method, const char *path)
 {
     g_autofree char *uri = g_strconcat("http://localhost", path, NULL);
-    return soup_message_new(method, uri);
+    SoupMessage *message = soup_message_new(method, uri);
+    if (client->authorization != NULL)
+        soup_message_headers_replace(soup_message_get_request_headers(message), "Authorization",
+                                     client->authorization);
+    return message;
 }
 
 static gboolean
@@ -127,7 +140,7 @@ json_object *
 ws_client_call(WsClient *client, const char *method, const char *path, json_object *body,
                const WsProgress *progress, GError **error)
 {
-    g_autoptr(SoupMessage) message = message_new(method, path);
+    g_autoptr(SoupMessage) message = message_new(client, method, path);
     if (body != NULL) {
         char *text = ws_json_format(body, FALSE);
         g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
@@ -142,7 +155,7 @@ ws_client_call(WsClient *client, const char *method, const char *path, json_obje
 json_object *
 ws_client_upload(WsClient *client, const char *path, int fd, GError **error)
 {
-    g_autoptr(SoupMessage) message = message_new(SOUP_METHOD_POST, path);
+    g_autoptr(SoupMessage) message = message_new(client, SOUP_METHOD_POST, path);
     g_autoptr(GInputStream) body = g_unix_input_stream_new(fd, FALSE);
     soup_message_set_request_body(message, "application/x-tar", body, -1);
     return exchange(client, message, NULL, error);
@@ -158,7 +171,7 @@ ws_download_clear(WsDownload *download)
 gboolean
 ws_client_download(WsClient *client, const char *path, WsDownload *out_download, GError **error)
 {
-    g_autoptr(SoupMessage) message = message_new(SOUP_METHOD_GET, path);
+    g_autoptr(SoupMessage) message = message_new(client, SOUP_METHOD_GET, path);
     g_autoptr(GInputStream) stream = send_message(client, message, error);
     if (stream == NULL)
         return FALSE;
@@ -174,7 +187,7 @@ void
 ws_client_open_websocket(WsClient *client, const char *path, GCancellable *cancellable,
                          GAsyncReadyCallback callback, gpointer data)
 {
-    g_autoptr(SoupMessage) message = message_new(SOUP_METHOD_GET, path);
+    g_autoptr(SoupMessage) message = message_new(client, SOUP_METHOD_GET, path);
     soup_session_websocket_connect_async(client->session, message, NULL, NULL, G_PRIORITY_DEFAULT,
                                          cancellable, callback, data);
 }

@@ -12,6 +12,9 @@ WsClient *ws_client_new(const char *socket_path, GError **error);
 void ws_client_free(WsClient *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsClient, ws_client_free)
 
+/* Has each request show @token, which must suit a header. */
+void ws_client_set_token(WsClient *client, const char *token);
+
 /* @body and @progress may be NULL. The daemon's error arrives with its WsErrorCode. */
 json_object *ws_client_call(WsClient *client, const char *method, const char *path,
                             json_object *body, const WsProgress *progress, GError **error);

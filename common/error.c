@@ -11,7 +11,7 @@ static const char *const code_names[] = {
     [WS_ERROR_TIMED_OUT] = "timed_out",     [WS_ERROR_CANCELLED] = "cancelled",
     [WS_ERROR_UNAVAILABLE] = "unavailable", [WS_ERROR_CORRUPT] = "corrupt",
     [WS_ERROR_UNCLEAN] = "unclean",         [WS_ERROR_EXHAUSTED] = "exhausted",
-    [WS_ERROR_TOO_LARGE] = "too_large",
+    [WS_ERROR_TOO_LARGE] = "too_large",     [WS_ERROR_UNAUTHORIZED] = "unauthorized",
 };
 
 void

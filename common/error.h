@@ -14,11 +14,12 @@ typedef enum {
     WS_ERROR_DENIED,
     WS_ERROR_TIMED_OUT,
     WS_ERROR_CANCELLED,
-    WS_ERROR_UNAVAILABLE, /* the peer, or a program that is needed, is not there */
-    WS_ERROR_CORRUPT,     /* stored or received data breaks its format */
-    WS_ERROR_UNCLEAN,     /* a disk's journal must be replayed before it can be read */
-    WS_ERROR_EXHAUSTED,   /* a limit is reached; the same request may succeed later */
-    WS_ERROR_TOO_LARGE,   /* it is beyond a limit by itself, so waiting does not help */
+    WS_ERROR_UNAVAILABLE,  /* the peer, or a program that is needed, is not there */
+    WS_ERROR_CORRUPT,      /* stored or received data breaks its format */
+    WS_ERROR_UNCLEAN,      /* a disk's journal must be replayed before it can be read */
+    WS_ERROR_EXHAUSTED,    /* a limit is reached; the same request may succeed later */
+    WS_ERROR_TOO_LARGE,    /* it is beyond a limit by itself, so waiting does not help */
+    WS_ERROR_UNAUTHORIZED, /* the caller has not shown who they are */
 } WsErrorCode;
 
 void ws_error_set(GError **error, WsErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);

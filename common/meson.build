@@ -11,7 +11,7 @@ common_base_lib = static_library('common-base',
 
 common_lib = static_library('common',
   'json.c', 'labels.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
-  'socket.c', 'ssh-key.c', 'units.c',
+  'names.c', 'socket.c', 'ssh-key.c', 'units.c',
   c_args: '-DWS_LIBEXECDIR="@0@"'.format(libexecdir),
   include_directories: top,
   dependencies: [gio, json_c],

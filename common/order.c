@@ -209,32 +209,3 @@ ws_auto_checkpoint_parse(const char *text, WsAutoCheckpoint *out_policy, GError 
                    "\"%s\" is not off, exec, a duration from 1s to 24d, or both as in exec,5m",
                    text);
 }
-
-gboolean
-ws_name_check(const char *name, GError **error)
-{
-    gsize length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-    if (name[length] == '\0' && length <= WS_MAX_NAME_LENGTH && g_ascii_isalnum(name[0]))
-        return TRUE;
-    return ws_fail(error, WS_ERROR_INVALID,
-                   "\"%.100s\" is not a valid workspace name: use up to %d lower-case letters, "
-                   "digits, - and _, starting with a letter or digit",
-                   name, WS_MAX_NAME_LENGTH);
-}
-
-char *
-ws_name_derive(const char *text)
-{
-    GString *name = g_string_new(NULL);
-    for (; *text != '\0' && name->len < WS_MAX_NAME_LENGTH; text++) {
-        if (g_ascii_isalnum(*text) || (*text == '_' && name->len > 0))
-            g_string_append_c(name, g_ascii_tolower(*text));
-        else if (name->len > 0 && name->str[name->len - 1] != '-')
-            g_string_append_c(name, '-');
-    }
-    if (name->len > 0 && name->str[name->len - 1] == '-')
-        g_string_truncate(name, name->len - 1);
-    if (name->len == 0)
-        g_string_assign(name, "workspace");
-    return g_string_free(name, FALSE);
-}

@@ -1,8 +1,8 @@
 /* What a caller asks `up` for. The client sends it, and the catalog keeps it. */
 #pragma once
 #include "common/json.h"
+#include "common/names.h"
 
-#define WS_MAX_NAME_LENGTH 63
 #define WS_MIN_PIDS 16
 
 /* What the caller left out is NULL or 0. */
@@ -70,10 +70,3 @@ typedef struct {
 /* "off", or "exec" and a duration, or either, with a comma between. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_auto_checkpoint_parse(const char *text, WsAutoCheckpoint *out_policy, GError **error);
-
-/* A workspace's name is also its host name, and its user name for SSH. */
-G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_name_check(const char *name, GError **error);
-
-/* The nearest valid name to @text. */
-char *ws_name_derive(const char *text);

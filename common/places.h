@@ -4,6 +4,7 @@
 
 /* In the state folder. */
 #define WS_API_SOCKET "api.sock"
+#define WS_GATEWAY_SOCKET "gateway.sock" /* the API again, where only a pass or a token counts */
 #define WS_SSH_SOCKET "ssh.sock"
 #define WS_DAEMON_LOCK "daemon.lock"
 #define WS_DAEMON_LOG "daemon.log"

@@ -3,6 +3,9 @@
 #include "common/json.h"
 #include "common/protocol.h"
 
+/* The error of a refused WebSocket handshake, as percent-encoded JSON. */
+#define WS_ERROR_HEADER "Workspaced-Error"
+
 typedef enum {
     WS_NOTE_CREDIT, /* either way: the other end may send @bytes more */
     WS_NOTE_EOF,    /* from the client, and from the daemon for a connection */

@@ -1,6 +1,7 @@
 #include "common/ssh-key.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -18,6 +19,44 @@ ws_ssh_key_normalise(const char *line, GError **error)
     if (!g_regex_match(pattern, line, 0, &match))
         return ws_fail_null(error, WS_ERROR_INVALID, "not an SSH public key, as in a .pub file");
     return g_match_info_fetch(match, 1);
+}
+
+static GBytes *
+decode(const char *key)
+{
+    g_auto(GStrv) words = g_strsplit_set(key, " \t\r\n", 3);
+    gsize size = 0;
+    guchar *bytes = g_base64_decode(words[0] != NULL && words[1] != NULL ? words[1] : "", &size);
+    return g_bytes_new_take(bytes, size);
+}
+
+gboolean
+ws_ssh_key_check(const char *key, GError **error)
+{
+    g_autofree char *type = g_strndup(key, strcspn(key, " "));
+    if (strstr(type, "-cert-") != NULL)
+        return ws_fail(error, WS_ERROR_UNSUPPORTED,
+                       "SSH certificates are not supported; give the plain key");
+    g_autoptr(GBytes) data = decode(key);
+    gsize size = 0;
+    const guint8 *bytes = g_bytes_get_data(data, &size);
+    guint32 length = GUINT32_TO_BE(strlen(type));
+    return (size > sizeof length + strlen(type) && memcmp(bytes, &length, sizeof length) == 0 &&
+            memcmp(bytes + sizeof length, type, strlen(type)) == 0) ||
+           ws_fail(error, WS_ERROR_INVALID, "the key's data is not that of a key of the type %s",
+                   type);
+}
+
+char *
+ws_ssh_key_fingerprint(const char *key)
+{
+    g_autoptr(GBytes) data = decode(key);
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(checksum, g_bytes_get_data(data, NULL), (gssize)g_bytes_get_size(data));
+    guint8 digest[32];
+    g_checksum_get_digest(checksum, digest, &(gsize){sizeof digest});
+    g_autofree char *encoded = g_base64_encode(digest, sizeof digest);
+    return g_strdup_printf("SHA256:%.*s", (int)strcspn(encoded, "="), encoded);
 }
 
 static gboolean

@@ -8,3 +8,10 @@ char *ws_ssh_key_ensure(const char *path, GError **error);
 
 /* "TYPE BASE64" from a line of a .pub file. */
 char *ws_ssh_key_normalise(const char *line, GError **error);
+
+/* Checks that the data of such a @key is that of its type, and that it is no certificate. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_ssh_key_check(const char *key, GError **error);
+
+/* "SHA256:...", as `ssh-keygen -l` prints it. @key is "TYPE BASE64", and perhaps more. */
+char *ws_ssh_key_fingerprint(const char *key);

@@ -83,7 +83,7 @@ begin_serving(gpointer data)
     Daemon *daemon = data;
     g_autofree char *path = ws_home_path(WS_API_SOCKET);
     g_autoptr(GError) error = NULL;
-    if (!ws_api_listen(&daemon->api, path, &error))
+    if (!ws_api_listen(&daemon->api, &error))
         give_up(daemon, error);
     g_message("workspaced " WS_VERSION " is listening on %s", path);
     if (daemon->ready_fd >= 0) {

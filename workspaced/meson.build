@@ -24,6 +24,7 @@ settings_lib = static_library('settings',
 
 runtime_lib = static_library('runtime',
   'runtime/call.c', 'runtime/guest.c', 'runtime/capacity.c', 'runtime/headroom.c',
+  'runtime/account.c',
   'runtime/microvm/accelerator.c', 'runtime/microvm/command-line.c', 'runtime/microvm/console.c',
   'runtime/microvm/drive.c', 'runtime/microvm/initramfs.c', 'runtime/microvm/microvm.c',
   'runtime/microvm/profile-@0@.c'.format(host_machine.cpu_family()), 'runtime/microvm/qmp.c',
@@ -55,7 +56,7 @@ build_lib = static_library('build',
 core_lib = static_library('core',
   'core/activity.c', 'core/auto-checkpoints.c', 'core/catalog.c', 'core/checkpoints.c',
   'core/commits.c', 'core/compaction.c', 'core/core.c', 'core/egress-log.c', 'core/events.c',
-  'core/garbage.c', 'core/holds.c', 'core/hooks.c', 'core/keys.c', 'core/label.c', 'core/layers.c',
+  'core/garbage.c', 'core/holds.c', 'core/hooks.c', 'core/label.c', 'core/layers.c',
   'core/lineage.c', 'core/machine.c', 'core/network.c', 'core/operations.c', 'core/orders.c',
   'core/paths.c', 'core/pins.c', 'core/queue.c', 'core/quiet.c', 'core/records.c', 'core/refs.c',
   'core/schema.c', 'core/scrub.c', 'core/seal.c', 'core/secrets.c', 'core/state.c', 'core/trace.c',
@@ -64,7 +65,7 @@ core_lib = static_library('core',
   'core/service-sessions.c', 'core/service-states.c', 'core/services.c', 'core/set-up.c',
   'core/idle.c', 'core/ram.c', 'core/suspend.c',
   'core/job-book.c', 'core/job-copier.c', 'core/job-files.c', 'core/jobs.c', 'core/transcript.c',
-  'core/expiry.c',
+  'core/expiry.c', 'core/quotas.c', 'core/users.c',
   link_with: [build_lib, egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
@@ -81,10 +82,19 @@ history_lib = static_library('history',
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
+access_lib = static_library('access',
+  'access/dismissal.c', 'access/keys.c', 'access/rights.c', 'access/shares.c', 'access/tokens.c',
+  link_with: core_lib,
+  dependencies: [devcontainer, snapshots, openssl, sqlite],
+)
+
 install_data('history/audit/audit-rules.json', install_dir: get_option('datadir') / 'workspaced')
 
 core = declare_dependency(
-  link_with: [history_lib, core_lib, build_lib, runtime_lib, settings_lib, egress_lib, daemon_base_lib],
+  link_with: [
+    access_lib, history_lib, core_lib, build_lib, runtime_lib, settings_lib, egress_lib,
+    daemon_base_lib,
+  ],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
@@ -92,6 +102,7 @@ daemon_program = executable('workspaced',
   'api/api.c', 'api/describe.c', 'api/reply.c', 'api/request.c', 'api/routes-daemon.c',
   'api/routes-events.c', 'api/routes-history.c', 'api/routes-network.c', 'api/routes-recovery.c',
   'api/routes-search.c', 'api/routes-storage.c', 'api/routes-workspaces.c', 'api/session.c',
+  'api/guard.c', 'api/passes.c', 'api/routes.c', 'api/routes-credentials.c', 'api/routes-users.c',
   'api/routes-jobs.c', 'api/uploads.c', 'main.c', 'ssh-listener.c',
   dependencies: [core, libsoup],
   install: true,

@@ -135,7 +135,9 @@ ws_cli_call(WsCli *cli, const char *method, const char *path, json_object *body,
 char *
 ws_cli_workspace_path(const char *name, const char *suffix, GError **error)
 {
-    return ws_name_check(name, error) ? g_strconcat("/v1/workspaces/", name, suffix, NULL) : NULL;
+    g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
+    return ws_reference_check(name, error) ? g_strconcat("/v1/workspaces/", escaped, suffix, NULL)
+                                           : NULL;
 }
 
 json_object *
@@ -144,6 +146,21 @@ ws_cli_call_on(WsCli *cli, const char *method, const char *name, const char *suf
 {
     g_autofree char *path = ws_cli_workspace_path(name, suffix, error);
     return path != NULL ? ws_cli_call(cli, method, path, body, error) : NULL;
+}
+
+json_object *
+ws_cli_call_item(WsCli *cli, const char *method, const char *prefix, const char *item,
+                 const char *suffix, json_object *body, GError **error)
+{
+    g_autofree char *escaped = g_uri_escape_string(item, NULL, FALSE);
+    g_autofree char *path = g_strconcat(prefix, escaped, suffix, NULL);
+    return ws_cli_call(cli, method, path, body, error);
+}
+
+gboolean
+ws_cli_is_action(const WsCli *cli, const char *action, guint count)
+{
+    return g_strcmp0(cli->arguments[0], action) == 0 && g_strv_length(cli->arguments) == count + 1;
 }
 
 gboolean

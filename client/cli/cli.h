@@ -62,6 +62,13 @@ json_object *ws_cli_call_on(WsCli *cli, const char *method, const char *name, co
                             json_object *body, GError **error);
 char *ws_cli_workspace_path(const char *name, const char *suffix, GError **error);
 
+/* The same for the route that is @prefix, then @item escaped, and then @suffix. */
+json_object *ws_cli_call_item(WsCli *cli, const char *method, const char *prefix, const char *item,
+                              const char *suffix, json_object *body, GError **error);
+
+/* Whether the arguments are @action and @count more. */
+gboolean ws_cli_is_action(const WsCli *cli, const char *action, guint count);
+
 /* Prints @result as JSON, or else with @print, which may be NULL; and frees it. FALSE if it is
  * NULL, so that a command can end with `return ws_cli_print(cli, ws_cli_call(...), print)`. */
 gboolean ws_cli_print(const WsCli *cli, json_object *result, void (*print)(json_object *result));

@@ -11,11 +11,12 @@
 
 /* The workspace that @place names, or NULL if it is a local path. "./a:b" is one. */
 static char *
-split_place(const char *place, const char **out_path)
+split_place(const char *place, gboolean may_have_owner, const char **out_path)
 {
     const char *colon = strchr(place, ':');
     g_autofree char *name = colon != NULL ? g_strndup(place, colon - place) : NULL;
-    gboolean is_remote = name != NULL && ws_name_check(name, NULL);
+    gboolean is_remote =
+        name != NULL && (may_have_owner ? ws_reference_check : ws_name_check)(name, NULL);
     *out_path = !is_remote ? place : colon[1] != '\0' ? colon + 1 : ".";
     return is_remote ? g_steal_pointer(&name) : NULL;
 }
@@ -59,8 +60,13 @@ ws_command_cp(WsCli *cli, GError **error)
         return FALSE;
     const char *source = NULL;
     const char *destination = NULL;
-    g_autofree char *from = split_place(cli->arguments[0], &source);
-    g_autofree char *to = split_place(cli->arguments[1], &destination);
+    g_autofree char *from = split_place(cli->arguments[0], FALSE, &source);
+    g_autofree char *to = split_place(cli->arguments[1], FALSE, &destination);
+    /* Beside NAME:PATH, "a/b:c" is a local path. */
+    if (from == NULL && to == NULL) {
+        from = split_place(cli->arguments[0], TRUE, &source);
+        to = split_place(cli->arguments[1], TRUE, &destination);
+    }
     if ((from == NULL) == (to == NULL))
         return ws_fail_usage(error, "exactly one of SRC and DST must be NAME:PATH");
     if (to != NULL && access(source, R_OK) < 0)

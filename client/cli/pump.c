@@ -221,7 +221,7 @@ ws_pump_run(WsCli *cli, const char *name, const WsSessionSpec *spec, const WsPlu
             WsExit *out_ending, GError **error)
 {
     static const WsSessionHandlers handlers = {on_credit, on_output, on_notice, on_finished, NULL};
-    if (!ws_name_check(name, error) || ws_cli_connect(cli, error) == NULL)
+    if (!ws_reference_check(name, error) || ws_cli_connect(cli, error) == NULL)
         return FALSE;
     Pump pump = {.plumbing = plumbing,
                  .has_terminal = spec->has_terminal && plumbing->is_foreground,

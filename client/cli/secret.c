@@ -33,13 +33,6 @@ read_value(GError **error)
     return g_steal_pointer(&value);
 }
 
-static char *
-path_of(const char *secret)
-{
-    g_autofree char *escaped = g_uri_escape_string(secret, NULL, FALSE);
-    return g_strconcat("/v1/secrets/", escaped, NULL);
-}
-
 static json_object *
 add(WsCli *cli, GStrv hosts, GError **error)
 {
@@ -49,8 +42,7 @@ add(WsCli *cli, GStrv hosts, GError **error)
     g_autoptr(json_object) body = json_object_new_object();
     ws_json_set_string(body, "value", value);
     ws_json_set_strv(body, "hosts", (const char *const *)hosts);
-    g_autofree char *path = path_of(cli->arguments[1]);
-    return ws_cli_call(cli, "PUT", path, body, error);
+    return ws_cli_call_item(cli, "PUT", "/v1/secrets/", cli->arguments[1], "", body, error);
 }
 
 static json_object *
@@ -86,6 +78,7 @@ ws_command_secret(WsCli *cli, GError **error)
         return ws_cli_print(cli, change_grant(cli, error), NULL);
     if (!g_str_equal(action, "remove") || count != 1)
         return ws_fail_usage(error, "that is none of its forms; a value is given on stdin");
-    g_autofree char *path = path_of(cli->arguments[1]);
-    return ws_cli_print(cli, ws_cli_call(cli, "DELETE", path, NULL, error), NULL);
+    return ws_cli_print(
+        cli, ws_cli_call_item(cli, "DELETE", "/v1/secrets/", cli->arguments[1], "", NULL, error),
+        NULL);
 }

@@ -79,7 +79,7 @@ ws_command_import(WsCli *cli, GError **error)
         {0},
     };
     if (!ws_cli_parse(cli, options, 1, 1, WS_REST_NONE, error) ||
-        (name != NULL && !ws_name_check(name, error)))
+        (name != NULL && !ws_reference_check(name, error)))
         return FALSE;
     const char *path = cli->arguments[0];
     if (g_file_test(path, G_FILE_TEST_IS_DIR))

@@ -65,13 +65,15 @@ check_filtered(json_object *workspaces, GError **error)
 }
 
 static json_object *
-select_workspaces(WsCli *cli, GStrv selectors, GError **error)
+select_workspaces(WsCli *cli, GStrv selectors, gboolean wants_all, GError **error)
 {
     if (!ws_labels_check(selectors, WS_LABELS_SELECTORS, error) && !ws_blame_flag("--label", error))
         return NULL;
     g_autofree char *query = format_query(selectors);
-    g_autofree char *path = g_strconcat("/v1/workspaces", query, NULL);
-    g_autoptr(json_object) workspaces = ws_cli_call(cli, "GET", path, NULL, error);
+    g_autoptr(GString) path = g_string_append(g_string_new("/v1/workspaces"), query);
+    if (wants_all)
+        ws_query_add(path, "all", "true");
+    g_autoptr(json_object) workspaces = ws_cli_call(cli, "GET", path->str, NULL, error);
     return workspaces != NULL && (selectors == NULL || check_filtered(workspaces, error))
                ? g_steal_pointer(&workspaces)
                : NULL;
@@ -81,13 +83,15 @@ gboolean
 ws_command_list(WsCli *cli, GError **error)
 {
     g_auto(GStrv) selectors = NULL;
+    gboolean wants_all = FALSE;
     const GOptionEntry options[] = {
+        {"all", 'a', 0, G_OPTION_ARG_NONE, &wants_all, "For an admin: those of every user", NULL},
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &selectors,
          "Only those with this label, and with each other that is given", "KEY[=VALUE]"},
         {0},
     };
     return ws_cli_parse(cli, options, 0, 0, WS_REST_NONE, error) &&
-           ws_cli_print(cli, select_workspaces(cli, selectors, error), print_list);
+           ws_cli_print(cli, select_workspaces(cli, selectors, wants_all, error), print_list);
 }
 
 static char *
@@ -110,10 +114,10 @@ static void
 print_status(json_object *workspace)
 {
     static const char *const keys[] = {
-        "name",   "state",   "error",  "source",      "config",    "image",           "user",
-        "folder", "cpus",    "memory", "disk",        "pids",      "auto_checkpoint", "idle",
-        "ttl",    "expires", "labels", "forked_from", "isolation", "accelerator",     "ssh",
-        "created"};
+        "name", "shared_with", "state",   "error",  "source",      "config",    "image",
+        "user", "folder",      "cpus",    "memory", "disk",        "pids",      "auto_checkpoint",
+        "idle", "ttl",         "expires", "labels", "forked_from", "isolation", "accelerator",
+        "ssh",  "created"};
     WsTable *table = ws_table_new(2);
     for (gsize i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *value = format_setting(workspace, keys[i]);
@@ -213,13 +217,17 @@ delete_each(WsCli *cli, GStrv names, GStrv selectors, GError **error)
 static gboolean
 delete_selected(WsCli *cli, GStrv selectors, gboolean is_sure, GError **error)
 {
-    g_autoptr(json_object) workspaces = select_workspaces(cli, selectors, error);
+    g_autoptr(json_object) workspaces = select_workspaces(cli, selectors, FALSE, error);
     if (workspaces == NULL)
         return FALSE;
-    gsize count = json_object_array_length(workspaces);
-    g_auto(GStrv) names = g_new0(char *, count + 1);
-    for (gsize i = 0; i < count; i++)
-        names[i] = ws_print_field(json_object_array_get_idx(workspaces, i), "name");
+    g_autoptr(GStrvBuilder) own = g_strv_builder_new();
+    for (gsize i = 0; i < json_object_array_length(workspaces); i++) {
+        g_autofree char *name = ws_print_field(json_object_array_get_idx(workspaces, i), "name");
+        if (strchr(name, '/') == NULL)
+            g_strv_builder_add(own, name);
+    }
+    g_auto(GStrv) names = g_strv_builder_end(own);
+    guint count = g_strv_length(names);
     g_autofree char *all = g_strjoinv(", ", names);
     return (is_sure || count == 0 || confirm_deletion(all, count == 1, error)) &&
            ws_cli_print(cli, delete_each(cli, names, selectors, error), print_deleted);
@@ -233,7 +241,7 @@ ws_command_delete(WsCli *cli, GError **error)
     const GOptionEntry options[] = {
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &is_sure, "Do not ask; needed without a terminal", NULL},
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &selectors,
-         "In place of NAME: all that `list` shows with this flag", "KEY[=VALUE]"},
+         "In place of NAME: all of yours that `list` shows with this flag", "KEY[=VALUE]"},
         {0},
     };
     if (!ws_cli_parse(cli, options, 0, 1, WS_REST_NONE, error))

@@ -24,8 +24,7 @@ def request(host, method, path, body=None, headers=None):
 
 
 def test_every_command_has_help_and_is_in_the_manual(host, stage):
-    pages = ["commands", "history", "network", "builds", "compose", "jobs"]
-    manual = "".join((stage / "docs" / f"{page}.md").read_text() for page in pages)
+    manual = "".join(page.read_text() for page in (stage / "docs").glob("*.md"))
     commands = re.findall(r"^  ([a-z-]+)  ", host.run("--help").out, re.MULTILINE)
     assert {"up", "exec", "rollback", "doctor"} <= set(commands)
     for command in commands:

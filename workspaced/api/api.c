@@ -4,115 +4,79 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/fd.h"
+#include "common/places.h"
+#include "common/session-wire.h"
 #include "common/socket.h"
+#include "workspaced/api/passes.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/api/session.h"
 
 #define MAX_BODY_SIZE (8 * 1024 * 1024)
 #define UPLOADS_PATH "/v1/uploads"
 #define SESSIONS_PATH "/v1/sessions"
+#define BEARER "Bearer "
 
-/* The first "*" stands for a name, and a second for an item of what that names. */
-static const struct {
-    const char *method;
-    const char *path;
-    WsHandler handler;
-} routes[] = {
-    {"GET", "/v1/daemon", ws_route_daemon},
-    {"POST", "/v1/daemon/stop", ws_route_daemon_stop},
-    {"GET", "/v1/doctor", ws_route_doctor},
-    {"GET", "/v1/ssh", ws_route_ssh},
-    {"POST", "/v1/ssh/authorize", ws_route_ssh_authorize},
-    {"POST", "/v1/keys", ws_route_key_add},
-    {"GET", "/v1/workspaces", ws_route_list},
-    {"POST", "/v1/workspaces", ws_route_create},
-    {"GET", "/v1/workspaces/*", ws_route_status},
-    {"DELETE", "/v1/workspaces/*", ws_route_delete},
-    {"POST", "/v1/workspaces/*/up", ws_route_up},
-    {"POST", "/v1/workspaces/*/start", ws_route_start},
-    {"POST", "/v1/workspaces/*/stop", ws_route_stop},
-    {"POST", "/v1/workspaces/*/suspend", ws_route_suspend},
-    {"POST", "/v1/workspaces/*/update", ws_route_update},
-    {"POST", "/v1/workspaces/*/rebuild", ws_route_rebuild},
-    {"GET", "/v1/workspaces/*/checkpoints", ws_route_log},
-    {"POST", "/v1/workspaces/*/checkpoints", ws_route_checkpoint},
-    {"GET", "/v1/workspaces/*/diff", ws_route_diff},
-    {"GET", "/v1/workspaces/*/files", ws_route_show},
-    {"GET", "/v1/workspaces/*/events", ws_route_events},
-    {"POST", "/v1/workspaces/*/logins", ws_route_login},
-    {"GET", "/v1/workspaces/*/audit", ws_route_audit},
-    {"POST", "/v1/workspaces/*/bisect", ws_route_bisect},
-    {"POST", "/v1/workspaces/*/rollback", ws_route_rollback},
-    {"POST", "/v1/workspaces/*/revert", ws_route_revert},
-    {"POST", "/v1/workspaces/*/restore", ws_route_restore},
-    {"POST", "/v1/workspaces/*/fork", ws_route_fork},
-    {"GET", "/v1/workspaces/*/export", ws_route_export},
-    {"GET", "/v1/workspaces/*/git", ws_route_git},
-    {"POST", "/v1/workspaces/*/jobs", ws_route_job_start},
-    {"GET", "/v1/workspaces/*/jobs", ws_route_job_list},
-    {"GET", "/v1/workspaces/*/jobs/*", ws_route_job_status},
-    {"GET", "/v1/workspaces/*/jobs/*/output", ws_route_job_output},
-    {"POST", "/v1/workspaces/*/jobs/*/input", ws_route_job_input},
-    {"POST", "/v1/workspaces/*/jobs/*/wait", ws_route_job_wait},
-    {"POST", "/v1/workspaces/*/jobs/*/kill", ws_route_job_kill},
-    {"POST", "/v1/imports", ws_route_import},
-    {"GET", "/v1/usage", ws_route_usage},
-    {"POST", "/v1/prune", ws_route_prune},
-    {"GET", "/v1/fsck", ws_route_fsck},
-    {"GET", "/v1/workspaces/*/egress", ws_route_egress_list},
-    {"POST", "/v1/workspaces/*/egress/allow", ws_route_egress_allow},
-    {"POST", "/v1/workspaces/*/egress/revoke", ws_route_egress_revoke},
-    {"GET", "/v1/workspaces/*/egress/check", ws_route_egress_check},
-    {"GET", "/v1/workspaces/*/egress/log", ws_route_egress_log},
-    {"POST", "/v1/workspaces/*/secrets/grant", ws_route_secret_grant},
-    {"POST", "/v1/workspaces/*/secrets/revoke", ws_route_secret_revoke},
-    {"GET", "/v1/secrets", ws_route_secret_list},
-    {"PUT", "/v1/secrets/*", ws_route_secret_add},
-    {"DELETE", "/v1/secrets/*", ws_route_secret_remove},
-};
+typedef struct {
+    WsApi *api;
+    gboolean trusts_peers;
+} Server;
 
-static gboolean
-matches(const char *pattern, const char *path, char **out_name, char **out_item)
+/* What is known of a message from its headers. */
+typedef struct {
+    WsRouteMatch match;
+    WsPermit *permit;
+} Arrival;
+
+static void
+arrival_free(gpointer data)
 {
-    for (; *pattern != '\0'; pattern++) {
-        gsize length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
-        if (length == 0)
-            return FALSE;
-        if (*pattern == '*')
-            *(*out_name == NULL ? out_name : out_item) = g_strndup(path, length);
-        path += length;
-    }
-    return *path == '\0';
+    Arrival *arrival = data;
+    ws_route_match_clear(&arrival->match);
+    g_clear_pointer(&arrival->permit, ws_permit_free);
+    g_free(arrival);
+}
+
+static Arrival *
+arrival_of(SoupServerMessage *message)
+{
+    return g_object_get_data(G_OBJECT(message), "arrival");
+}
+
+static const char *
+find_bearer(SoupServerMessage *message)
+{
+    const char *value = soup_message_headers_get_one(
+        soup_server_message_get_request_headers(message), "Authorization");
+    if (value == NULL)
+        return NULL;
+    return g_ascii_strncasecmp(value, BEARER, strlen(BEARER)) == 0 ? value + strlen(BEARER) : "";
 }
 
 static void
 on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHashTable *query,
            gpointer api)
 {
-    const char *method = soup_server_message_get_method(message);
-    for (gsize i = 0; i < G_N_ELEMENTS(routes); i++) {
-        g_autofree char *name = NULL;
-        g_autofree char *item = NULL;
-        if (strcmp(method, routes[i].method) == 0 && matches(routes[i].path, path, &name, &item)) {
-            ws_request_dispatch(api, message, routes[i].handler, name, item);
-            return;
-        }
-    }
-    ws_reply_refuse(message, WS_ERROR_NOT_FOUND,
-                    "the daemon has no such route; if it is older than the client, restart it");
+    Arrival *arrival = arrival_of(message);
+    const WsRouteMatch *match = &arrival->match;
+    if (arrival->permit->loss != NULL)
+        ws_reply_now(message, NULL, arrival->permit->loss);
+    else
+        ws_request_dispatch(
+            api, message,
+            &(WsErrand){match->route->handler, match->name, match->item, find_bearer(message)},
+            g_steal_pointer(&arrival->permit));
 }
 
 static void
 on_session(SoupServer *server, SoupServerMessage *message, const char *path,
            SoupWebsocketConnection *connection, gpointer api)
 {
-    const char *name = path + strlen(SESSIONS_PATH);
-    ws_session_serve(api, connection, name + (*name == '/'));
+    Arrival *arrival = arrival_of(message);
+    ws_session_serve(api, connection, g_steal_pointer(&arrival->permit));
 }
 
 static gboolean
-is_trusted(SoupServerMessage *message)
+is_own_account(SoupServerMessage *message)
 {
     g_autoptr(GCredentials) peer =
         g_socket_get_credentials(soup_server_message_get_socket(message), NULL);
@@ -121,58 +85,118 @@ is_trusted(SoupServerMessage *message)
 }
 
 static gboolean
-is_body_bounded(SoupMessageHeaders *headers)
+check_body(SoupServerMessage *message, GError **error)
 {
-    return soup_message_headers_get_encoding(headers) != SOUP_ENCODING_CHUNKED &&
-           soup_message_headers_get_content_length(headers) <= MAX_BODY_SIZE;
+    SoupMessageHeaders *headers = soup_server_message_get_request_headers(message);
+    return (soup_message_headers_get_encoding(headers) != SOUP_ENCODING_CHUNKED &&
+            soup_message_headers_get_content_length(headers) <= MAX_BODY_SIZE) ||
+           ws_fail(error, WS_ERROR_INVALID, "a body needs a Content-Length of up to 8 MiB");
+}
+
+static gboolean
+is_route(const Arrival *arrival, const char *path)
+{
+    return arrival->match.route != NULL && g_str_has_prefix(arrival->match.route->path, path);
+}
+
+/* Who is not known learns nothing, not even which routes there are. */
+static gboolean
+let_in(const Server *server, SoupServerMessage *message, Arrival *arrival, GError **error)
+{
+    const WsRoute *route = arrival->match.route;
+    const char *bearer = find_bearer(message);
+    if (bearer == NULL && server->trusts_peers && !is_own_account(message))
+        return ws_fail(error, WS_ERROR_DENIED, "this daemon belongs to another user");
+    WsClaim claim =
+        bearer != NULL ? ws_pass_claim(bearer) : (WsClaim){.is_local = server->trusts_peers};
+    arrival->permit =
+        ws_permit_new(server->api->guard, &claim, route != NULL ? route->right : WS_RIGHT_CALLER,
+                      arrival->match.name, error);
+    if (arrival->permit == NULL)
+        return FALSE;
+    if (g_atomic_int_get(&server->api->is_stopping))
+        return ws_fail(error, WS_ERROR_UNAVAILABLE, "the daemon is stopping");
+    if (route == NULL)
+        return ws_fail(error, WS_ERROR_NOT_FOUND,
+                       "the daemon has no such route; if it is older than the client, restart it");
+    return is_route(arrival, UPLOADS_PATH) || check_body(message, error);
+}
+
+static void
+refuse(SoupServerMessage *message, const Arrival *arrival, const GError *refusal)
+{
+    ws_reply_now(message, NULL, refusal);
+    if (!is_route(arrival, SESSIONS_PATH))
+        return;
+    g_autoptr(json_object) object = ws_error_to_json(refusal);
+    g_autofree char *text = ws_json_format(object, FALSE);
+    g_autofree char *escaped = g_uri_escape_string(text, NULL, FALSE);
+    soup_message_headers_replace(soup_server_message_get_response_headers(message), WS_ERROR_HEADER,
+                                 escaped);
 }
 
 /* A message that has a status by now reaches no handler. */
 static void
 on_headers(SoupServerMessage *message, gpointer data)
 {
-    WsApi *api = data;
+    const Server *server = data;
+    Arrival *arrival = g_new0(Arrival, 1);
+    g_object_set_data_full(G_OBJECT(message), "arrival", arrival, arrival_free);
+    if (soup_server_message_get_status(message) == 0) {
+        arrival->match = ws_route_find(soup_server_message_get_method(message),
+                                       g_uri_get_path(soup_server_message_get_uri(message)));
+        g_autoptr(GError) refusal = NULL;
+        if (!let_in(server, message, arrival, &refusal))
+            refuse(message, arrival, refusal);
+        else if (is_route(arrival, UPLOADS_PATH))
+            ws_uploads_receive(server->api->uploads, message, arrival->permit);
+    }
+    gboolean is_answered = soup_server_message_get_status(message) != 0;
+    if (is_answered)
+        soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
     /* libsoup 3.2 never closes a connection that was kept alive and that the client then closes. */
-    if (soup_message_headers_get_one(soup_server_message_get_request_headers(message), "Upgrade") ==
-        NULL)
+    if (is_answered || !is_route(arrival, SESSIONS_PATH) ||
+        soup_message_headers_get_one(soup_server_message_get_request_headers(message), "Upgrade") ==
+            NULL)
         soup_message_headers_replace(soup_server_message_get_response_headers(message),
                                      "Connection", "close");
-    if (soup_server_message_get_status(message) != 0)
-        return;
-    const char *path = g_uri_get_path(soup_server_message_get_uri(message));
-    if (!is_trusted(message))
-        ws_reply_refuse(message, WS_ERROR_DENIED, "this daemon belongs to another user");
-    else if (g_atomic_int_get(&api->is_stopping))
-        ws_reply_refuse(message, WS_ERROR_UNAVAILABLE, "the daemon is stopping");
-    else if (strcmp(path, UPLOADS_PATH) == 0 &&
-             soup_server_message_get_method(message) == SOUP_METHOD_POST)
-        ws_uploads_receive(api->uploads, message);
-    else if (!is_body_bounded(soup_server_message_get_request_headers(message)))
-        ws_reply_refuse(message, WS_ERROR_INVALID, "a body needs a Content-Length of up to 8 MiB");
-    else
-        return;
-    soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
 }
 
 static void
-on_request_started(SoupServer *server, SoupServerMessage *message, gpointer api)
+on_request_started(SoupServer *soup, SoupServerMessage *message, gpointer server)
 {
-    g_signal_connect_after(message, "got-headers", G_CALLBACK(on_headers), api);
+    g_signal_connect_after(message, "got-headers", G_CALLBACK(on_headers), server);
+}
+
+SoupServer *
+ws_api_server_new(WsApi *api, gboolean trusts_peers)
+{
+    /* With raw paths, the slash of OWNER/NAME stays escaped. */
+    SoupServer *soup = soup_server_new("server-header", "workspaced", "raw-paths", TRUE, NULL);
+    Server *server = g_memdup2(&(Server){api, trusts_peers}, sizeof *server);
+    g_object_set_data_full(G_OBJECT(soup), "server", server, g_free);
+    g_signal_connect(soup, "request-started", G_CALLBACK(on_request_started), server);
+    soup_server_add_handler(soup, NULL, on_request, api, NULL);
+    soup_server_add_websocket_handler(soup, SESSIONS_PATH, NULL, NULL, on_session, api, NULL);
+    soup_server_remove_websocket_extension(soup, SOUP_TYPE_WEBSOCKET_EXTENSION_DEFLATE);
+    return soup;
+}
+
+static gboolean
+listen_in_home(WsApi *api, const char *name, gboolean trusts_peers, GError **error)
+{
+    g_autofree char *path = ws_home_path(name);
+    int fd = ws_socket_listen(path, error);
+    g_autoptr(GSocket) socket = fd < 0 ? NULL : g_socket_new_from_fd(fd, error);
+    return socket != NULL &&
+           soup_server_listen_socket(ws_api_server_new(api, trusts_peers), socket, 0, error);
 }
 
 gboolean
-ws_api_listen(WsApi *api, const char *path, GError **error)
+ws_api_listen(WsApi *api, GError **error)
 {
-    int fd = ws_socket_listen(path, error);
-    g_autoptr(GSocket) socket = fd < 0 ? NULL : g_socket_new_from_fd(fd, error);
-    if (socket == NULL)
-        return FALSE;
     api->uploads = ws_uploads_new(api->core->scratch_folder);
-
-    SoupServer *server = soup_server_new("server-header", "workspaced", NULL);
-    g_signal_connect(server, "request-started", G_CALLBACK(on_request_started), api);
-    soup_server_add_handler(server, NULL, on_request, api, NULL);
-    soup_server_add_websocket_handler(server, SESSIONS_PATH, NULL, NULL, on_session, api, NULL);
-    soup_server_remove_websocket_extension(server, SOUP_TYPE_WEBSOCKET_EXTENSION_DEFLATE);
-    return soup_server_listen_socket(server, socket, 0, error);
+    return (api->guard = ws_guard_new(error)) != NULL &&
+           listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) &&
+           listen_in_home(api, WS_API_SOCKET, TRUE, error);
 }

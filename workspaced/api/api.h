@@ -11,11 +11,15 @@ typedef struct {
     const WsSshListener *ssh;
     GMainLoop *loop; /* is quit when a caller has stopped the daemon */
 
+    WsGuard *guard;
     WsUploads *uploads;
     gint is_stopping; /* atomic */
 } WsApi;
 
-/* Serves on the Unix socket at @path, from the main loop, for as long as the daemon lives. Only
- * the daemon's own user and root are answered. */
+/* Serves on the state folder's sockets, from the main loop, for as long as the daemon lives. */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_api_listen(WsApi *api, const char *path, GError **error);
+gboolean ws_api_listen(WsApi *api, GError **error);
+
+/* After that: a server with all the routes, which listens nowhere yet. If it @trusts_peers, the
+ * daemon's own account and root need no token. */
+SoupServer *ws_api_server_new(WsApi *api, gboolean trusts_peers);

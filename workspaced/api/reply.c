@@ -37,6 +37,7 @@ status_of(const GError *error)
         [WS_ERROR_UNAVAILABLE] = SOUP_STATUS_SERVICE_UNAVAILABLE,
         [WS_ERROR_EXHAUSTED] = STATUS_TOO_MANY_REQUESTS,
         [WS_ERROR_TOO_LARGE] = SOUP_STATUS_UNPROCESSABLE_ENTITY,
+        [WS_ERROR_UNAUTHORIZED] = SOUP_STATUS_UNAUTHORIZED,
     };
     gboolean is_known = error->domain == WS_ERROR && (gsize)error->code < G_N_ELEMENTS(statuses) &&
                         statuses[error->code] != 0;
@@ -61,13 +62,6 @@ ws_reply_now(SoupServerMessage *message, json_object *result, const GError *erro
                                    NULL);
     soup_server_message_set_response(message, "application/json", SOUP_MEMORY_TAKE, body,
                                      strlen(body));
-}
-
-void
-ws_reply_refuse(SoupServerMessage *message, WsErrorCode code, const char *reason)
-{
-    g_autoptr(GError) error = g_error_new_literal(WS_ERROR, (int)code, reason);
-    ws_reply_now(message, NULL, error);
 }
 
 /* libsoup does not watch the socket of a message that is paused. */

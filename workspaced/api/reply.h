@@ -7,9 +7,8 @@
 
 typedef struct WsReply WsReply;
 
-/* These three are for the main loop. The first two answer at once. */
+/* These two are for the main loop. The first answers at once. */
 void ws_reply_now(SoupServerMessage *message, json_object *result, const GError *error);
-void ws_reply_refuse(SoupServerMessage *message, WsErrorCode code, const char *reason);
 
 /* Holds the response back. @cancellable is cancelled if the caller hangs up. */
 WsReply *ws_reply_new(SoupServerMessage *message, GCancellable *cancellable);

@@ -7,6 +7,8 @@
 typedef struct {
     WsRequest request;
     WsHandler handler;
+    WsPermit *permit;
+    const GError *loss; /* atomic: the permit's */
     GBytes *text;
     WsProgress progress;
 } Job;
@@ -54,13 +56,32 @@ handle(Job *job, GError **error)
     job->request.body = ws_json_reader(body);
     json_object *result = job->handler(&job->request, error);
     ws_json_reader_clear(&job->request.body);
+    const GError *loss = g_atomic_pointer_get(&job->loss);
+    if (*error != NULL && loss != NULL) {
+        g_clear_error(error);
+        g_propagate_error(error, g_error_copy(loss));
+    }
     return result;
+}
+
+static void
+job_free(gpointer data)
+{
+    g_autofree Job *job = data;
+    WsRequest *request = &job->request;
+    ws_permit_free(job->permit);
+    g_object_unref(request->task.cancellable);
+    g_free(request->bearer);
+    g_free(request->name);
+    g_free(request->item);
+    g_free(request->query);
+    g_bytes_unref(job->text);
 }
 
 static void
 run(gpointer data)
 {
-    g_autofree Job *job = data;
+    Job *job = data;
     WsRequest *request = &job->request;
     if (request->task.progress != NULL)
         ws_reply_begin(request->reply, WS_EVENTS_TYPE, -1);
@@ -70,17 +91,20 @@ run(gpointer data)
         end_events(request->reply, result, error);
     else if (request->reply != NULL)
         ws_reply_finish(request->reply, result, error);
+    ws_post_to_main(job_free, job);
+}
 
-    g_object_unref(request->task.cancellable);
-    g_free(request->name);
-    g_free(request->item);
-    g_free(request->query);
-    g_bytes_unref(job->text);
+static void
+on_permit_lost(const GError *reason, gpointer data)
+{
+    Job *job = data;
+    g_atomic_pointer_set(&job->loss, job->permit->loss);
+    g_cancellable_cancel(job->request.task.cancellable);
 }
 
 void
-ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, const char *name,
-                    const char *item)
+ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *errand,
+                    WsPermit *permit)
 {
     const char *query = g_uri_get_query(soup_server_message_get_uri(message));
     GCancellable *cancellable = g_cancellable_new();
@@ -88,18 +112,44 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler, c
     *job = (Job){
         .request = {.api = api,
                     .task = {api->core, NULL, cancellable},
-                    .name = g_strdup(name),
-                    .item = g_strdup(item),
+                    .caller = &permit->caller,
+                    .bearer = g_strdup(errand->bearer),
+                    .name = g_strdup(permit->workspace != NULL ? permit->workspace : errand->name),
+                    .item = g_strdup(errand->item),
                     .reply = ws_reply_new(message, cancellable),
                     .query = g_strdup(query != NULL ? query : "")},
-        .handler = handler,
+        .handler = errand->handler,
+        .permit = permit,
         .text = soup_message_body_flatten(soup_server_message_get_request_body(message)),
     };
     job->progress = (WsProgress){on_progress, job->request.reply};
     if (soup_message_headers_header_contains(soup_server_message_get_request_headers(message),
                                              "Accept", WS_EVENTS_TYPE))
         job->request.task.progress = &job->progress;
+    permit->on_lost = on_permit_lost;
+    permit->data = job;
     ws_run_on_worker(run, job);
+}
+
+void
+ws_request_set_reference(const WsRequest *request, json_object *object, const char *key,
+                         const char *full_name)
+{
+    g_autofree char *reference =
+        full_name != NULL ? ws_name_relative(request->caller->user, full_name) : NULL;
+    ws_json_set_string(object, key, reference);
+}
+
+void
+ws_request_set_references(const WsRequest *request, json_object *object, const char *key,
+                          GStrv full_names)
+{
+    json_object *array = json_object_new_array();
+    for (; full_names != NULL && *full_names != NULL; full_names++) {
+        g_autofree char *reference = ws_name_relative(request->caller->user, *full_names);
+        json_object_array_add(array, ws_json_new_string(reference));
+    }
+    json_object_object_add(object, key, array);
 }
 
 gboolean

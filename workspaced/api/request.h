@@ -7,7 +7,9 @@
 typedef struct {
     WsApi *api;
     WsTask task;
-    char *name;        /* the name in the path, or NULL */
+    const WsCaller *caller;
+    char *bearer;      /* the secret that it has shown, or NULL */
+    char *name;        /* the name in the path, or NULL; that of a workspace is its full name */
     char *item;        /* likewise, what follows it, such as a job's id */
     WsJsonReader body; /* an empty object if there is none */
     WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
@@ -18,9 +20,24 @@ typedef struct {
 
 typedef json_object *(*WsHandler)(WsRequest *request, GError **error);
 
-/* Runs @handler on a worker. A caller that accepts application/x-ndjson gets the progress too. */
-void ws_request_dispatch(WsApi *api, SoupServerMessage *message, WsHandler handler,
-                         const char *name, const char *item);
+typedef struct {
+    WsHandler handler;
+    const char *name; /* these three are as above */
+    const char *item;
+    const char *bearer;
+} WsErrand;
+
+/* Runs the handler on a worker, and cancels it if @permit, which this takes, is lost. A caller that
+ * accepts application/x-ndjson gets the progress too. */
+void ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *errand,
+                         WsPermit *permit);
+
+/* Set @key to the reference by which the caller knows the workspace with @full_name, or to null for
+ * NULL; and to an array of those. */
+void ws_request_set_reference(const WsRequest *request, json_object *object, const char *key,
+                              const char *full_name);
+void ws_request_set_references(const WsRequest *request, json_object *object, const char *key,
+                               GStrv full_names);
 
 /* After reading the body: fails on the first mistake in it, which an unread key is too. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -4,7 +4,6 @@
 #include "common/places.h"
 #include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
-#include "workspaced/core/keys.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/findings.h"
 #include "workspaced/runtime/capacity.h"
@@ -139,27 +138,4 @@ ws_route_ssh(WsRequest *request, GError **error)
     ws_json_set_int(object, "port", ssh->port);
     ws_json_set_string(object, "host_key", ssh->host_key);
     return object;
-}
-
-static json_object *
-handle_key(WsRequest *request, gboolean (*act)(WsCatalog *, const char *, GError **),
-           GError **error)
-{
-    ws_json_require(&request->body, "key");
-    g_autofree char *key = ws_json_read_string(&request->body, "key");
-    return ws_request_check_body(request, error) && act(request->api->core->catalog, key, error)
-               ? json_object_new_object()
-               : NULL;
-}
-
-json_object *
-ws_route_ssh_authorize(WsRequest *request, GError **error)
-{
-    return handle_key(request, ws_key_check, error);
-}
-
-json_object *
-ws_route_key_add(WsRequest *request, GError **error)
-{
-    return handle_key(request, ws_key_add, error);
 }

@@ -12,11 +12,21 @@
 
 /* The keys of an event's subject and detail. */
 static const char *const keys[WS_EVENT_TYPE_COUNT][2] = {
-    [WS_EVENT_TYPE_COMMAND] = {"command", "via"},  [WS_EVENT_TYPE_SSH] = {"key", "peer"},
+    [WS_EVENT_TYPE_COMMAND] = {"command", "via"},  [WS_EVENT_TYPE_SSH] = {NULL, "peer"},
     [WS_EVENT_TYPE_EGRESS] = {"target", "reason"}, [WS_EVENT_TYPE_SECRET] = {"secrets", "target"},
     [WS_EVENT_TYPE_CHECKPOINT] = {NULL, "cause"},  [WS_EVENT_TYPE_STATE] = {"state", NULL},
     [WS_EVENT_TYPE_JOB] = {"job", "state"},
 };
+
+/* The subject is the key's fingerprint, and then the user, if that is known. */
+static char *
+summarise_login(const char *subject, const char *peer)
+{
+    int length = (int)strcspn(subject, " ");
+    return g_strdup_printf("login%s%s from %s with the key %.*s",
+                           subject[length] != '\0' ? " of" : "", subject + length, peer, length,
+                           subject);
+}
 
 static char *
 summarise(const WsTimelineEvent *event)
@@ -29,7 +39,7 @@ summarise(const WsTimelineEvent *event)
                    ? g_strdup_printf("%s: %s (exit status %d)", detail, subject, event->status)
                    : g_strdup_printf("%s: %s", detail, subject);
     case WS_EVENT_TYPE_SSH:
-        return g_strdup_printf("login from %s with the key %s", detail, subject);
+        return summarise_login(subject, detail);
     case WS_EVENT_TYPE_EGRESS:
         return g_strdup_printf(event->is_denied ? "denied %s: %s" : "allowed %s by the rule %s",
                                subject, detail);
@@ -47,6 +57,13 @@ summarise(const WsTimelineEvent *event)
     }
 }
 
+static void
+describe_login(json_object *object, GStrv words)
+{
+    ws_json_set_string(object, "key", words[0]);
+    ws_json_set_string(object, "user", words[0] != NULL ? words[1] : NULL);
+}
+
 static json_object *
 describe_event(const WsTimelineEvent *event)
 {
@@ -60,6 +77,8 @@ describe_event(const WsTimelineEvent *event)
     g_auto(GStrv) words = g_strsplit(event->subject, " ", -1);
     if (event->type == WS_EVENT_TYPE_SECRET)
         ws_json_set_strv(object, key[0], (const char *const *)words);
+    else if (event->type == WS_EVENT_TYPE_SSH)
+        describe_login(object, words);
     else if (key[0] != NULL)
         ws_json_set_string(object, key[0], event->subject);
     if (key[1] != NULL)

@@ -12,7 +12,7 @@
 #define CHUNK_SIZE (256 * 1024)
 
 static json_object *
-describe_checkpoint(const WsLogItem *item, const WsRecord *record)
+describe_checkpoint(const WsRequest *request, const WsLogItem *item, const WsRecord *record)
 {
     const WsCheckpoint *checkpoint = item->checkpoint;
     json_object *object = json_object_new_object();
@@ -35,9 +35,10 @@ describe_checkpoint(const WsLogItem *item, const WsRecord *record)
     ws_json_set_bool(object, "poisoned", checkpoint->is_poisoned);
     ws_json_set_bool(object, "cached", checkpoint->layer != NULL);
     ws_json_set_bool(object, "with_ram", checkpoint->has_ram);
-    ws_json_set_strv(object, "forks", (const char *const *)item->forks->pdata);
-    ws_json_set_string(object, "forked_from",
-                       checkpoint->number == record->origin_number ? record->origin_name : NULL);
+    ws_request_set_references(request, object, "forks", (GStrv)item->forks->pdata);
+    ws_request_set_reference(request, object, "forked_from",
+                             checkpoint->number == record->origin_number ? record->origin_name
+                                                                         : NULL);
     if (item->changes != NULL) {
         json_object_object_add(object, "changes",
                                ws_describe_changes(item->changes, MAX_CHANGES_IN_LOG));
@@ -56,7 +57,7 @@ ws_route_log(WsRequest *request, GError **error)
     g_autoptr(GPtrArray) items = view == NULL ? NULL : ws_history_log(view, &query, error);
     json_object *array = items != NULL ? json_object_new_array() : NULL;
     for (guint i = 0; items != NULL && i < items->len; i++)
-        json_object_array_add(array, describe_checkpoint(items->pdata[i], view->record));
+        json_object_array_add(array, describe_checkpoint(request, items->pdata[i], view->record));
     return array;
 }
 

@@ -1,5 +1,6 @@
 #include "common/session-wire.h"
 #include "common/units.h"
+#include "workspaced/access/dismissal.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/jobs.h"
 
@@ -49,7 +50,11 @@ ws_route_job_start(WsRequest *request, GError **error)
         return NULL;
     if (spec.argv == NULL || spec.argv[0] == NULL)
         return ws_fail_null(error, WS_ERROR_INVALID, "\"argv\" must name a program");
-    return answer_with(ws_job_start(&request->task, request->name, &spec, error));
+    g_autoptr(WsJob) job = ws_job_start(&request->task, request->name, &spec, error);
+    return job != NULL && ws_dismissal_note_job(request->api->core, request->caller->user,
+                                                request->name, job->id, error)
+               ? describe_job(job)
+               : NULL;
 }
 
 json_object *

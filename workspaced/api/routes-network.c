@@ -51,6 +51,8 @@ change_rules(WsRequest *request,
     ws_json_require(&request->body, "rules");
     g_auto(GStrv) rules = ws_json_read_strv(&request->body, "rules");
     return ws_request_check_body(request, error) &&
+                   (change == ws_network_revoke ||
+                    ws_rights_check_rules(request->caller, (const char *const *)rules, error)) &&
                    change(&request->task, request->name, (const char *const *)rules, error)
                ? ws_route_egress_list(request, error)
                : NULL;
@@ -135,10 +137,10 @@ ws_route_egress_log(WsRequest *request, GError **error)
     return array;
 }
 
-json_object *
-ws_route_secret_list(WsRequest *request, GError **error)
+static json_object *
+list_secrets(const WsRequest *request, const char *owner, GError **error)
 {
-    g_autoptr(GPtrArray) secrets = ws_secrets_list(request->api->core->catalog, error);
+    g_autoptr(GPtrArray) secrets = ws_secrets_list(request->api->core->catalog, owner, error);
     json_object *array = secrets != NULL ? json_object_new_array() : NULL;
     for (guint i = 0; secrets != NULL && i < secrets->len; i++) {
         const WsSecret *secret = secrets->pdata[i];
@@ -152,14 +154,21 @@ ws_route_secret_list(WsRequest *request, GError **error)
 }
 
 json_object *
+ws_route_secret_list(WsRequest *request, GError **error)
+{
+    return list_secrets(request, request->caller->user, error);
+}
+
+json_object *
 ws_route_secret_add(WsRequest *request, GError **error)
 {
     ws_json_require(&request->body, "value");
     g_autofree char *value = ws_json_read_string(&request->body, "value");
     g_auto(GStrv) hosts = ws_json_read_strv(&request->body, "hosts");
     return ws_request_check_body(request, error) &&
-                   ws_secrets_add(&request->task, request->name, value, (const char *const *)hosts,
-                                  error)
+                   ws_rights_check_rules(request->caller, (const char *const *)hosts, error) &&
+                   ws_secrets_add(&request->task, request->caller->user, request->name, value,
+                                  (const char *const *)hosts, error)
                ? ws_route_secret_list(request, error)
                : NULL;
 }
@@ -167,7 +176,7 @@ ws_route_secret_add(WsRequest *request, GError **error)
 json_object *
 ws_route_secret_remove(WsRequest *request, GError **error)
 {
-    return ws_secrets_remove(&request->task, request->name, error)
+    return ws_secrets_remove(&request->task, request->caller->user, request->name, error)
                ? ws_route_secret_list(request, error)
                : NULL;
 }
@@ -179,9 +188,10 @@ change_grant(WsRequest *request,
 {
     ws_json_require(&request->body, "secret");
     g_autofree char *secret = ws_json_read_string(&request->body, "secret");
+    g_autofree char *owner = ws_name_owner(request->name);
     return ws_request_check_body(request, error) &&
                    change(&request->task, request->name, secret, error)
-               ? ws_route_secret_list(request, error)
+               ? list_secrets(request, owner, error)
                : NULL;
 }
 

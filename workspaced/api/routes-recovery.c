@@ -14,7 +14,7 @@ read_checkpoint(WsRequest *request)
 }
 
 static void
-describe_damage(json_object *object, const WsRollback *rollback)
+describe_damage(const WsRequest *request, json_object *object, const WsRollback *rollback)
 {
     json_object *numbers = json_object_new_array();
     for (guint i = 0; i < rollback->poisoned->len; i++) {
@@ -22,7 +22,7 @@ describe_damage(json_object *object, const WsRollback *rollback)
         json_object_array_add(numbers, json_object_new_int64(checkpoint->number));
     }
     json_object_object_add(object, "poisoned", numbers);
-    ws_json_set_strv(object, "forks", (const char *const *)rollback->forks);
+    ws_request_set_references(request, object, "forks", rollback->forks);
     ws_json_set_strv(object, "hosts", (const char *const *)rollback->contacts.hosts);
     ws_json_set_strv(object, "blocked", (const char *const *)rollback->contacts.blocked);
     ws_json_set_strv(object, "secrets", (const char *const *)rollback->contacts.secrets);
@@ -47,7 +47,7 @@ ws_route_rollback(WsRequest *request, GError **error)
     ws_json_set_int(object, "latest", rollback.head);
     json_object_object_add(object, "findings", ws_describe_findings(rollback.findings));
     if (wanted.is_poisoned)
-        describe_damage(object, &rollback);
+        describe_damage(request, object, &rollback);
     return object;
 }
 
@@ -101,7 +101,10 @@ ws_route_fork(WsRequest *request, GError **error)
     WsForkRequest wanted = {checkpoint, name, changes, ws_json_read_bool(body, "force", FALSE),
                             ws_json_read_bool(body, "with_ram", FALSE)};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
-    char *fork = view == NULL ? NULL : ws_history_fork(view, &wanted, error);
+    char *fork = view != NULL && ws_rights_check_rules(request->caller,
+                                                       (const char *const *)changes->egress, error)
+                     ? ws_history_fork(view, &wanted, error)
+                     : NULL;
     if (fork == NULL)
         return NULL;
     g_free(request->name);

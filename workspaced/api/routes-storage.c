@@ -59,11 +59,33 @@ ws_route_import(WsRequest *request, GError **error)
     ws_json_require(&request->body, "upload");
     g_autofree char *upload = ws_json_read_string(&request->body, "upload");
     g_autofree char *name = ws_json_read_string(&request->body, "name");
-    ws_autofd int fd = ws_request_check_body(request, error)
-                           ? ws_uploads_take(request->api->uploads, upload, error)
-                           : -1;
-    request->name = fd < 0 ? NULL : ws_import(&request->task, fd, name, error);
+    const WsCaller *caller = request->caller;
+    g_autofree char *full_name = NULL;
+    if (!ws_request_check_body(request, error) ||
+        (name != NULL && (full_name = ws_rights_name_new(caller, name, error)) == NULL))
+        return NULL;
+    g_autofree char *owner = name != NULL ? ws_name_owner(full_name) : g_strdup(caller->user);
+    ws_autofd int fd = ws_uploads_take(request->api->uploads, caller->user, upload, error);
+    request->name = fd < 0 ? NULL
+                           : ws_import(&request->task, fd, owner,
+                                       name != NULL ? ws_name_short(name) : NULL, error);
     return request->name != NULL ? ws_route_status(request, error) : NULL;
+}
+
+/* What is not theirs alone would tell of the others. */
+static void
+keep_own(WsUsage *usage, const char *user)
+{
+    *usage = (WsUsage){.workspaces = usage->workspaces};
+    for (guint i = usage->workspaces->len; i-- > 0;) {
+        WsWorkspaceUsage *each = &g_array_index(usage->workspaces, WsWorkspaceUsage, i);
+        if (ws_name_belongs_to(each->name, user)) {
+            usage->total += each->history + each->layers;
+        } else {
+            g_clear_pointer(&each->name, g_free);
+            g_array_remove_index(usage->workspaces, i);
+        }
+    }
 }
 
 json_object *
@@ -72,11 +94,13 @@ ws_route_usage(WsRequest *request, GError **error)
     g_auto(WsUsage) usage = {0};
     if (!ws_usage_measure(&request->task, &usage, error))
         return NULL;
+    if (!request->caller->is_admin)
+        keep_own(&usage, request->caller->user);
     json_object *workspaces = json_object_new_array();
     for (guint i = 0; i < usage.workspaces->len; i++) {
         const WsWorkspaceUsage *each = &g_array_index(usage.workspaces, WsWorkspaceUsage, i);
         json_object *item = json_object_new_object();
-        ws_json_set_string(item, "name", each->name);
+        ws_request_set_reference(request, item, "name", each->name);
         ws_json_set_int(item, "checkpoints", each->checkpoints);
         ws_json_set_int(item, "history", (gint64)each->history);
         ws_json_set_int(item, "layers", (gint64)each->layers);
@@ -95,20 +119,20 @@ ws_route_usage(WsRequest *request, GError **error)
 }
 
 static json_object *
-describe_pruning(const WsPruning *pruning, gboolean is_dry_run)
+describe_pruning(const WsRequest *request, const WsPruning *pruning, gboolean is_dry_run)
 {
     json_object *removed = json_object_new_array();
     for (guint i = 0; i < pruning->removed->len; i++) {
         const WsPruned *each = &g_array_index(pruning->removed, WsPruned, i);
         json_object *item = json_object_new_object();
-        ws_json_set_string(item, "workspace", each->workspace);
+        ws_request_set_reference(request, item, "workspace", each->workspace);
         ws_json_set_int(item, "id", each->number);
         json_object_array_add(removed, item);
     }
     json_object *object = json_object_new_object();
     json_object_object_add(object, "removed", removed);
     ws_json_set_int(object, "freed", (gint64)pruning->freed);
-    ws_json_set_strv(object, "held_by", (const char *const *)pruning->held_by);
+    ws_request_set_references(request, object, "held_by", pruning->held_by);
     ws_json_set_bool(object, "dry_run", is_dry_run);
     return object;
 }
@@ -117,20 +141,29 @@ json_object *
 ws_route_prune(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
+    const WsCaller *caller = request->caller;
     g_autofree char *name = ws_json_read_string(body, "name");
     g_auto(GStrv) checkpoints = ws_json_read_strv(body, "checkpoints");
     gint64 age_ms = ws_json_read_int(body, "older_than_ms", 0, G_MAXINT64, -1);
-    WsPruneRequest wanted = {
-        name, (const char *const *)checkpoints,
-        age_ms >= 0 ? (WsRetention){age_ms, 0, 0} : request->api->settings->retention,
-        ws_json_read_bool(body, "images", FALSE), ws_json_read_bool(body, "dry_run", FALSE)};
-    if (!ws_request_check_body(request, error))
+    WsPruneRequest wanted = {NULL,
+                             (const char *const *)checkpoints,
+                             age_ms >= 0 ? (WsRetention){age_ms, 0, 0}
+                                         : request->api->settings->retention,
+                             ws_json_read_bool(body, "images", FALSE),
+                             ws_json_read_bool(body, "dry_run", FALSE),
+                             caller->is_admin ? NULL : caller->user};
+    if (!ws_request_check_body(request, error) ||
+        (wanted.drops_images && !ws_rights_check(caller, WS_RIGHT_ADMIN, error)))
+        return NULL;
+    if (name != NULL &&
+        (wanted.name = request->name = ws_rights_resolve(request->api->core->catalog, caller,
+                                                         WS_RIGHT_OWN, name, error)) == NULL)
         return NULL;
     if (age_ms >= 0 && checkpoints != NULL && *checkpoints != NULL)
         return ws_fail_null(error, WS_ERROR_INVALID, "give either checkpoints or an age");
     g_auto(WsPruning) pruning = {0};
     return ws_prune(&request->task, &wanted, &pruning, error)
-               ? describe_pruning(&pruning, wanted.is_dry_run)
+               ? describe_pruning(request, &pruning, wanted.is_dry_run)
                : NULL;
 }
 

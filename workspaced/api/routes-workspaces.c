@@ -1,6 +1,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/labels.h"
+#include "workspaced/access/shares.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/orders.h"
@@ -41,17 +42,23 @@ describe_lifetime(json_object *object, const WsOrder *order)
 }
 
 static json_object *
-describe(const WsApi *api, const WsRecord *record)
+describe(const WsRequest *request, const WsRecord *record)
 {
+    const WsApi *api = request->api;
+    g_autofree char *name = ws_name_relative(request->caller->user, record->name);
+    g_autoptr(GPtrArray) shares = ws_shares_list(api->core->catalog, record->id, NULL);
     json_object *object = json_object_new_object();
-    ws_json_set_string(object, "name", record->name);
+    ws_json_set_string(object, "name", name);
+    ws_json_set_string(object, "owner", record->owner);
+    ws_json_set_strv(object, "shared_with",
+                     shares != NULL ? (const char *const *)shares->pdata : NULL);
     ws_json_set_string(object, "id", record->id);
     ws_json_set_string(object, "state", ws_state_name(record->state));
     ws_json_set_string(object, "error", record->failure);
     ws_json_set_bool(object, "set_up", record->lifecycle.is_set_up);
     ws_json_set_string(object, "isolation", api->core->runtime->isolation);
     ws_json_set_string(object, "accelerator", record->accelerator);
-    json_object_object_add(object, "ssh", describe_ssh(api->ssh, record->name));
+    json_object_object_add(object, "ssh", describe_ssh(api->ssh, name));
     ws_json_set_string(object, "source", record->order->source);
     ws_json_set_string(object, "ref", record->order->ref);
     ws_json_set_strv(object, "repos", (const char *const *)record->order->repos);
@@ -79,9 +86,21 @@ describe(const WsApi *api, const WsRecord *record)
         record->origin_name == NULL
             ? NULL
             : g_strdup_printf("%s@%" G_GINT64_FORMAT, record->origin_name, record->origin_number);
-    ws_json_set_string(object, "forked_from", origin);
+    ws_request_set_reference(request, object, "forked_from", origin);
     ws_json_set_time(object, "created", record->created);
     return object;
+}
+
+/* An admin could use them all, but is shown those of others only on request. */
+static gboolean
+is_listed(const WsRequest *request, const WsRecord *record, gboolean wants_all)
+{
+    WsCaller caller = *request->caller;
+    caller.is_admin &= wants_all || caller.only != NULL;
+    g_autofree char *reference = ws_name_relative(caller.user, record->name);
+    g_autofree char *name =
+        ws_rights_resolve(request->api->core->catalog, &caller, WS_RIGHT_USE, reference, NULL);
+    return name != NULL;
 }
 
 json_object *
@@ -90,12 +109,14 @@ ws_route_list(WsRequest *request, GError **error)
     g_auto(GStrv) selectors = ws_request_parameters(request, "label");
     if (!ws_labels_check(selectors, WS_LABELS_SELECTORS, error))
         return NULL;
+    gboolean wants_all = ws_request_flag(request, "all");
     g_autoptr(GPtrArray) records = ws_list(&request->task, error);
     json_object *array = records != NULL ? json_object_new_array() : NULL;
     for (guint i = 0; records != NULL && i < records->len; i++) {
         const WsRecord *record = records->pdata[i];
-        if (ws_labels_match(record->order->labels, selectors))
-            json_object_array_add(array, describe(request->api, record));
+        if (ws_labels_match(record->order->labels, selectors) &&
+            is_listed(request, record, wants_all))
+            json_object_array_add(array, describe(request, record));
     }
     return array;
 }
@@ -104,7 +125,7 @@ json_object *
 ws_route_status(WsRequest *request, GError **error)
 {
     g_autoptr(WsRecord) record = ws_status(&request->task, request->name, error);
-    return record != NULL ? describe(request->api, record) : NULL;
+    return record != NULL ? describe(request, record) : NULL;
 }
 
 json_object *
@@ -112,19 +133,23 @@ ws_route_create(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
     ws_json_require(body, "name");
-    request->name = ws_json_read_string(body, "name");
+    g_autofree char *name = ws_json_read_string(body, "name");
     g_autoptr(WsOrder) order = ws_order_read(body);
     g_autofree char *upload = ws_json_read_string(body, "upload");
     g_auto(GStrv) parcels = ws_json_read_strv(body, "parcels");
     gboolean pull = ws_json_read_bool(body, "pull", FALSE);
-    if (!ws_request_check_body(request, error))
+    const WsCaller *caller = request->caller;
+    if (!ws_request_check_body(request, error) ||
+        (request->name = ws_rights_name_new(caller, name, error)) == NULL ||
+        !ws_rights_check_rules(caller, (const char *const *)order->egress, error))
         return NULL;
 
     ws_autofd int source_fd =
-        upload != NULL ? ws_uploads_take(request->api->uploads, upload, error) : -1;
+        upload != NULL ? ws_uploads_take(request->api->uploads, caller->user, upload, error) : -1;
     if (upload != NULL && source_fd < 0)
         return NULL;
-    g_autoptr(GArray) parcel_fds = ws_uploads_take_all(request->api->uploads, parcels, error);
+    g_autoptr(GArray) parcel_fds =
+        ws_uploads_take_all(request->api->uploads, caller->user, parcels, error);
     WsCreation creation = {order, source_fd, pull, parcel_fds};
     if (parcel_fds == NULL || !ws_create(&request->task, request->name, &creation, error))
         return NULL;
@@ -207,6 +232,6 @@ ws_route_delete(WsRequest *request, GError **error)
     if (!check_selected(request, error) || !ws_delete(&request->task, request->name, error))
         return NULL;
     json_object *object = json_object_new_object();
-    ws_json_set_string(object, "name", request->name);
+    ws_request_set_reference(request, object, "name", request->name);
     return object;
 }

@@ -1,6 +1,22 @@
-/* The handlers of the routes in api.c. Each turns JSON into a call of the core, and back. */
+/* The routes, and their handlers. Each handler turns JSON into a call of the core, and back. */
 #pragma once
 #include "workspaced/api/request.h"
+
+typedef struct {
+    const char *method;
+    const char *path;
+    WsRight right;
+    WsHandler handler; /* NULL for uploads and sessions, which api.c serves */
+} WsRoute;
+
+typedef struct {
+    const WsRoute *route; /* NULL if there is none */
+    char *name;           /* these two are unescaped, or NULL */
+    char *item;
+} WsRouteMatch;
+
+WsRouteMatch ws_route_find(const char *method, const char *path);
+void ws_route_match_clear(WsRouteMatch *match);
 
 #define WS_ROUTE(name) json_object *name(WsRequest *request, GError **error)
 
@@ -9,8 +25,27 @@ WS_ROUTE(ws_route_daemon);
 WS_ROUTE(ws_route_daemon_stop);
 WS_ROUTE(ws_route_doctor);
 WS_ROUTE(ws_route_ssh);
-WS_ROUTE(ws_route_ssh_authorize);
+
+/* routes-credentials.c */
+WS_ROUTE(ws_route_key_list);
 WS_ROUTE(ws_route_key_add);
+WS_ROUTE(ws_route_key_remove);
+WS_ROUTE(ws_route_token_list);
+WS_ROUTE(ws_route_token_create);
+WS_ROUTE(ws_route_token_revoke);
+WS_ROUTE(ws_route_ssh_authorize);
+WS_ROUTE(ws_route_ssh_login);
+
+/* routes-users.c */
+WS_ROUTE(ws_route_me);
+WS_ROUTE(ws_route_user_list);
+WS_ROUTE(ws_route_user_add);
+WS_ROUTE(ws_route_user_update);
+WS_ROUTE(ws_route_user_enable);
+WS_ROUTE(ws_route_user_disable);
+WS_ROUTE(ws_route_user_remove);
+WS_ROUTE(ws_route_share);
+WS_ROUTE(ws_route_unshare);
 
 /* routes-workspaces.c */
 WS_ROUTE(ws_route_list);

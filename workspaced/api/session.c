@@ -19,6 +19,7 @@ typedef enum {
 typedef struct {
     WsTask task;
     char *name;
+    WsPermit *permit;
     SoupWebsocketConnection *connection; /* NULL once it has closed */
     Phase phase;
     WsStream *stream; /* while RUNNING */
@@ -43,6 +44,7 @@ free_if_done(Session *session)
         return;
     g_object_unref(session->task.cancellable);
     g_free(session->name);
+    ws_permit_free(session->permit);
     ws_session_spec_clear(&session->spec);
     g_clear_pointer(&session->admission.guest, ws_guest_unref);
     g_clear_pointer(&session->admission.gate, ws_gate_unref);
@@ -355,14 +357,30 @@ on_client_closed(SoupWebsocketConnection *connection, gpointer data)
     free_if_done(session);
 }
 
+static void
+on_permit_lost(const GError *reason, gpointer data)
+{
+    Session *session = data;
+    fail(session, g_error_copy(reason));
+    /* With no permit it counts for nobody, and so must not be left to the client. */
+    if (is_connected(session))
+        soup_websocket_connection_close(session->connection, SOUP_WEBSOCKET_CLOSE_POLICY_VIOLATION,
+                                        NULL);
+}
+
 void
-ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, const char *name)
+ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, WsPermit *permit)
 {
     Session *session = g_new(Session, 1);
     *session = (Session){.task = {api->core, NULL, g_cancellable_new()},
-                         .name = g_strdup(name),
+                         .name = g_strdup(permit->workspace),
+                         .permit = permit,
                          .connection = g_object_ref(connection)};
     soup_websocket_connection_set_max_incoming_payload_size(connection, 2 * WS_MESSAGE_MAX_SIZE);
     g_signal_connect(connection, "message", G_CALLBACK(on_client_message), session);
     g_signal_connect(connection, "closed", G_CALLBACK(on_client_closed), session);
+    permit->on_lost = on_permit_lost;
+    permit->data = session;
+    if (permit->loss != NULL)
+        on_permit_lost(permit->loss, session);
 }

@@ -3,5 +3,5 @@
 #pragma once
 #include "workspaced/api/api.h"
 
-/* For the main loop. Frees itself when the client closes @connection. */
-void ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, const char *name);
+/* For the main loop. Takes @permit, and frees itself when @connection closes. */
+void ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, WsPermit *permit);

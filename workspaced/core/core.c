@@ -7,6 +7,7 @@
 #include "workspaced/core/expiry.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/orders.h"
+#include "workspaced/core/quotas.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/turn.h"
 #include "workspaced/runtime/capacity.h"
@@ -56,6 +57,7 @@ take_over(WsCore *core, GError **error)
         if (ws_state_has_machine(record->state))
             g_ptr_array_add(live_ids, record->id);
     }
+    ws_quotas_govern(core);
     core->recoveries_left = live_ids->len;
     core->runtime->sweep(core->runtime, (const char *const *)live_ids->pdata);
 

@@ -25,7 +25,7 @@ with_placeholders(GStrv planned, WsGate *gate, GStrv asked)
 GStrv
 ws_environment_of_container(const WsRecord *record, WsGate *gate)
 {
-    g_autofree char *hostname = g_strconcat("HOSTNAME=", record->name, NULL);
+    g_autofree char *hostname = g_strconcat("HOSTNAME=", ws_name_short(record->name), NULL);
     g_auto(GStrv) planned = ws_plan_container_environment(
         record->plan, (const char *[]){WS_DEFAULT_PATH, hostname, NULL});
     return with_placeholders(planned, gate, NULL);
@@ -155,7 +155,7 @@ ws_session_spec_complete(WsSessionSpec *spec, const WsSessionSite *site)
                        : g_build_filename(plan->workspace_folder, folder, NULL);
 
     g_auto(GStrv) probed = wants_probe(spec, plan) ? probe(site) : NULL;
-    g_autofree char *hostname = g_strconcat("HOSTNAME=", site->record->name, NULL);
+    g_autofree char *hostname = g_strconcat("HOSTNAME=", ws_name_short(site->record->name), NULL);
     g_auto(GStrv) planned = ws_plan_environment(
         plan, (const char *[]){WS_DEFAULT_PATH, hostname, NULL}, (const char *const *)probed);
     g_auto(GStrv) asked = spec->env;

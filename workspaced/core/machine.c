@@ -72,7 +72,7 @@ start_container(const WsTask *task, const WsRecord *record, WsMachine *machine,
     WsContainerSpec spec = {
         .authority = authority,
         .disk_size = record->order->disk,
-        .hostname = record->name,
+        .hostname = (char *)ws_name_short(record->name),
         .pids = ws_order_pids(record->order, record->plan, task->core->limits),
         .container_user = record->plan->container_user,
         .remote_user = record->plan->remote_user,
@@ -132,8 +132,9 @@ ws_machine_may_retry(const GError *error)
 gboolean
 ws_machine_proceed(WsMachine *machine, const WsRecord *record, GError **error)
 {
-    return ws_call(machine->guest, WS_MESSAGE_PROCEED, g_variant_new_string(record->name),
-                   WS_ANSWER_TIMEOUT_MS, NULL, error);
+    return ws_call(machine->guest, WS_MESSAGE_PROCEED,
+                   g_variant_new_string(ws_name_short(record->name)), WS_ANSWER_TIMEOUT_MS, NULL,
+                   error);
 }
 
 WsLayerFile *

@@ -36,7 +36,7 @@ load_authority(WsCatalog *catalog, const WsRecord *record, GError **error)
         ws_catalog_select_texts(catalog, select, WS_VALUES(WS_TEXT(record->id)), error);
     if (rows == NULL || rows->len > 0)
         return rows == NULL ? NULL : ws_authority_load(rows->pdata[0], error);
-    g_autofree char *pem = ws_authority_generate(record->name, error);
+    g_autofree char *pem = ws_authority_generate(ws_name_short(record->name), error);
     return pem != NULL && ws_catalog_run(catalog, "INSERT OR IGNORE INTO authorities VALUES (?, ?)",
                                          WS_VALUES(WS_TEXT(record->id), WS_TEXT(pem)), error)
                ? load_authority(catalog, record, error)
@@ -256,7 +256,8 @@ ws_network_inherit(WsCore *core, const WsRecord *fork, const WsOrder *order, GEr
            ws_catalog_run(
                core->catalog,
                "INSERT INTO grants SELECT ?, secret, placeholder FROM grants WHERE workspace = ?"
-               " AND coalesce(instr(' ' || ? || ' ', ' ' || secret || ' '), TRUE)",
+               " AND coalesce(instr(' ' || ? || ' ',"
+               "  ' ' || substr(secret, instr(secret, '/') + 1) || ' '), TRUE)",
                WS_VALUES(WS_TEXT(fork->id), WS_TEXT(fork->origin_id), WS_TEXT(secrets)), error) &&
            ws_network_store_order(core, fork->id, order, error);
 }

@@ -7,6 +7,7 @@
 #include "workspaced/core/idle.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/orders.h"
+#include "workspaced/core/quotas.h"
 #include "workspaced/core/ram.h"
 #include "workspaced/core/service-sessions.h"
 #include "workspaced/core/services.h"
@@ -112,6 +113,9 @@ ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError *
         return FALSE;
     g_autoptr(WsOrder) before = turn->record->order;
     turn->record->order = order;
+    if ((order->cpus > before->cpus || order->memory > before->memory) &&
+        !ws_quotas_check_size(turn->core->catalog, turn->record, error))
+        return FALSE;
     if (!ws_turn_save(turn, error) || (changes->ttl != NULL && !ws_expiry_renew(turn, error)))
         return FALSE;
     ws_auto_checkpoint_set_timer(turn);
@@ -125,6 +129,7 @@ ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError *
 
 typedef struct {
     const WsTask *task;
+    gboolean (*stop)(const WsTask *task, const char *name, GError **error);
     GAsyncQueue *errors;
 } Stopping;
 
@@ -137,28 +142,44 @@ stop_one(gpointer record, gpointer data)
     if (workspace != NULL)
         ws_trials_end(workspace);
     g_autoptr(GError) error = NULL;
-    if (!stop_unless_suspended(stopping->task, name, &error) &&
+    if (!stopping->stop(stopping->task, name, &error) &&
         !g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
         g_async_queue_push(stopping->errors, g_steal_pointer(&error));
 }
 
-gboolean
-ws_stop_all(const WsTask *task, GError **error)
+/* @owner is NULL for all. */
+static gboolean
+stop_each(const WsTask *task, const char *owner,
+          gboolean (*stop_named)(const WsTask *, const char *, GError **), GError **error)
 {
     g_autoptr(GPtrArray) records = ws_record_list(task->core->catalog, error);
     if (records == NULL)
         return FALSE;
     g_autoptr(GAsyncQueue) errors = g_async_queue_new_full((GDestroyNotify)g_error_free);
-    Stopping stopping = {task, errors};
+    Stopping stopping = {task, stop_named, errors};
     GThreadPool *threads = g_thread_pool_new(stop_one, &stopping, 16, FALSE, NULL);
-    for (guint i = 0; i < records->len; i++)
-        g_thread_pool_push(threads, records->pdata[i], NULL);
+    for (guint i = 0; i < records->len; i++) {
+        if (owner == NULL || g_str_equal(((const WsRecord *)records->pdata[i])->owner, owner))
+            g_thread_pool_push(threads, records->pdata[i], NULL);
+    }
     g_thread_pool_free(threads, FALSE, TRUE);
 
     GError *first = g_async_queue_try_pop(errors);
     if (first != NULL)
         g_propagate_error(error, first);
     return first == NULL;
+}
+
+gboolean
+ws_stop_all(const WsTask *task, GError **error)
+{
+    return stop_each(task, NULL, stop_unless_suspended, error);
+}
+
+gboolean
+ws_stop_owned(const WsTask *task, const char *owner, GError **error)
+{
+    return stop_each(task, owner, ws_stop, error);
 }
 
 gboolean

@@ -31,6 +31,10 @@ gboolean ws_stop(const WsTask *task, const char *name, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_stop_all(const WsTask *task, GError **error);
 
+/* With those. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_stop_owned(const WsTask *task, const char *owner, GError **error);
+
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_delete(const WsTask *task, const char *name, GError **error);
 

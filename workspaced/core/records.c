@@ -17,6 +17,7 @@ ws_record_new(const char *name)
 {
     WsRecord record = {.id = g_uuid_string_random(),
                        .name = g_strdup(name),
+                       .owner = ws_name_owner(name),
                        .created = g_get_real_time() / G_USEC_PER_SEC,
                        .state = WS_STATE_CREATING,
                        .lifecycle.next_hook = WS_HOOK_ON_CREATE};
@@ -28,6 +29,7 @@ ws_record_free(WsRecord *record)
 {
     g_free(record->id);
     g_free(record->name);
+    g_free(record->owner);
     g_clear_pointer(&record->order, ws_order_free);
     g_clear_pointer(&record->plan, ws_plan_free);
     g_clear_pointer(&record->image, ws_image_free);
@@ -144,6 +146,7 @@ read_record(sqlite3_stmt *row, GError **error)
         .edition = sqlite3_column_int64(row, 19),
         .ram = ws_row_text(row, 20),
     };
+    record->owner = ws_name_owner(record->name);
     if ((record->state < WS_STATE_COUNT || ws_fail(error, WS_ERROR_CORRUPT, "unknown state")) &&
         read_json_column(row, 3, read_order, (gpointer *)&record->order, error) &&
         read_json_column(row, 5, read_image, (gpointer *)&record->image, error) &&
@@ -186,6 +189,13 @@ select_records(WsCatalog *catalog, const char *sql, const WsValue *values, GErro
                              error);
 }
 
+void
+ws_record_set_missing(GError **error, const char *name)
+{
+    ws_error_set(error, WS_ERROR_NOT_FOUND,
+                 "there is no workspace named \"%s\"; `workspace list` shows all", name);
+}
+
 WsRecord *
 ws_record_find(WsCatalog *catalog, const char *name, GError **error)
 {
@@ -193,9 +203,8 @@ ws_record_find(WsCatalog *catalog, const char *name, GError **error)
         select_records(catalog, "SELECT " COLUMNS " FROM workspaces WHERE name = ?",
                        WS_VALUES(WS_TEXT(name)), error);
     if (found != NULL && found->len == 0)
-        return ws_fail_null(error, WS_ERROR_NOT_FOUND,
-                            "there is no workspace named \"%s\"; `workspace list` shows all", name);
-    return found != NULL ? g_ptr_array_steal_index(found, 0) : NULL;
+        ws_record_set_missing(error, name);
+    return found != NULL && found->len > 0 ? g_ptr_array_steal_index(found, 0) : NULL;
 }
 
 WsRecord *

@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
     char *id;
-    char *name;
+    char *name; /* the full one: see common/names.h */
+    char *owner;
     gint64 created; /* seconds since 1970 */
     WsOrder *order; /* with the defaults filled in */
     gint64 edition; /* of the config in @order and of the next three: see editions.h */
@@ -51,6 +52,10 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_record_save(WsCatalog *catalog, const WsRecord *record, GError **error);
 
 WsRecord *ws_record_find(WsCatalog *catalog, const char *name, GError **error);
+
+/* The failure of that for a name that no workspace has. */
+void ws_record_set_missing(GError **error, const char *name);
+
 WsRecord *ws_record_load(WsCatalog *catalog, const char *id, GError **error);
 
 /* All WsRecords, by name. */

@@ -11,6 +11,9 @@
 #define MIN_VALUE 4
 #define MAX_VALUE 8192
 
+/* The catalog has a secret's full name, as in common/names.h. */
+#define SHORT(column) "substr(" column ", instr(" column ", '/') + 1)"
+
 /* The file's name is new for each value, so a value and its hosts change in one transaction. */
 static char *
 value_path(const char *file)
@@ -106,20 +109,21 @@ change(WsCore *core, const char *name, const char *sql, const WsValue *values,
 }
 
 gboolean
-ws_secrets_add(const WsTask *task, const char *name, const char *value, const char *const *hosts,
-               GError **error)
+ws_secrets_add(const WsTask *task, const char *owner, const char *name, const char *value,
+               const char *const *hosts, GError **error)
 {
     g_autofree char *joined = check_name(name, error) && check_value(value, error)
                                   ? check_hosts(task->core, hosts, error)
                                   : NULL;
     g_autofree char *file = g_uuid_string_random();
     g_autofree char *path = value_path(file);
+    g_autofree char *full_name = ws_name_qualify(owner, name);
     gboolean existed = FALSE;
     return joined != NULL && ws_publish_file(path, value, error) &&
-           change(task->core, name,
+           change(task->core, full_name,
                   "INSERT INTO secrets VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET hosts = ?2, "
                   "file = ?3",
-                  WS_VALUES(WS_TEXT(name), WS_TEXT(joined), WS_TEXT(file)), &existed, error);
+                  WS_VALUES(WS_TEXT(full_name), WS_TEXT(joined), WS_TEXT(file)), &existed, error);
 }
 
 static gboolean
@@ -130,11 +134,14 @@ fail_unknown(GError **error, const char *name)
 }
 
 gboolean
-ws_secrets_remove(const WsTask *task, const char *name, GError **error)
+ws_secrets_remove(const WsTask *task, const char *owner, const char *name, GError **error)
 {
     gboolean existed = FALSE;
-    return change(task->core, name, "DELETE FROM secrets WHERE name = ?", WS_VALUES(WS_TEXT(name)),
-                  &existed, error) &&
+    if (!check_name(name, NULL))
+        return fail_unknown(error, name);
+    g_autofree char *full_name = ws_name_qualify(owner, name);
+    return change(task->core, full_name, "DELETE FROM secrets WHERE name = ?",
+                  WS_VALUES(WS_TEXT(full_name)), &existed, error) &&
            (existed || fail_unknown(error, name));
 }
 
@@ -156,20 +163,26 @@ read_secret(sqlite3_stmt *row, GError **error)
 }
 
 GPtrArray *
-ws_secrets_list(WsCatalog *catalog, GError **error)
+ws_secrets_list(WsCatalog *catalog, const char *owner, GError **error)
 {
     return ws_catalog_select(
         catalog,
-        "SELECT secrets.name, hosts, group_concat(workspaces.name, ' ') FROM secrets"
-        " LEFT JOIN grants ON secret = secrets.name LEFT JOIN workspaces ON workspace = id"
-        " GROUP BY secrets.name ORDER BY secrets.name",
-        NULL, read_secret, secret_free, error);
+        "SELECT " SHORT(
+            "secrets.name") ", hosts,"
+                            " group_concat(" SHORT(
+                                "workspaces.name") ", ' ') FROM secrets"
+                                                   " LEFT JOIN grants ON secret = secrets.name "
+                                                   "LEFT JOIN workspaces ON workspace = id"
+                                                   " WHERE secrets.owner = ? GROUP BY secrets.name "
+                                                   "ORDER BY secrets.name",
+        WS_VALUES(WS_TEXT(owner)), read_secret, secret_free, error);
 }
 
 GPtrArray *
 ws_secrets_list_granted(WsCatalog *catalog, const char *workspace_id, GError **error)
 {
-    return ws_catalog_select_texts(catalog, "SELECT secret FROM grants WHERE workspace = ?",
+    return ws_catalog_select_texts(catalog,
+                                   "SELECT " SHORT("secret") " FROM grants WHERE workspace = ?",
                                    WS_VALUES(WS_TEXT(workspace_id)), error);
 }
 
@@ -179,8 +192,10 @@ ws_secrets_store_grant(WsCatalog *catalog, const char *workspace_id, const char 
 {
     g_autoptr(GPtrArray) granted = ws_catalog_select_texts(
         catalog,
-        "INSERT INTO grants SELECT ?, name, 'workspaced-placeholder-' || lower(hex(randomblob(16)))"
-        " FROM secrets WHERE name = ? ON CONFLICT DO UPDATE SET secret = secret RETURNING secret",
+        "INSERT INTO grants SELECT ?1, name, 'workspaced-placeholder-' || "
+        "lower(hex(randomblob(16)))"
+        " FROM secrets WHERE owner = (SELECT owner FROM workspaces WHERE id = ?1)"
+        " AND " SHORT("name") " = ?2 ON CONFLICT DO UPDATE SET secret = secret RETURNING secret",
         WS_VALUES(WS_TEXT(workspace_id), WS_TEXT(name)), error);
     return granted != NULL && (granted->len > 0 || fail_unknown(error, name));
 }
@@ -200,10 +215,10 @@ ws_secrets_revoke(const WsTask *task, const char *workspace, const char *name, G
     g_autoptr(GPtrArray) removed =
         found == NULL
             ? NULL
-            : ws_catalog_select_texts(
-                  task->core->catalog,
-                  "DELETE FROM grants WHERE workspace = ? AND secret = ? RETURNING secret",
-                  WS_VALUES(WS_TEXT(found->id), WS_TEXT(name)), error);
+            : ws_catalog_select_texts(task->core->catalog,
+                                      "DELETE FROM grants WHERE workspace = ? AND " SHORT(
+                                          "secret") " = ? RETURNING secret",
+                                      WS_VALUES(WS_TEXT(found->id), WS_TEXT(name)), error);
     if (removed != NULL && removed->len == 0)
         return ws_fail(error, WS_ERROR_NOT_FOUND, "%s has no grant of %s", workspace, name);
     return removed != NULL && ws_network_refresh(found, error);
@@ -236,8 +251,8 @@ ws_secrets_add_grants(WsCatalog *catalog, const char *workspace_id, WsPolicy *po
 {
     GPtrArray *grants = ws_catalog_select(
         catalog,
-        "SELECT name, placeholder, hosts, file FROM grants JOIN secrets ON secret = name WHERE "
-        "workspace = ? ORDER BY name",
+        "SELECT " SHORT("name") ", placeholder, hosts, file FROM grants"
+                                " JOIN secrets ON secret = name WHERE workspace = ? ORDER BY name",
         WS_VALUES(WS_TEXT(workspace_id)), read_grant, (GDestroyNotify)ws_grant_free, error);
     if (grants != NULL)
         g_ptr_array_extend_and_steal(policy->grants, grants);

@@ -8,6 +8,7 @@
 #include "workspaced/core/job-copier.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/machine.h"
+#include "workspaced/core/quotas.h"
 #include "workspaced/core/refs.h"
 #include "workspaced/core/trial.h"
 #include "workspaced/runtime/capacity.h"
@@ -122,7 +123,7 @@ static gboolean
 claim_name(WsTurn *turn, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    if (ws_turn_save(turn, &failure))
+    if (ws_quotas_admit(turn->core->catalog, turn->record, &failure))
         return TRUE;
     if (g_error_matches(failure, WS_ERROR, WS_ERROR_CONFLICT))
         return ws_fail(error, WS_ERROR_CONFLICT, "the name %s is taken; choose another with --name",

@@ -12,6 +12,7 @@
 #include "workspaced/core/orders.h"
 #include "workspaced/core/parcels.h"
 #include "workspaced/core/provision.h"
+#include "workspaced/core/quotas.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/set-up.h"
@@ -52,7 +53,10 @@ make_disk(WsTurn *turn, const WsCreation *creation, GError **error)
     WsProvision provision = {creation->source_fd, creation->pull, FALSE};
     if (!ws_provision(task, record, &provision, error))
         return FALSE;
+    guint64 reserved = record->order->disk;
     ws_order_meet(record->order, creation->order, record->plan, turn->core->limits, task->progress);
+    if (record->order->disk > reserved && !ws_quotas_admit(turn->core->catalog, record, error))
+        return FALSE;
     g_autoptr(WsHold) hold = ws_hold_take(&turn->core->holds, task->cancellable, error);
     if (hold == NULL)
         return FALSE;
@@ -93,10 +97,11 @@ static WsTurn *
 reserve(const WsTask *task, const char *name, const WsOrder *order, GError **error)
 {
     g_autoptr(WsRecord) record = ws_record_new(name);
-    if (!ws_name_check(name, error) ||
+    if (!ws_reference_check(name, error) ||
         (record->order = ws_order_complete(order, task->core->limits, error)) == NULL ||
         !ws_capacity_check(task->core->runtime->capacity, record->order->cpus,
                            record->order->memory, error) ||
+        !ws_quotas_check_size(task->core->catalog, record, error) ||
         (record->plan = ws_plan_from_order(order, error)) == NULL)
         return NULL;
     return ws_turn_begin_new(task, g_steal_pointer(&record), error);

@@ -15,6 +15,7 @@
 #include "workspaced/core/orders.h"
 #include "workspaced/core/provision.h"
 #include "workspaced/core/quiet.h"
+#include "workspaced/core/quotas.h"
 #include "workspaced/core/ram.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/service-sessions.h"
@@ -53,8 +54,9 @@ choose_name(const WsView *view)
     for (guint count = 1;; count++) {
         g_autofree char *suffix =
             count == 1 ? g_strdup("-fork") : g_strdup_printf("-fork-%u", count);
-        g_autofree char *name = g_strdup_printf(
-            "%.*s%s", (int)(WS_MAX_NAME_LENGTH - strlen(suffix)), view->record->name, suffix);
+        g_autofree char *own = g_strdup_printf("%.*s%s", (int)(WS_MAX_NAME_LENGTH - strlen(suffix)),
+                                               ws_name_short(view->record->name), suffix);
+        g_autofree char *name = ws_name_qualify(view->record->owner, own);
         g_autoptr(WsRecord) holder = ws_record_find(view->catalog, name, NULL);
         if (holder == NULL)
             return g_steal_pointer(&name);
@@ -86,15 +88,23 @@ static WsRecord *
 derive_record(const WsView *view, const WsRecord *origin, const WsForkRequest *request,
               GError **error)
 {
-    g_autofree char *name = request->name != NULL ? g_strdup(request->name) : choose_name(view);
+    g_autofree char *name =
+        request->name != NULL ? ws_name_qualify(origin->owner, request->name) : choose_name(view);
     g_autoptr(WsRecord) record = ws_record_new(name);
     if (origin->head == 0)
         return ws_fail_null(error, WS_ERROR_CONFLICT, "%s is still being created", origin->name);
-    if (!ws_name_check(name, error) ||
-        (record->order = ws_order_amend(origin->order, request->changes, view->task->core->limits,
+    if (!ws_reference_check(name, error))
+        return NULL;
+    if (!g_str_equal(record->owner, origin->owner))
+        return ws_fail_null(error, WS_ERROR_INVALID,
+                            "a fork has the owner of its origin, %s; `export` and `import` give a "
+                            "workspace to another",
+                            origin->owner);
+    if ((record->order = ws_order_amend(origin->order, request->changes, view->task->core->limits,
                                         error)) == NULL ||
         !ws_capacity_check(view->task->core->runtime->capacity, record->order->cpus,
                            record->order->memory, error) ||
+        !ws_quotas_check_size(view->catalog, record, error) ||
         (record->plan =
              derive_plan(view->store, origin, record->order, request->changes->env, error)) == NULL)
         return NULL;

@@ -119,7 +119,7 @@ fill(WsTurn *turn, WsPackReader *reader, WsInventory *inventory, GError **error)
 static WsTurn *
 reserve(const WsTask *task, WsRecord *found, const char *name, GError **error)
 {
-    if (!ws_name_check(name, error) || !fit_to_host(task, found, error))
+    if (!fit_to_host(task, found, error))
         return NULL;
     WsRecord *record = ws_record_new(name);
     g_free(record->id);
@@ -139,15 +139,17 @@ refuse(GError **error)
 }
 
 char *
-ws_import(const WsTask *task, int fd, const char *name, GError **error)
+ws_import(const WsTask *task, int fd, const char *owner, const char *name, GError **error)
 {
     g_autoptr(WsPackReader) reader =
         ws_pack_reader_open(task->core->store, fd, task->cancellable, error);
     g_autoptr(WsInventory) inventory = reader == NULL ? NULL : ws_inventory_read(reader, error);
     if (inventory == NULL)
         return refuse(error);
+    const char *own = name != NULL ? name : inventory->record->name;
+    g_autofree char *full_name = ws_name_check(own, error) ? ws_name_qualify(owner, own) : NULL;
     g_autoptr(WsTurn) turn =
-        reserve(task, inventory->record, name != NULL ? name : inventory->record->name, error);
+        full_name == NULL ? NULL : reserve(task, inventory->record, full_name, error);
     if (turn == NULL)
         return NULL;
     if (!fill(turn, reader, inventory, error)) {

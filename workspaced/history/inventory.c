@@ -64,7 +64,7 @@ ws_inventory_write(WsPackWriter *writer, const WsInventory *inventory, GError **
     const WsRecord *record = inventory->record;
     const GPtrArray *checkpoints = inventory->checkpoints;
     json_object *object = describe_edition(record);
-    ws_json_set_string(object, "name", record->name);
+    ws_json_set_string(object, "name", ws_name_short(record->name));
     ws_json_set_int(object, "head", record->head);
     ws_json_set_int(object, "last_number", record->last_number);
     ws_json_set_int(object, "shelved", inventory->shelved->len);
@@ -275,7 +275,7 @@ ws_inventory_read(WsPackReader *pack, GError **error)
     gint64 count = ws_json_read_int(&reader, "checkpoints", 1, MAX_NUMBER, 0);
     gint64 shelved = ws_json_read_int(&reader, "shelved", 0, MAX_SHELVED, 0);
     g_autoptr(WsInventory) inventory = g_new(WsInventory, 1);
-    *inventory = (WsInventory){ws_record_new(name),
+    *inventory = (WsInventory){ws_record_new(name != NULL ? name : ""),
                                g_ptr_array_new_with_free_func((GDestroyNotify)ws_checkpoint_free),
                                g_ptr_array_new_with_free_func((GDestroyNotify)ws_record_free)};
     return read_settings(inventory->record, &reader, error) &&

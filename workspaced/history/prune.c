@@ -70,8 +70,11 @@ thin_each(const WsTask *task, const WsPruneRequest *request, WsPruning *result, 
 {
     g_autoptr(GPtrArray) records = ws_record_list(task->core->catalog, error);
     for (guint i = 0; records != NULL && i < records->len; i++) {
+        const WsRecord *record = records->pdata[i];
         g_autoptr(GError) failure = NULL;
-        if (!thin(task, ((const WsRecord *)records->pdata[i])->name, request, result, &failure) &&
+        if (request->owner != NULL && !g_str_equal(record->owner, request->owner))
+            continue;
+        if (!thin(task, record->name, request, result, &failure) &&
             !g_error_matches(failure, WS_ERROR, WS_ERROR_NOT_FOUND)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;

@@ -4,13 +4,14 @@
 #include "workspaced/settings.h"
 
 typedef struct {
-    const char *name; /* NULL for every workspace */
+    const char *name; /* NULL for every workspace of the owner */
     /* Checkpoints of that workspace, or ranges such as "5..8", to purge whatever their kind. If
      * there are none, @retention chooses. */
     const char *const *checkpoints;
     WsRetention retention;
     gboolean drops_images;
     gboolean is_dry_run;
+    const char *owner; /* NULL for all */
 } WsPruneRequest;
 
 typedef struct {

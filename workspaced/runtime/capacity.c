@@ -19,6 +19,8 @@ struct WsCapacity {
     WsCapacitySettings settings;
     char *root;
     char *folder;
+    WsAccountFinder find_account;
+    gpointer accounts;
 
     WsMonitor monitor;
     GQueue berths;
@@ -30,6 +32,7 @@ struct WsBerth {
     WsCapacity *capacity;
     char *id;
     char *owner;
+    WsAccount account;
     WsMachinePurpose purpose;
     guint cpus;
     guint64 memory;
@@ -59,9 +62,19 @@ berth_free(WsBerth *berth)
 {
     g_free(berth->id);
     g_free(berth->owner);
+    ws_account_clear(&berth->account);
     g_free(berth);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsBerth, berth_free)
+
+/* A replay is the daemon's own affair. */
+static gboolean
+find_account(WsBerth *berth, GError **error)
+{
+    const WsCapacity *self = berth->capacity;
+    return self->find_account == NULL || berth->purpose == WS_MACHINE_REPLAY ||
+           self->find_account(berth->owner, &berth->account, self->accounts, error);
+}
 
 /* The functions from here to try_to_enter() need the lock. */
 
@@ -80,6 +93,37 @@ measure(const WsCapacity *self)
             use.free.memory -= MIN(use.free.memory, START_COST);
     }
     return use;
+}
+
+/* Adds up the machines of @user that run or wait. Sets *@out_builds if one of them builds for a
+ * workspace other than @but_id. */
+static WsLoad
+measure_user(const WsCapacity *self, const char *user, const char *but_id, gboolean *out_builds)
+{
+    WsLoad load = {0};
+    const GQueue *queues[] = {&self->berths, &self->waiters};
+    for (gsize i = 0; i < G_N_ELEMENTS(queues); i++) {
+        for (const GList *link = queues[i]->head; link != NULL; link = link->next) {
+            const WsBerth *berth = link->data;
+            if (g_strcmp0(berth->account.user, user) != 0)
+                continue;
+            load.cpus += berth->cpus;
+            load.memory += berth->memory;
+            *out_builds |=
+                berth->purpose == WS_MACHINE_BUILD && g_strcmp0(berth->owner, but_id) != 0;
+        }
+    }
+    return load;
+}
+
+/* A user does not choose the size of a builder, so one build at a time may pass the quota. */
+static gboolean
+check_quota(const WsBerth *berth, GError **error)
+{
+    gboolean is_building = FALSE;
+    WsLoad used = measure_user(berth->capacity, berth->account.user, berth->owner, &is_building);
+    return (berth->purpose == WS_MACHINE_BUILD && !is_building) ||
+           ws_account_check(&berth->account, &used, &(WsLoad){berth->cpus, berth->memory}, error);
 }
 
 /* The limit that keeps @berth out, or NULL if there is room. */
@@ -179,17 +223,21 @@ try_to_enter(gpointer data)
 /* Gives @berth its place, or else one in the queue. A machine that has grown since it left its
  * berth is the first there. */
 static gboolean
-enter_or_queue(WsBerth *berth)
+enter_or_queue(WsBerth *berth, gboolean *out_has_entered, GError **error)
 {
     WsCapacity *self = berth->capacity;
     G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&self->monitor);
     g_autoptr(WsBerth) left = take_vacant(self, berth->id);
     if (left != NULL && berth->cpus <= left->cpus && berth->memory <= left->memory) {
         g_queue_push_tail(&self->berths, berth);
+        *out_has_entered = TRUE;
         return TRUE;
     }
+    if (!check_quota(berth, error))
+        return FALSE;
     g_queue_push_nth(&self->waiters, berth, left != NULL ? 0 : -1);
-    return try_to_enter(berth);
+    *out_has_entered = try_to_enter(berth);
+    return TRUE;
 }
 
 static char *
@@ -237,7 +285,10 @@ static gboolean
 enter(WsBerth *berth, const WsProgress *progress, GCancellable *cancellable, GError **error)
 {
     WsCapacity *self = berth->capacity;
-    if (enter_or_queue(berth))
+    gboolean has_entered = FALSE;
+    if (!find_account(berth, error) || !enter_or_queue(berth, &has_entered, error))
+        return FALSE;
+    if (has_entered)
         return TRUE;
     if ((berth->purpose == WS_MACHINE_REPLAY ||
          ws_capacity_check(self, berth->cpus, berth->memory, error)) &&
@@ -304,6 +355,7 @@ adopt(WsRuntime *runtime, const WsMachineSpec *spec, GError **error)
     WsCapacity *self = runtime->capacity;
     WsBerth *berth = berth_new(self, spec);
     berth->settled_us = 0;
+    find_account(berth, NULL);
     WsMonitorLock *lock = ws_monitor_lock(&self->monitor);
     g_queue_push_tail(&self->berths, berth);
     ws_monitor_unlock(lock);
@@ -331,6 +383,20 @@ ws_capacity_govern(WsRuntime *runtime, const WsCapacitySettings *settings, const
     runtime->capacity = self;
     runtime->start = start;
     runtime->adopt = adopt;
+}
+
+void
+ws_capacity_keep_accounts(WsCapacity *capacity, WsAccountFinder find, gpointer data)
+{
+    capacity->find_account = find;
+    capacity->accounts = data;
+}
+
+WsLoad
+ws_capacity_load_of(WsCapacity *capacity, const char *user)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capacity->monitor.mutex);
+    return measure_user(capacity, user, NULL, &(gboolean){FALSE});
 }
 
 void

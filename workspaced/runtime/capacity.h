@@ -2,6 +2,7 @@
  * ended. A start for which there is no room waits, first come first served, and then fails with
  * WS_ERROR_EXHAUSTED. docs/limits.md has the rules. Any worker may use it. */
 #pragma once
+#include "workspaced/runtime/account.h"
 #include "workspaced/runtime/headroom.h"
 #include "workspaced/runtime/runtime.h"
 #include "workspaced/settings.h"
@@ -13,6 +14,13 @@
  * @root and @folder are as in headroom.h. */
 void ws_capacity_govern(WsRuntime *runtime, const WsCapacitySettings *settings, const char *root,
                         const char *folder);
+
+/* From now on each machine counts for the account that @find gives for its workspace, which may be
+ * left empty. A start for which that has no room fails at once, and so holds up nobody else. */
+typedef gboolean (*WsAccountFinder)(const char *workspace_id, WsAccount *out_account, gpointer data,
+                                    GError **error);
+void ws_capacity_keep_accounts(WsCapacity *capacity, WsAccountFinder find, gpointer data);
+WsLoad ws_capacity_load_of(WsCapacity *capacity, const char *user);
 
 /* Once no machine is left. */
 void ws_capacity_free(WsCapacity *capacity);

@@ -1,0 +1,109 @@
+#include "workspaced/api/routes.h"
+
+#include <string.h>
+
+/* The first "*" stands for a name, and a second for an item of what that names. */
+static const WsRoute routes[] = {
+    {"GET", "/v1/daemon", WS_RIGHT_CALLER, ws_route_daemon},
+    {"POST", "/v1/daemon/stop", WS_RIGHT_ADMIN, ws_route_daemon_stop},
+    {"GET", "/v1/doctor", WS_RIGHT_ADMIN, ws_route_doctor},
+    {"GET", "/v1/ssh", WS_RIGHT_CALLER, ws_route_ssh},
+    {"POST", "/v1/ssh/authorize", WS_RIGHT_GATEWAY, ws_route_ssh_authorize},
+    {"POST", "/v1/ssh/login", WS_RIGHT_GATEWAY, ws_route_ssh_login},
+    {"POST", "/v1/keys", WS_RIGHT_USER, ws_route_key_add},
+    {"GET", "/v1/keys", WS_RIGHT_USER, ws_route_key_list},
+    {"DELETE", "/v1/keys/*", WS_RIGHT_USER, ws_route_key_remove},
+    {"GET", "/v1/tokens", WS_RIGHT_USER, ws_route_token_list},
+    {"POST", "/v1/tokens", WS_RIGHT_USER, ws_route_token_create},
+    {"DELETE", "/v1/tokens/*", WS_RIGHT_USER, ws_route_token_revoke},
+    {"GET", "/v1/me", WS_RIGHT_CALLER, ws_route_me},
+    {"GET", "/v1/users", WS_RIGHT_USER, ws_route_user_list},
+    {"POST", "/v1/users", WS_RIGHT_ADMIN, ws_route_user_add},
+    {"DELETE", "/v1/users/*", WS_RIGHT_ADMIN, ws_route_user_remove},
+    {"POST", "/v1/users/*/update", WS_RIGHT_ADMIN, ws_route_user_update},
+    {"POST", "/v1/users/*/disable", WS_RIGHT_ADMIN, ws_route_user_disable},
+    {"POST", "/v1/users/*/enable", WS_RIGHT_ADMIN, ws_route_user_enable},
+    {"POST", "/v1/uploads", WS_RIGHT_USER, NULL},
+    {"GET", "/v1/sessions/*", WS_RIGHT_ENTER, NULL},
+    {"GET", "/v1/workspaces", WS_RIGHT_CALLER, ws_route_list},
+    {"POST", "/v1/workspaces", WS_RIGHT_USER, ws_route_create},
+    {"GET", "/v1/workspaces/*", WS_RIGHT_ENTER, ws_route_status},
+    {"DELETE", "/v1/workspaces/*", WS_RIGHT_OWN, ws_route_delete},
+    {"POST", "/v1/workspaces/*/up", WS_RIGHT_OWN, ws_route_up},
+    {"POST", "/v1/workspaces/*/start", WS_RIGHT_USE, ws_route_start},
+    {"POST", "/v1/workspaces/*/stop", WS_RIGHT_USE, ws_route_stop},
+    {"POST", "/v1/workspaces/*/suspend", WS_RIGHT_USE, ws_route_suspend},
+    {"POST", "/v1/workspaces/*/update", WS_RIGHT_OWN, ws_route_update},
+    {"PUT", "/v1/workspaces/*/shares/*", WS_RIGHT_OWN, ws_route_share},
+    {"DELETE", "/v1/workspaces/*/shares/*", WS_RIGHT_OWN, ws_route_unshare},
+    {"POST", "/v1/workspaces/*/rebuild", WS_RIGHT_OWN, ws_route_rebuild},
+    {"GET", "/v1/workspaces/*/checkpoints", WS_RIGHT_USE, ws_route_log},
+    {"POST", "/v1/workspaces/*/checkpoints", WS_RIGHT_USE, ws_route_checkpoint},
+    {"GET", "/v1/workspaces/*/diff", WS_RIGHT_USE, ws_route_diff},
+    {"GET", "/v1/workspaces/*/files", WS_RIGHT_USE, ws_route_show},
+    {"GET", "/v1/workspaces/*/events", WS_RIGHT_USE, ws_route_events},
+    {"POST", "/v1/workspaces/*/logins", WS_RIGHT_OWN, ws_route_login},
+    {"GET", "/v1/workspaces/*/audit", WS_RIGHT_USE, ws_route_audit},
+    {"POST", "/v1/workspaces/*/bisect", WS_RIGHT_USE, ws_route_bisect},
+    {"POST", "/v1/workspaces/*/rollback", WS_RIGHT_USE, ws_route_rollback},
+    {"POST", "/v1/workspaces/*/revert", WS_RIGHT_USE, ws_route_revert},
+    {"POST", "/v1/workspaces/*/restore", WS_RIGHT_USE, ws_route_restore},
+    {"POST", "/v1/workspaces/*/fork", WS_RIGHT_OWN, ws_route_fork},
+    {"GET", "/v1/workspaces/*/export", WS_RIGHT_OWN, ws_route_export},
+    {"GET", "/v1/workspaces/*/git", WS_RIGHT_USE, ws_route_git},
+    {"POST", "/v1/workspaces/*/jobs", WS_RIGHT_USE, ws_route_job_start},
+    {"GET", "/v1/workspaces/*/jobs", WS_RIGHT_USE, ws_route_job_list},
+    {"GET", "/v1/workspaces/*/jobs/*", WS_RIGHT_USE, ws_route_job_status},
+    {"GET", "/v1/workspaces/*/jobs/*/output", WS_RIGHT_USE, ws_route_job_output},
+    {"POST", "/v1/workspaces/*/jobs/*/input", WS_RIGHT_USE, ws_route_job_input},
+    {"POST", "/v1/workspaces/*/jobs/*/wait", WS_RIGHT_USE, ws_route_job_wait},
+    {"POST", "/v1/workspaces/*/jobs/*/kill", WS_RIGHT_USE, ws_route_job_kill},
+    {"POST", "/v1/imports", WS_RIGHT_USER, ws_route_import},
+    {"GET", "/v1/usage", WS_RIGHT_USER, ws_route_usage},
+    {"POST", "/v1/prune", WS_RIGHT_USER, ws_route_prune},
+    {"GET", "/v1/fsck", WS_RIGHT_ADMIN, ws_route_fsck},
+    {"GET", "/v1/workspaces/*/egress", WS_RIGHT_USE, ws_route_egress_list},
+    {"POST", "/v1/workspaces/*/egress/allow", WS_RIGHT_OWN, ws_route_egress_allow},
+    {"POST", "/v1/workspaces/*/egress/revoke", WS_RIGHT_OWN, ws_route_egress_revoke},
+    {"GET", "/v1/workspaces/*/egress/check", WS_RIGHT_USE, ws_route_egress_check},
+    {"GET", "/v1/workspaces/*/egress/log", WS_RIGHT_USE, ws_route_egress_log},
+    {"POST", "/v1/workspaces/*/secrets/grant", WS_RIGHT_OWN, ws_route_secret_grant},
+    {"POST", "/v1/workspaces/*/secrets/revoke", WS_RIGHT_OWN, ws_route_secret_revoke},
+    {"GET", "/v1/secrets", WS_RIGHT_USER, ws_route_secret_list},
+    {"PUT", "/v1/secrets/*", WS_RIGHT_USER, ws_route_secret_add},
+    {"DELETE", "/v1/secrets/*", WS_RIGHT_USER, ws_route_secret_remove},
+};
+
+static gboolean
+matches(const char *pattern, const char *path, WsRouteMatch *match)
+{
+    for (; *pattern != '\0'; pattern++) {
+        gsize length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return FALSE;
+        char **part = match->name == NULL ? &match->name : &match->item;
+        if (*pattern == '*' && (*part = g_uri_unescape_segment(path, path + length, NULL)) == NULL)
+            return FALSE;
+        path += length;
+    }
+    return *path == '\0';
+}
+
+WsRouteMatch
+ws_route_find(const char *method, const char *path)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(routes); i++) {
+        WsRouteMatch match = {&routes[i], NULL, NULL};
+        if (g_str_equal(method, routes[i].method) && matches(routes[i].path, path, &match))
+            return match;
+        ws_route_match_clear(&match);
+    }
+    return (WsRouteMatch){0};
+}
+
+void
+ws_route_match_clear(WsRouteMatch *match)
+{
+    g_clear_pointer(&match->name, g_free);
+    g_clear_pointer(&match->item, g_free);
+}
