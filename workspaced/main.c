@@ -27,23 +27,11 @@ typedef struct {
     gboolean checks_config;
 } Daemon;
 
-/* Messages quote guests, and the log is read on terminals. */
-static void
-write_log(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
-{
-    if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
-        return;
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *time = g_date_time_format(now, "%FT%TZ");
-    g_autofree char *text = ws_text_escape_name(message);
-    fprintf(stderr, "%s %s%s\n", time, level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", text);
-}
-
 /* Tells whoever started the daemon why it cannot run. */
 G_GNUC_NORETURN static void
 give_up(const Daemon *daemon, const GError *error)
 {
-    g_warning("%s", error->message);
+    ws_log(WS_LOG_ERROR, NULL, "%s", error->message);
     if (daemon->ready_fd >= 0)
         dprintf(daemon->ready_fd, "%s", error->message);
     _exit(1);
@@ -100,7 +88,7 @@ report_unfit_host(WsRuntime *runtime)
     WsCapabilities capabilities;
     g_autoptr(GError) error = NULL;
     if (!runtime->prepare(runtime, &capabilities, NULL, NULL, &error))
-        g_warning("No workspace can start: %s", error->message);
+        ws_log(WS_LOG_ERROR, NULL, "No workspace can start: %s", error->message);
 }
 
 static void
@@ -216,7 +204,7 @@ main(int argc, char **argv)
         return check_config(&daemon);
     ws_notify_init();
     fcntl(daemon.ready_fd, F_SETFD, FD_CLOEXEC);
-    g_log_set_default_handler(write_log, NULL);
+    ws_log_init();
     signal(SIGPIPE, SIG_IGN);
     umask(077);
     raise_file_limit();
@@ -225,6 +213,7 @@ main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     if ((daemon.api.settings = load_settings(&daemon, &error)) == NULL || !claim_home(&error))
         give_up(&daemon, error);
+    ws_log_configure(&daemon.api.settings->log);
     daemon.api.ssh = ws_ssh_listen(daemon.api.settings->ssh_address);
     if (daemon.api.ssh->failure != NULL)
         g_warning("There is no SSH gateway: %s", daemon.api.ssh->failure->message);

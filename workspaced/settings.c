@@ -25,6 +25,7 @@ ws_settings_free(WsSettings *settings)
 {
     g_free(settings->path);
     g_clear_object(&settings->ssh_address);
+    g_clear_object(&settings->metrics_address);
     ws_egress_settings_clear(&settings->egress);
     g_free(settings);
 }
@@ -137,12 +138,47 @@ read_capacity(WsSettings *settings, WsJsonReader *section, GError **error)
            read_size(section, "min_free_disk", 1, &capacity->min_free_disk, error);
 }
 
+/* The index of @key's value in @names, or -1 if it is none of them. */
+static int
+read_choice(WsJsonReader *section, const char *key, const char *const *names, int fallback)
+{
+    g_autofree char *text = ws_json_read_string(section, key);
+    for (int i = 0; text != NULL && names[i] != NULL; i++) {
+        if (g_str_equal(text, names[i]))
+            return i;
+    }
+    return text == NULL ? fallback : -1;
+}
+
+static gboolean
+read_log(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    int level = read_choice(section, "level", ws_log_level_names, WS_LOG_INFO);
+    int format = read_choice(section, "format", ws_log_format_names, WS_LOG_AUTO);
+    if (level < 0)
+        return ws_fail(error, WS_ERROR_INVALID, "\"level\" must be error, warning, info or debug");
+    if (format < 0)
+        return ws_fail(error, WS_ERROR_INVALID, "\"format\" must be auto, text or json");
+    settings->log = (WsLogSettings){level, format};
+    return TRUE;
+}
+
+static gboolean
+read_metrics(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    g_autofree char *listen = ws_json_read_string(section, "listen");
+    return listen == NULL || (settings->metrics_address = parse_address(listen)) != NULL ||
+           ws_fail(error, WS_ERROR_INVALID,
+                   "\"listen\" must be an address and a port, such as 127.0.0.1:9464");
+}
+
 /* To find the place of a mistake, each is called again with parts of its section. */
 static const struct {
     const char *key;
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
 } sections[] = {{"ssh", read_ssh},       {"egress", read_egress},     {"history", read_history},
-                {"limits", read_limits}, {"capacity", read_capacity}, {"pool", read_pool}};
+                {"limits", read_limits}, {"capacity", read_capacity}, {"pool", read_pool},
+                {"log", read_log},       {"metrics", read_metrics}};
 
 static gboolean
 read_settings(WsSettings *settings, json_object *object, GError **error)

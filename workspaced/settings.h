@@ -3,6 +3,7 @@
 #include <gio/gio.h>
 
 #include "workspaced/egress/settings.h"
+#include "workspaced/log.h"
 
 typedef enum {
     WS_ACCELERATOR_AUTO,
@@ -51,6 +52,8 @@ typedef struct {
     WsSizes limits; /* the most for one workspace; each is 0 if unset */
     guint pool_size;
     WsCapacitySettings capacity;
+    WsLogSettings log;
+    GInetSocketAddress *metrics_address; /* NULL for no such listener */
 } WsSettings;
 
 void ws_settings_free(WsSettings *settings);

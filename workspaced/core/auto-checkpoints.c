@@ -3,6 +3,7 @@
 #include "workspaced/core/events.h"
 #include "workspaced/core/quiet.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/log.h"
 
 WsAutoCheckpoint
 ws_auto_checkpoint_of(const WsRecord *record)
@@ -36,7 +37,8 @@ make(WsTurn *turn, const WsDue *due)
         ws_activity_swap_unseen(turn->workspace->activity, turn->record->head);
         return TRUE;
     }
-    g_message("%s: an automatic checkpoint failed: %s", turn->record->name, error->message);
+    ws_log_on(turn->record->name, WS_LOG_ERROR, "%s: an automatic checkpoint failed: %s",
+              turn->record->name, error->message);
     ws_events_note(turn->workspace, 0, "An automatic checkpoint failed: %s", error->message);
     return FALSE;
 }

@@ -8,6 +8,8 @@
 #include "workspaced/core/editions.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/refs.h"
+#include "workspaced/log.h"
+#include "workspaced/metrics.h"
 
 /* A command often follows a checkpoint at once. Whoever needs a commit sooner makes it. */
 #define CALM_MS 60
@@ -76,6 +78,21 @@ capture(Committer *self, WsChain *chain, const WsCaptureRequest *request, WsCapt
     return file == NULL ? NULL : capture_chain(self, chain, *request, out_stats, error);
 }
 
+static void
+report(const Committer *self, gint64 number, gint64 duration_us, const GError *failure)
+{
+    const char *name = self->record->name;
+    WsLogFields fields = {.workspace = name, .checkpoint = number, .duration_us = duration_us};
+    ws_metrics_count(WS_METRIC_COMMITS, WS_LABELS(failure == NULL ? "done" : "failed"));
+    if (failure != NULL) {
+        ws_log(WS_LOG_ERROR, &fields, "%s: checkpoint %" G_GINT64_FORMAT " has no commit: %s", name,
+               number, failure->message);
+        return;
+    }
+    ws_metrics_time(WS_METRIC_COMMIT_TIME, NULL, duration_us);
+    ws_log(WS_LOG_DEBUG, &fields, "%s: checkpoint %" G_GINT64_FORMAT " is committed", name, number);
+}
+
 /* Fails only if the outcome cannot be recorded, or the task is cancelled. */
 static gboolean
 capture_checkpoint(Committer *self, WsCheckpoint *checkpoint, GError **error)
@@ -97,6 +114,7 @@ capture_checkpoint(Committer *self, WsCheckpoint *checkpoint, GError **error)
         .workspace_id = checkpoint->born_in,
     };
     WsCaptureStats stats = {0};
+    gint64 began_us = g_get_monotonic_time();
     g_autoptr(GError) failure = NULL;
     ws_progress_step(self->task->progress, "Committing checkpoint %" G_GINT64_FORMAT,
                      checkpoint->number);
@@ -104,9 +122,7 @@ capture_checkpoint(Committer *self, WsCheckpoint *checkpoint, GError **error)
     checkpoint->commit = chain == NULL ? NULL : capture(self, chain, &request, &stats, &failure);
     if (failure != NULL && g_cancellable_is_cancelled(self->task->cancellable))
         return ws_fail(error, WS_ERROR_CANCELLED, "it was cancelled");
-    if (failure != NULL)
-        g_message("%s: checkpoint %" G_GINT64_FORMAT " has no commit: %s", self->record->name,
-                  checkpoint->number, failure->message);
+    report(self, checkpoint->number, g_get_monotonic_time() - began_us, failure);
     g_free(checkpoint->commit_error);
     checkpoint->commit_error = failure != NULL ? g_strdup(failure->message) : NULL;
     checkpoint->bytes_read = stats.bytes_read;

@@ -1,4 +1,5 @@
 #include "workspaced/core/egress-log.h"
+#include "workspaced/metrics.h"
 
 #define EVENTS_KEPT G_STRINGIFY(WS_EVENTS_KEPT)
 #define NEW_TARGET WS_TARGET_OF("new")
@@ -104,6 +105,8 @@ void
 ws_egress_log_write(const char *workspace_id, WsDecision *decision, gpointer log)
 {
     const WsRuling *ruling = &decision->ruling;
+    if (decision->id == 0)
+        ws_metrics_count(WS_METRIC_EGRESS, WS_LABELS(ruling->rule != NULL ? "allowed" : "denied"));
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) ids = ws_catalog_select_texts(
         log,

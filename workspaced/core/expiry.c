@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "common/error.h"
+#include "workspaced/log.h"
 
 #define RETRY_MS (60 * 1000)
 
@@ -79,7 +80,7 @@ delete_if_due(WsWorkspace *workspace, GError **error)
         schedule(workspace, time_ms);
         return TRUE;
     }
-    g_message("%s has expired", turn->record->name);
+    ws_log_on(turn->record->name, WS_LOG_INFO, "%s has expired", turn->record->name);
     return ws_turn_destroy(turn, error);
 }
 

@@ -8,6 +8,7 @@
 #include "workspaced/core/events.h"
 #include "workspaced/core/machine.h"
 #include "workspaced/core/quiet.h"
+#include "workspaced/metrics.h"
 
 gboolean
 ws_seal_set_top(WsTurn *turn, const WsLayerFile *file, const char *parent, GError **error)
@@ -55,6 +56,7 @@ seal(WsTurn *turn, gboolean is_frozen, gboolean *out_is_quiet, GError **error)
 {
     WsRecord *record = turn->record;
     guint64 quiet_size = record->quiet_size;
+    gint64 began_us = g_get_monotonic_time();
     /* A disk that is damaged can still be sealed once it is stopped, and so be rolled back. */
     gboolean is_running = turn->workspace->machine != NULL;
     if (!ws_compaction_merge(turn->task, record, WS_DEPTH_LIMIT, is_running ? error : NULL) &&
@@ -74,6 +76,7 @@ seal(WsTurn *turn, gboolean is_frozen, gboolean *out_is_quiet, GError **error)
     g_autoptr(GError) failure = NULL;
     if (!ws_machine_relink(turn, &failure))
         g_warning("%s keeps its unmerged layers: %s", record->name, failure->message);
+    ws_metrics_time(WS_METRIC_CHECKPOINT_TIME, NULL, g_get_monotonic_time() - began_us);
     *out_is_quiet = ws_quiet_is_within(ws_chain_top(sealed), quiet_size);
     return g_steal_pointer(&sealed);
 }

@@ -6,6 +6,7 @@
 #include "workspaced/core/seal.h"
 #include "workspaced/core/services.h"
 #include "workspaced/core/transcript.h"
+#include "workspaced/log.h"
 
 /* While a creation command runs, the workspace has the network rules for set-up. A config must not
  * keep those for ever by one that nobody waits for. */
@@ -72,7 +73,7 @@ finish_in_background(gpointer data)
     g_autoptr(WsTurn) turn = ws_turn_begin_on(&task, workspace, WS_PLACE_YIELDING, NULL);
     if (turn != NULL && workspace->machine != NULL && turn->record->state != WS_STATE_FAILED &&
         !finish(turn, BACKGROUND_MINUTES * 60 * 1000, &error))
-        g_message("%s: %s", turn->record->name, error->message);
+        ws_log_on(turn->record->name, WS_LOG_INFO, "%s: %s", turn->record->name, error->message);
     g_clear_pointer(&turn, ws_turn_end);
     /* The commands have told of their own failure. */
     ws_transcript_end(transcript, NULL);

@@ -6,6 +6,7 @@
 #include "workspaced/core/machine.h"
 #include "workspaced/core/ram.h"
 #include "workspaced/core/seal.h"
+#include "workspaced/log.h"
 
 /* A machine that stands still, with its disk sealed and its memory saved. */
 typedef struct {
@@ -30,7 +31,7 @@ standstill_clear(Standstill *self)
         (!is_running || !ws_machine_proceed(machine, self->turn->record, &error))) {
         g_prefix_error(
             &error, "%s could not be continued, and has been stopped: ", self->turn->record->name);
-        g_message("%s", error->message);
+        ws_log_on(self->turn->record->name, WS_LOG_ERROR, "%s", error->message);
         ws_progress_warn(self->turn->task->progress, error->message);
         ws_machine_drop(self->turn);
     }
@@ -154,7 +155,7 @@ fall_back(WsTurn *turn, const WsChain *chain, const GError *reason, GError **err
         g_strdup_printf("the saved memory of %s cannot be loaded, so it boots from its disk, with "
                         "all of its files and none of its processes: %s",
                         turn->record->name, reason->message);
-    g_message("%s", warning);
+    ws_log_on(turn->record->name, WS_LOG_ERROR, "%s", warning);
     ws_events_note(turn->workspace, 0, "%s", warning);
     ws_progress_warn(turn->task->progress, warning);
     return ws_seal_push_layer(turn, chain->ids->pdata[chain->ids->len - 2], error) &&

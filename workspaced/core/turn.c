@@ -11,6 +11,7 @@
 #include "workspaced/core/quotas.h"
 #include "workspaced/core/refs.h"
 #include "workspaced/core/trial.h"
+#include "workspaced/log.h"
 #include "workspaced/runtime/capacity.h"
 
 static WsTurn *
@@ -45,7 +46,8 @@ recover(WsTurn *turn, GError **error)
     WsRecord *record = turn->record;
     g_autoptr(GError) absence = NULL;
     if (record->top_layer != NULL && !ws_machine_adopt(turn, &absence))
-        g_message("%s has no VM to adopt: %s", record->name, absence->message);
+        ws_log_on(record->name, WS_LOG_INFO, "%s has no VM to adopt: %s", record->name,
+                  absence->message);
     if (record->head == 0)
         return ws_turn_destroy(turn, error) &&
                ws_fail(error, WS_ERROR_NOT_FOUND, "%s was never finished, and has been removed",
@@ -61,7 +63,7 @@ notice_halt(WsTurn *turn, GError **error)
     if (machine != NULL && ws_guest_is_lost(machine->guest)) {
         g_autoptr(GError) loss = g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE, "its VM has ended");
         machine->explain(machine, &loss);
-        g_message("%s: %s", turn->record->name, loss->message);
+        ws_log_on(turn->record->name, WS_LOG_ERROR, "%s: %s", turn->record->name, loss->message);
         ws_machine_drop(turn);
     }
     return turn->workspace->machine != NULL || !ws_state_has_machine(turn->record->state) ||
@@ -181,7 +183,8 @@ ws_turn_apply(WsTurn *turn, WsEvent event, GError **error)
         return ws_fail(error, WS_ERROR_CONFLICT, "%s is %s", record->name,
                        ws_state_name(record->state));
     if (next != record->state) {
-        g_message("%s is %s", record->name, ws_state_name(next));
+        ws_log(WS_LOG_INFO, &(WsLogFields){.workspace = record->name, .state = ws_state_name(next)},
+               "%s is %s", record->name, ws_state_name(next));
         ws_events_add(turn->workspace, WS_EVENT_TYPE_STATE, ws_state_name(next), NULL, 0);
     }
     record->state = next;
@@ -212,7 +215,7 @@ ws_turn_destroy(WsTurn *turn, GError **error)
         return FALSE;
     ws_workspace_forget(turn->workspace);
     ws_expiry_forget(turn->workspace);
-    g_message("%s is deleted", turn->record->name);
+    ws_log_on(turn->record->name, WS_LOG_INFO, "%s is deleted", turn->record->name);
 
     return ws_job_book_destroy(turn->workspace->jobs, error) &&
            ws_egress_log_forget(core->egress_log, turn->record->id, error) &&
