@@ -1,10 +1,13 @@
 #include "workspaced/access/dismissal.h"
 
+#include <signal.h>
+
 #include "common/error.h"
 #include "workspaced/core/jobs.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/core/users.h"
+#include "workspaced/runtime/call.h"
 
 gboolean
 ws_dismissal_begin(WsCatalog *catalog, const char *name, GError **error)
@@ -24,8 +27,11 @@ static gboolean
 end_job(WsCore *core, const char *name, const char *id, GError **error)
 {
     g_autoptr(GCancellable) never = g_cancellable_new();
+    WsTask task = {core, NULL, never};
     g_autoptr(GError) failure = NULL;
-    g_autoptr(WsJob) job = ws_job_kill(&(WsTask){core, NULL, never}, name, id, 0, &failure);
+    g_autoptr(WsJob) killed = ws_job_kill(&task, name, id, SIGKILL, &failure);
+    g_autoptr(WsJob) job =
+        killed == NULL ? NULL : ws_job_wait(&task, name, id, WS_ANSWER_TIMEOUT_MS, &failure);
     if (job != NULL || g_error_matches(failure, WS_ERROR, WS_ERROR_NOT_FOUND))
         return TRUE;
     g_propagate_prefixed_error(error, g_steal_pointer(&failure), "job %s of %s: ", id, name);
@@ -52,8 +58,8 @@ gboolean
 ws_dismissal_finish(WsCore *core, const char *user, GError **error)
 {
     g_autoptr(GCancellable) never = g_cancellable_new();
-    gboolean are_stopped = ws_stop_owned(&(WsTask){core, NULL, never}, user, error);
-    if (end_jobs(core, user, are_stopped ? error : NULL) && are_stopped)
+    gboolean have_ended = end_jobs(core, user, error);
+    if (ws_stop_owned(&(WsTask){core, NULL, never}, user, have_ended ? error : NULL) && have_ended)
         return TRUE;
     g_prefix_error(error, "%s is disabled, but not all of their work has ended: ", user);
     return FALSE;

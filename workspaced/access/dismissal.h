@@ -6,7 +6,7 @@
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_dismissal_begin(WsCatalog *catalog, const char *user, GError **error);
 
-/* Stops their workspaces, and ends the jobs that they started in those of others. It goes on after
+/* Kills the jobs that they started in others' workspaces, and stops their own. It goes on after
  * a failure, and cannot be cancelled. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_dismissal_finish(WsCore *core, const char *user, GError **error);

@@ -268,6 +268,37 @@ the_tightest_cgroup_counts_and_its_cache_is_free(void **state)
     assert_int_equal(ws_headroom_measure(".", ".").memory, 50);
 }
 
+/* A workspace's first letter is its owner, who may have 4 CPUs. */
+static gboolean
+find_account(const char *workspace_id, WsAccount *out_account, gpointer unused, GError **error)
+{
+    *out_account = (WsAccount){g_strndup(workspace_id, 1), 4, G_MAXUINT64};
+    return TRUE;
+}
+
+static void
+a_quota_counts_waiters_and_lets_one_build_pass(void **state)
+{
+    govern((WsCapacitySettings){.vms = 2, .wait_ms = LONG_MS});
+    ws_capacity_keep_accounts(runtime.capacity, find_account, NULL);
+    WsMachine *first = start_now(sized("a1", 256));
+    WsMachine *other = start_now(sized("b1", 256));
+    Waiter *waiter = start_waiting(sized("a2", 256), "capacity.vms");
+    assert_refused(sized("a3", 256), WS_ERROR_EXHAUSTED, "a for cpus is 4, with 4 in use");
+    other->stop(other);
+    WsMachine *second = finish(waiter);
+
+    WsMachineSpec build = helping("a1", WS_MACHINE_BUILD);
+    build.cpus = 1;
+    WsMachine *builder = start_now(build);
+    build.owner = "a2";
+    assert_refused(build, WS_ERROR_EXHAUSTED, "with 5 in use");
+    builder->stop(builder);
+    first->stop(first);
+    assert_int_equal(ws_capacity_load_of(runtime.capacity, "a").cpus, 2);
+    second->stop(second);
+}
+
 int
 main(void)
 {
@@ -277,6 +308,7 @@ main(void)
         scratch_test(a_small_one_does_not_pass_a_large_one),
         scratch_test(a_held_berth_is_not_lost_to_a_waiter),
         scratch_test(what_a_running_workspace_needs_is_let_in_one_at_a_time),
+        scratch_test(a_quota_counts_waiters_and_lets_one_build_pass),
         scratch_test(the_tightest_cgroup_counts_and_its_cache_is_free),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,13 @@
 #include "tests/unit/scratch.h"
+#include "workspaced/access/keys.h"
 #include "workspaced/core/egress-log.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/lineage.h"
+#include "workspaced/core/secrets.h"
 
 #define WORKSPACE_ID "7c0c397b-45e7-4ff5-9f97-8091c63afdc4"
+#define KEY "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA=="
 
 static void
 run_sql(const char *sql)
@@ -52,6 +55,23 @@ a_catalog_of_version_1_opens_whole(void **state)
 }
 
 static void
+all_from_before_there_were_users_is_the_first_ones(void **state)
+{
+    load_released("catalog-1.sql");
+    run_sql("INSERT INTO ssh_keys VALUES ('" KEY "', 1);"
+            "INSERT INTO secrets VALUES ('OLD', 'a.example.test', 'file')");
+    g_autoptr(WsCatalog) catalog = ws_catalog_open("old.db", NULL);
+    g_autoptr(WsRecord) record = ws_record_find(catalog, "a", NULL);
+    assert_string_equal(record->owner, WS_FIRST_USER);
+
+    g_auto(WsCaller) holder = {0};
+    assert_true(ws_key_identify(catalog, KEY, &holder, NULL));
+    assert_string_equal(holder.user, WS_FIRST_USER);
+    assert_true(holder.is_admin);
+    assert_true(ws_secrets_store_grant(catalog, WORKSPACE_ID, "OLD", NULL));
+}
+
+static void
 assert_joined(GStrv items, const char *expected)
 {
     g_autofree char *joined = g_strjoinv(" ", items);
@@ -88,6 +108,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(a_catalog_of_version_1_opens_whole),
+        scratch_test(all_from_before_there_were_users_is_the_first_ones),
         scratch_test(an_egress_log_of_version_1_becomes_the_timeline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
