@@ -3,8 +3,10 @@
 #include <gio/gunixinputstream.h>
 #include <string.h>
 
+#include "common/api-version.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/places.h"
 #include "common/session-wire.h"
 #include "common/socket.h"
 
@@ -14,6 +16,7 @@ struct WsClient {
     int folder;
     SoupSession *session;
     char *authorization;
+    WsServer *remote; /* NULL for a socket */
 };
 
 WsClient *
@@ -34,12 +37,38 @@ ws_client_new(const char *socket_path, GError **error)
     return client;
 }
 
+static WsClient *
+remote_client_new(const WsServer *server, GError **error)
+{
+    g_autoptr(GTlsDatabase) authorities = NULL;
+    if (!ws_server_load_authorities(server, &authorities, error))
+        return NULL;
+    WsClient *client = g_new0(WsClient, 1);
+    client->folder = -1;
+    client->remote = ws_server_copy(server);
+    client->session =
+        soup_session_new_with_options("timeout", 0, "max-conns", 1024, "max-conns-per-host", 1024,
+                                      "proxy-resolver", NULL, "tls-database", authorities, NULL);
+    return client;
+}
+
+WsClient *
+ws_client_new_for(const WsServer *server, GError **error)
+{
+    g_autofree char *path = server->url == NULL ? ws_home_path(WS_API_SOCKET) : NULL;
+    WsClient *client = path != NULL ? ws_client_new(path, error) : remote_client_new(server, error);
+    if (client != NULL && server->token != NULL)
+        ws_client_set_token(client, server->token);
+    return client;
+}
+
 void
 ws_client_free(WsClient *client)
 {
     g_object_unref(client->session);
     ws_fd_clear(&client->folder);
     g_free(client->authorization);
+    g_clear_pointer(&client->remote, ws_server_free);
     g_free(client);
 }
 
@@ -50,14 +79,48 @@ ws_client_set_token(WsClient *client, const char *token)
     client->authorization = g_strconcat("Bearer ", token, NULL);
 }
 
+/* NULL for a message to a socket. */
+static const WsServer *
+server_of(SoupMessage *message)
+{
+    return g_object_get_data(G_OBJECT(message), "server");
+}
+
+static gboolean
+on_certificate(SoupMessage *message, GTlsCertificate *certificate, GTlsCertificateFlags faults)
+{
+    GError *refusal = NULL;
+    if (ws_server_accept(server_of(message), certificate, faults, &refusal))
+        return TRUE;
+    g_object_set_data_full(G_OBJECT(message), "refusal", refusal, (GDestroyNotify)g_error_free);
+    return FALSE;
+}
+
+static void
+on_network_event(SoupMessage *message, GSocketClientEvent event, GIOStream *stream)
+{
+    ws_server_tend(event, stream);
+}
+
 static SoupMessage *
 message_new(const WsClient *client, const char *method, const char *path)
 {
-    g_autofree char *uri = g_strconcat("http://localhost", path, NULL);
+    g_autofree char *uri =
+        g_strconcat(client->remote != NULL ? client->remote->url : "http://localhost", path, NULL);
     SoupMessage *message = soup_message_new(method, uri);
     if (client->authorization != NULL)
         soup_message_headers_replace(soup_message_get_request_headers(message), "Authorization",
                                      client->authorization);
+    soup_message_headers_replace(soup_message_get_request_headers(message), WS_API_HEADER,
+                                 WS_API_VERSIONS);
+    /* A redirect would take the token along. */
+    soup_message_add_flags(message, SOUP_MESSAGE_NO_REDIRECT);
+    if (client->remote != NULL) {
+        g_object_set_data_full(G_OBJECT(message), "server", ws_server_copy(client->remote),
+                               (GDestroyNotify)ws_server_free);
+        g_signal_connect(message, "accept-certificate", G_CALLBACK(on_certificate), NULL);
+        g_signal_connect(message, "network-event", G_CALLBACK(on_network_event), NULL);
+    }
     return message;
 }
 
@@ -69,28 +132,50 @@ has_type(SoupMessage *message, const char *type)
 }
 
 static gpointer
-fail_lost(GError **error, const GError *cause)
+fail_lost(SoupMessage *message, GError **error, const GError *cause)
 {
+    const GError *refusal = g_object_get_data(G_OBJECT(message), "refusal");
+    const char *reason = cause != NULL ? cause->message : "it has ended";
+    if (refusal != NULL)
+        return ws_fail_null(error, refusal->code, "%s", refusal->message);
+    if (server_of(message) != NULL)
+        return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "%s did not answer: %s",
+                            server_of(message)->url, reason);
     return ws_fail_null(error, WS_ERROR_UNAVAILABLE,
                         "the daemon did not answer (%s); see daemon.log in its state folder",
-                        cause != NULL ? cause->message : "it has ended");
+                        reason);
+}
+
+/* Every daemon that serves TLS sends the header. */
+static gboolean
+check_daemon(SoupMessage *message, GError **error)
+{
+    const char *versions =
+        soup_message_headers_get_one(soup_message_get_response_headers(message), WS_API_HEADER);
+    if (versions == NULL && server_of(message) != NULL)
+        return ws_fail(error, WS_ERROR_UNAVAILABLE,
+                       "what answers at %s (with status %u) is not workspaced; check the URL",
+                       server_of(message)->url, soup_message_get_status(message));
+    return ws_api_check_daemon(versions, error);
 }
 
 static GInputStream *
 send_message(WsClient *client, SoupMessage *message, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    GInputStream *stream = soup_session_send(client->session, message, NULL, &failure);
-    return stream != NULL ? stream : fail_lost(error, failure);
+    g_autoptr(GInputStream) stream = soup_session_send(client->session, message, NULL, &failure);
+    if (stream == NULL)
+        return fail_lost(message, error, failure);
+    return check_daemon(message, error) ? g_steal_pointer(&stream) : NULL;
 }
 
 static json_object *
-read_line(GDataInputStream *lines, GError **error)
+read_line(SoupMessage *message, GDataInputStream *lines, GError **error)
 {
     gsize length = 0;
     g_autoptr(GError) failure = NULL;
     g_autofree char *line = g_data_input_stream_read_line(lines, &length, NULL, &failure);
-    return line != NULL ? ws_json_parse(line, length, error) : fail_lost(error, failure);
+    return line != NULL ? ws_json_parse(line, length, error) : fail_lost(message, error, failure);
 }
 
 static void
@@ -111,7 +196,7 @@ read_answer(SoupMessage *message, GInputStream *stream, const WsProgress *progre
 {
     g_autoptr(GDataInputStream) lines = g_data_input_stream_new(stream);
     for (;;) {
-        g_autoptr(json_object) object = read_line(lines, error);
+        g_autoptr(json_object) object = read_line(message, lines, error);
         if (object == NULL)
             return NULL;
         if (soup_message_get_status(message) == SOUP_STATUS_OK &&
@@ -183,13 +268,58 @@ ws_client_download(WsClient *client, const char *path, WsDownload *out_download,
     return TRUE;
 }
 
+/* libsoup gives no body of a handshake that failed, so the daemon repeats it in a header. */
+static void
+explain_refusal(SoupMessage *message, const GError *cause, GError **error)
+{
+    if (soup_message_get_status(message) == SOUP_STATUS_NONE) {
+        fail_lost(message, error, cause);
+        return;
+    }
+    if (!check_daemon(message, error))
+        return;
+    const char *escaped =
+        soup_message_headers_get_one(soup_message_get_response_headers(message), WS_ERROR_HEADER);
+    g_autofree char *text = escaped != NULL ? g_uri_unescape_string(escaped, NULL) : NULL;
+    g_autoptr(json_object) object = text != NULL ? ws_json_parse(text, strlen(text), NULL) : NULL;
+    if (object != NULL)
+        g_propagate_error(error, ws_error_from_json(object));
+    else
+        ws_error_set(error, WS_ERROR_FAILED, "the daemon did not take the command: %s",
+                     cause->message);
+}
+
+static void
+on_websocket(GObject *session, GAsyncResult *result, gpointer data)
+{
+    g_autoptr(GTask) task = data;
+    g_autoptr(GError) failure = NULL;
+    SoupWebsocketConnection *connection =
+        soup_session_websocket_connect_finish(SOUP_SESSION(session), result, &failure);
+    if (connection != NULL) {
+        g_task_return_pointer(task, connection, g_object_unref);
+        return;
+    }
+    GError *error = NULL;
+    explain_refusal(g_task_get_task_data(task), failure, &error);
+    g_task_return_error(task, error);
+}
+
 void
 ws_client_open_websocket(WsClient *client, const char *path, GCancellable *cancellable,
                          GAsyncReadyCallback callback, gpointer data)
 {
-    g_autoptr(SoupMessage) message = message_new(client, SOUP_METHOD_GET, path);
+    SoupMessage *message = message_new(client, SOUP_METHOD_GET, path);
+    GTask *task = g_task_new(NULL, NULL, callback, data);
+    g_task_set_task_data(task, message, g_object_unref);
     soup_session_websocket_connect_async(client->session, message, NULL, NULL, G_PRIORITY_DEFAULT,
-                                         cancellable, callback, data);
+                                         cancellable, on_websocket, task);
+}
+
+SoupWebsocketConnection *
+ws_client_finish_websocket(GAsyncResult *result, GError **error)
+{
+    return g_task_propagate_pointer(G_TASK(result), error);
 }
 
 void

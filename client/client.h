@@ -2,13 +2,15 @@
 #pragma once
 #include <libsoup/soup.h>
 
+#include "client/server.h"
 #include "common/json.h"
 #include "common/progress.h"
 
 typedef struct WsClient WsClient;
 
-/* Connects only when it is first used. */
+/* Each connects only when it is first used. Nothing is sent to a server that is not verified. */
 WsClient *ws_client_new(const char *socket_path, GError **error);
+WsClient *ws_client_new_for(const WsServer *server, GError **error);
 void ws_client_free(WsClient *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsClient, ws_client_free)
 
@@ -35,9 +37,10 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_client_download(WsClient *client, const char *path, WsDownload *out_download,
                             GError **error);
 
-/* Starts to open a WebSocket. Finish with soup_session_websocket_connect_finish(). */
+/* Starts to open a WebSocket. */
 void ws_client_open_websocket(WsClient *client, const char *path, GCancellable *cancellable,
                               GAsyncReadyCallback callback, gpointer data);
+SoupWebsocketConnection *ws_client_finish_websocket(GAsyncResult *result, GError **error);
 
 /* Appends a query parameter to @path. */
 void ws_query_add(GString *path, const char *key, const char *value);

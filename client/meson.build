@@ -1,5 +1,5 @@
 client_lib = static_library('client',
-  'client.c', 'session.c',
+  'client.c', 'server.c', 'session.c',
   dependencies: [common, libsoup],
 )
 
@@ -14,7 +14,7 @@ client_program = executable('workspace',
   'cli/workspaces.c',
   'cli/job.c', 'cli/job-input.c', 'cli/job-output.c',
   'cli/credentials.c', 'cli/user.c',
-  'cli/module.c', 'cli/rebuild.c',
+  'cli/module.c', 'cli/login.c', 'cli/logins.c', 'cli/ssh-tunnel.c',
   dependencies: client,
   export_dynamic: true,
   install: true,
@@ -23,6 +23,7 @@ client_program = executable('workspace',
 # The commands that need libgit2 or libarchive; cli/module.c says why they are apart.
 client_module = shared_module('workspace-files',
   'cli/copier.c', 'cli/cp.c', 'cli/fetch.c', 'cli/parcels.c', 'cli/plan.c', 'cli/up.c',
+  'cli/image-grants.c', 'cli/rebuild.c',
   name_prefix: '',
   dependencies: [client, devcontainer],
   install: true,

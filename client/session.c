@@ -96,33 +96,14 @@ hang_up(WsSession *session)
         soup_websocket_connection_close(session->connection, SOUP_WEBSOCKET_CLOSE_NORMAL, NULL);
 }
 
-/* libsoup gives no body of a handshake that failed, so the daemon repeats it in a header. */
-static void
-explain_refusal(SoupMessage *message, GError **error)
-{
-    const char *escaped =
-        message != NULL ? soup_message_headers_get_one(soup_message_get_response_headers(message),
-                                                       WS_ERROR_HEADER)
-                        : NULL;
-    g_autofree char *text = escaped != NULL ? g_uri_unescape_string(escaped, NULL) : NULL;
-    g_autoptr(json_object) object = text != NULL ? ws_json_parse(text, strlen(text), NULL) : NULL;
-    if (object == NULL) {
-        g_prefix_error(error, "the daemon did not take the command: ");
-        return;
-    }
-    g_clear_error(error);
-    *error = ws_error_from_json(object);
-}
-
 /* The reference that was taken for this call passes to the connection, until that closes. */
 static void
-on_connected(GObject *soup, GAsyncResult *result, gpointer data)
+on_connected(GObject *unused, GAsyncResult *result, gpointer data)
 {
     WsSession *session = data;
     g_autoptr(GError) error = NULL;
-    session->connection = soup_session_websocket_connect_finish(SOUP_SESSION(soup), result, &error);
+    session->connection = ws_client_finish_websocket(result, &error);
     if (session->connection == NULL) {
-        explain_refusal(soup_session_get_async_result_message(SOUP_SESSION(soup), result), &error);
         finish(session, NULL, error);
         session_unref(session);
         return;

@@ -222,8 +222,11 @@ receive_hello(WsChannel *channel, const WsHello *hello, GError **error)
         return TRUE;
     } else if (hello->version != WS_PROTOCOL_VERSION) {
         return ws_fail(error, WS_ERROR_UNSUPPORTED,
-                       "the guest speaks version %u of the protocol, and this daemon version %u",
-                       hello->version, WS_PROTOCOL_VERSION);
+                       "the workspace's agent is too %s: it speaks version %u of the protocol, and "
+                       "this daemon version %u; stop and start the workspace, and if that does "
+                       "not help, restart the daemon",
+                       hello->version < WS_PROTOCOL_VERSION ? "old" : "new", hello->version,
+                       WS_PROTOCOL_VERSION);
     }
     channel->is_ready = TRUE;
     if (channel->handlers->ready != NULL)

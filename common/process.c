@@ -74,6 +74,13 @@ gboolean
 ws_process_run(const char *const *argv, GBytes **out_stdout, GCancellable *cancellable,
                GError **error)
 {
+    return ws_process_run_with(argv, NULL, out_stdout, cancellable, error);
+}
+
+gboolean
+ws_process_run_with(const char *const *argv, GStrv env, GBytes **out_stdout,
+                    GCancellable *cancellable, GError **error)
+{
     char *program = ws_program_find(argv[0], error);
     if (program == NULL)
         return FALSE;
@@ -83,6 +90,8 @@ ws_process_run(const char *const *argv, GBytes **out_stdout, GCancellable *cance
 
     g_autoptr(GSubprocessLauncher) launcher =
         ws_process_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
+    if (env != NULL)
+        g_subprocess_launcher_set_environ(launcher, env);
     g_autoptr(GSubprocess) process =
         g_subprocess_launcher_spawnv(launcher, (const char *const *)command, error);
     if (process == NULL)

@@ -15,3 +15,8 @@ GSubprocessLauncher *ws_process_launcher_new(GSubprocessFlags flags);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_process_run(const char *const *argv, GBytes **out_stdout, GCancellable *cancellable,
                         GError **error);
+
+/* The same with the environment @env; NULL stands for this process's. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_process_run_with(const char *const *argv, GStrv env, GBytes **out_stdout,
+                             GCancellable *cancellable, GError **error);

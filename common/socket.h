@@ -1,4 +1,4 @@
-/* Unix sockets at paths of any length. */
+/* Unix sockets at paths of any length, and the options for TCP. */
 #pragma once
 #include <glib.h>
 
@@ -12,3 +12,7 @@ int ws_socket_connect(const char *path, GError **error);
 /* Sends @text, which must be short and not empty, with a copy of @fd. On failure errno says why. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_socket_send_fd(int socket_fd, const char *text, int fd);
+
+/* For a TCP socket: small writes go out at once, and a peer that has vanished is noticed within
+ * two minutes. */
+void ws_socket_tune_tcp(int fd);

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "common/image-name.h"
+
 /* The grammar of the OCI distribution specification. */
 #define HOST "([a-zA-Z0-9][a-zA-Z0-9.-]*|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?"
 #define COMPONENT "[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*"
@@ -86,7 +88,7 @@ ws_is_host_image(const char *image)
         if (g_str_has_prefix(image, transports[i]))
             return TRUE;
     }
-    return FALSE;
+    return ws_image_is_upload(image);
 }
 
 gboolean

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "common/image-name.h"
 #include "devcontainer/configuration.h"
 #include "devcontainer/environment.h"
 #include "devcontainer/lists.h"
@@ -107,7 +108,9 @@ check_assignments(const char *const *entries, GError **error)
 static gboolean
 is_image_argument(const char *image)
 {
-    if (g_str_has_prefix(image, "oci:") || g_str_has_prefix(image, "docker-archive:"))
+    if (ws_image_is_upload(image))
+        image += strlen(WS_UPLOAD_PREFIX);
+    if (ws_image_is_path(image))
         return strchr(image, ':')[1] != '\0';
     return ws_is_registry_image(image);
 }

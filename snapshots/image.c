@@ -6,10 +6,12 @@
 
 #include "common/fd.h"
 #include "common/files.h"
+#include "common/image-name.h"
 #include "snapshots/archive.h"
 #include "snapshots/commit/folder.h"
 #include "snapshots/commit/writer.h"
 #include "snapshots/failure.h"
+#include "snapshots/oci/layout-tar.h"
 #include "snapshots/oci/layout.h"
 #include "snapshots/oci/skopeo.h"
 #include "snapshots/oci/unpack.h"
@@ -18,6 +20,7 @@
 #include "snapshots/tree.h"
 
 #define EMPTY_CONFIG "{\"os\":\"linux\",\"architecture\":\"" WS_ARCHITECTURE "\"}"
+#define USERS_PREFIX "images/users/"
 
 typedef struct {
     WsStore *store;
@@ -26,6 +29,7 @@ typedef struct {
     const WsProgress *progress;
     GCancellable *cancellable;
     const GPtrArray *bases; /* whose stand-ins the image may have; or NULL */
+    const WsImageAccess *access;
 } Getter;
 
 void
@@ -106,10 +110,13 @@ import(const Getter *self, const WsManifest *manifest, const char *blob_folder, 
     return ws_commit_writer_finish(writer, &info, ref, error);
 }
 
+/* Even a digest counts only for its owner: to know a manifest is not to have its layers. */
 static char *
-ref_of_digest(const char *digest)
+ref_of(const WsImageAccess *access, const char *kind, const char *hex)
 {
-    return g_strconcat("images/sha256/", ws_digest_hex(digest), NULL);
+    return access != NULL && access->owner != NULL
+               ? g_strconcat(USERS_PREFIX, access->owner, "/", kind, "/", hex, NULL)
+               : g_strconcat("images/", kind, "/", hex, NULL);
 }
 
 static gboolean
@@ -144,14 +151,14 @@ replace_stand_in(const Getter *self, WsManifest *manifest, const char *blob_fold
 static char *
 fetch_commit(const Getter *self, GError **error)
 {
-    WsSkopeo skopeo = {self->reference, self->scratch, self->cancellable};
+    WsSkopeo skopeo = {self->reference, self->scratch, self->cancellable, self->access};
     gboolean in_place = self->reference->kind == WS_REFERENCE_LAYOUT;
     g_autoptr(WsManifest) manifest = in_place ? ws_layout_find_manifest(self->reference, error)
                                               : ws_skopeo_find_manifest(&skopeo, error);
     if (manifest == NULL)
         return NULL;
 
-    g_autofree char *ref = ref_of_digest(manifest->digest);
+    g_autofree char *ref = ref_of(self->access, "sha256", ws_digest_hex(manifest->digest));
     g_autoptr(WsStoreClaim) claim = ws_store_claim(self->store, ref, self->cancellable, error);
     char *commit = NULL;
     if (claim == NULL || !ws_store_get_ref(self->store, ref, &commit, error) || commit != NULL)
@@ -167,11 +174,11 @@ fetch_commit(const Getter *self, GError **error)
 
 /* A name has characters that a ref may not, so the ref is its hash. */
 static char *
-ref_of_name(const WsReference *reference)
+ref_of_name(const Getter *self)
 {
-    g_autofree char *name = ws_reference_format(reference, NULL);
+    g_autofree char *name = ws_reference_format(self->reference, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-    return g_strconcat("images/names/", hash, NULL);
+    return ref_of(self->access, "names", hash);
 }
 
 static char *
@@ -189,7 +196,7 @@ find_commit(Getter *self, const WsImageRequest *request, GError **error)
         return fetch_commit(self, error);
 
     gboolean is_named = self->reference->kind == WS_REFERENCE_REGISTRY;
-    g_autofree char *name_ref = ref_of_name(self->reference);
+    g_autofree char *name_ref = ref_of_name(self);
     g_autofree char *commit = NULL;
     if (is_named && !request->pull &&
         (!ws_store_get_ref(self->store, name_ref, &commit, error) || commit != NULL))
@@ -202,15 +209,61 @@ find_commit(Getter *self, const WsImageRequest *request, GError **error)
     return g_steal_pointer(&commit);
 }
 
+/* Not /proc/self, which for skopeo would be skopeo. */
+static char *
+path_of_fd(int fd)
+{
+    return g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
+}
+
+static char *
+read_upload(const Getter *named, const WsImageRequest *request, GError **error)
+{
+    g_autofree char *parent = g_canonicalize_filename(request->scratch_folder, NULL);
+    g_autoptr(WsScratch) scratch = ws_scratch_new(parent, error);
+    g_autofree char *archive = path_of_fd(*request->upload);
+    WsReference reference = *named->reference;
+    gboolean is_layout = reference.kind == WS_REFERENCE_LAYOUT;
+    reference.location = is_layout ? scratch : archive;
+    Getter self = *named;
+    self.reference = &reference;
+    self.scratch = scratch;
+    if (scratch == NULL ||
+        (is_layout && !ws_layout_unpack(*request->upload, scratch, request->upload_limit,
+                                        self.cancellable, error)))
+        return NULL;
+    return fetch_commit(&self, error);
+}
+
+/* The name is kept, so that a rebuild needs no second upload. */
+static char *
+find_uploaded_commit(const Getter *self, const WsImageRequest *request, GError **error)
+{
+    g_autofree char *name_ref = ref_of_name(self);
+    g_autofree char *commit = NULL;
+    if (request->upload != NULL) {
+        commit = read_upload(self, request, error);
+        return commit != NULL && ws_store_set_ref(self->store, name_ref, commit, error)
+                   ? g_steal_pointer(&commit)
+                   : NULL;
+    }
+    if (ws_store_get_ref(self->store, name_ref, &commit, error) && commit == NULL)
+        ws_error_set(error, WS_ERROR_NOT_FOUND, "the store does not have it; give --image again");
+    return g_steal_pointer(&commit);
+}
+
 WsImage *
 ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *progress,
              GCancellable *cancellable, GError **error)
 {
-    g_autoptr(WsReference) reference = ws_reference_parse(request->reference, error);
+    gboolean is_upload = ws_image_is_upload(request->reference);
+    g_autoptr(WsReference) reference =
+        ws_reference_parse(request->reference + (is_upload ? strlen(WS_UPLOAD_PREFIX) : 0), error);
     if (reference == NULL)
         return NULL;
-    Getter getter = {store, reference, NULL, progress, cancellable, NULL};
-    g_autofree char *commit = find_commit(&getter, request, error);
+    Getter getter = {store, reference, NULL, progress, cancellable, NULL, request->access};
+    g_autofree char *commit = is_upload ? find_uploaded_commit(&getter, request, error)
+                                        : find_commit(&getter, request, error);
     WsImage *image = commit == NULL ? NULL : load_image(store, commit, error);
     if (image == NULL)
         g_prefix_error(error, "cannot get the image %s: ", request->reference);
@@ -218,13 +271,13 @@ ws_image_get(WsStore *store, const WsImageRequest *request, const WsProgress *pr
 }
 
 WsImage *
-ws_image_get_saved(WsStore *store, int fd, const GPtrArray *bases, const char *scratch_folder,
-                   const WsProgress *progress, GCancellable *cancellable, GError **error)
+ws_image_get_saved(WsStore *store, const WsImageAccess *access, int fd, const GPtrArray *bases,
+                   const char *scratch_folder, const WsProgress *progress,
+                   GCancellable *cancellable, GError **error)
 {
-    /* Not /proc/self, which for skopeo would be skopeo. */
-    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
+    g_autofree char *path = path_of_fd(fd);
     WsReference reference = {.kind = WS_REFERENCE_ARCHIVE, .location = path};
-    Getter getter = {store, &reference, NULL, progress, cancellable, bases};
+    Getter getter = {store, &reference, NULL, progress, cancellable, bases, access};
     g_autofree char *commit = fetch_through_scratch(&getter, scratch_folder, error);
     return commit == NULL ? NULL : load_image(store, commit, error);
 }
@@ -281,7 +334,7 @@ assemble(WsStore *store, const WsEntry *rootfs, const char *config, GError **err
 {
     g_autoptr(WsImage) usable = ws_image_parse_config(config, error);
     g_autofree char *digest = digest_of_parts(rootfs, config);
-    g_autofree char *ref = ref_of_digest(digest);
+    g_autofree char *ref = ref_of(NULL, "sha256", ws_digest_hex(digest));
     g_autofree char *commit = NULL;
     if (usable == NULL || !ws_store_get_ref(store, ref, &commit, error))
         return NULL;
@@ -308,16 +361,11 @@ ws_image_from_commit(WsStore *store, const char *commit, const char *config, GEr
     return rootfs == NULL ? NULL : assemble(store, rootfs, config, error);
 }
 
-static char *
-ref_of_build(const char *key)
-{
-    return g_strconcat("images/builds/", key, NULL);
-}
-
 gboolean
-ws_image_find_built(WsStore *store, const char *key, WsImage **out_image, GError **error)
+ws_image_find_built(WsStore *store, const WsImageAccess *access, const char *key,
+                    WsImage **out_image, GError **error)
 {
-    g_autofree char *ref = ref_of_build(key);
+    g_autofree char *ref = ref_of(access, "builds", key);
     g_autofree char *commit = NULL;
     if (!ws_store_get_ref(store, ref, &commit, error))
         return FALSE;
@@ -326,8 +374,16 @@ ws_image_find_built(WsStore *store, const char *key, WsImage **out_image, GError
 }
 
 gboolean
-ws_image_keep_built(WsStore *store, const char *key, const WsImage *image, GError **error)
+ws_image_keep_built(WsStore *store, const WsImageAccess *access, const char *key,
+                    const WsImage *image, GError **error)
 {
-    g_autofree char *ref = ref_of_build(key);
+    g_autofree char *ref = ref_of(access, "builds", key);
     return ws_store_set_ref(store, ref, image->commit, error);
+}
+
+gboolean
+ws_images_forget(WsStore *store, const char *owner, GError **error)
+{
+    g_autofree char *prefix = g_strconcat(USERS_PREFIX, owner, NULL);
+    return ws_store_remove_refs(store, prefix, error);
 }

@@ -9,6 +9,8 @@
 #include "workspaced/culprit.h"
 
 #define DEFAULT_POOL_SIZE 2
+#define DEFAULT_CONNECTIONS 2048
+#define MAX_LOGIN_TIMEOUT_MS (10 * 60 * 1000)
 #define MAX_COUNT 1000000
 
 static const char *const accelerator_names[] = {
@@ -26,6 +28,9 @@ ws_settings_free(WsSettings *settings)
     g_free(settings->path);
     g_clear_object(&settings->ssh_address);
     g_clear_object(&settings->metrics_address);
+    g_clear_object(&settings->api.address);
+    g_free(settings->api.certificate);
+    g_free(settings->api.key);
     ws_egress_settings_clear(&settings->egress);
     g_free(settings);
 }
@@ -62,6 +67,36 @@ read_ssh(WsSettings *settings, WsJsonReader *section, GError **error)
         return ws_fail(error, WS_ERROR_INVALID,
                        "\"listen\" must be an address and a port, such as 127.0.0.1:2222");
     return TRUE;
+}
+
+static gboolean
+read_path(WsJsonReader *section, const char *key, char **out_path, GError **error)
+{
+    *out_path = ws_json_read_string(section, key);
+    return *out_path == NULL || g_path_is_absolute(*out_path) ||
+           ws_fail(error, WS_ERROR_INVALID, "\"%s\" must be an absolute path", key);
+}
+
+static gboolean
+read_api(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    WsApiSettings *api = &settings->api;
+    api->max_connections =
+        ws_json_read_int(section, "max_connections", 1, MAX_COUNT, DEFAULT_CONNECTIONS);
+    g_autofree char *listen = ws_json_read_string(section, "listen");
+    g_autofree char *timeout = ws_json_read_string(section, "login_timeout");
+    if (listen != NULL && (api->address = parse_address(listen)) == NULL)
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"listen\" must be an address and a port, such as 0.0.0.0:7443");
+    if (!ws_duration_parse(timeout != NULL ? timeout : "10s", &api->timeout_ms, NULL) ||
+        api->timeout_ms < 1000 || api->timeout_ms > MAX_LOGIN_TIMEOUT_MS)
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"login_timeout\" must be a duration from 1s to 10m");
+    if (!read_path(section, "certificate", &api->certificate, error) ||
+        !read_path(section, "key", &api->key, error))
+        return FALSE;
+    return (api->certificate == NULL) == (api->key == NULL) || section->error != NULL ||
+           ws_fail(error, WS_ERROR_INVALID, "give both \"certificate\" and \"key\", or neither");
 }
 
 static gboolean
@@ -178,7 +213,7 @@ static const struct {
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
 } sections[] = {{"ssh", read_ssh},       {"egress", read_egress},     {"history", read_history},
                 {"limits", read_limits}, {"capacity", read_capacity}, {"pool", read_pool},
-                {"log", read_log},       {"metrics", read_metrics}};
+                {"log", read_log},       {"metrics", read_metrics},   {"api", read_api}};
 
 static gboolean
 read_settings(WsSettings *settings, json_object *object, GError **error)

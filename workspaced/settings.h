@@ -31,6 +31,15 @@ typedef struct {
     guint pids;
 } WsSizes;
 
+/* For the API over TLS. */
+typedef struct {
+    GInetSocketAddress *address; /* NULL if it is off */
+    char *certificate;           /* these two are NULL for the daemon's own */
+    char *key;
+    guint max_connections;
+    guint64 timeout_ms; /* until a connection has shown a valid token */
+} WsApiSettings;
+
 /* For all VMs together. */
 typedef struct {
     guint vms; /* these three are 0 if unset */
@@ -47,6 +56,7 @@ typedef struct {
     gboolean allows_unconfined;
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
+    WsApiSettings api;
     WsEgressSettings egress;
     WsRetention retention;
     WsSizes limits; /* the most for one workspace; each is 0 if unset */

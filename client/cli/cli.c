@@ -3,12 +3,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/cli/launcher.h"
+#include "client/cli/logins.h"
 #include "client/cli/print.h"
+#include "common/fd.h"
+#include "common/image-name.h"
 #include "common/order.h"
-#include "common/places.h"
 #include "common/units.h"
+
+#define MAX_STDIN (64 * 1024)
 
 static void
 print_options(const GOptionEntry *option)
@@ -77,11 +82,11 @@ ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments, guint
              WsRest rest, GError **error)
 {
     gboolean wants_help = FALSE;
-    g_autofree char *server = g_strdup(g_getenv("WORKSPACED_SERVER"));
     const GOptionEntry common[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &cli->wants_json, "Print the result as JSON", NULL},
         {"help", 'h', 0, G_OPTION_ARG_NONE, &wants_help, "Show this help", NULL},
-        {"server", 0, 0, G_OPTION_ARG_FILENAME, &server, NULL, NULL},
+        {"server", 0, 0, G_OPTION_ARG_FILENAME, &cli->named_server, "Use this server, or `local`",
+         "URL"},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -106,18 +111,23 @@ ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments, guint
         return ws_fail_usage(error, "an argument is missing");
     if (count > max_arguments)
         return ws_fail_usage(error, "unexpected argument \"%s\"", cli->arguments[max_arguments]);
-    return server == NULL || *server == '\0' ||
-           ws_fail(
-               error, WS_ERROR_UNSUPPORTED,
-               "--server and WORKSPACED_SERVER are not supported yet: only the local daemon is");
+    return TRUE;
+}
+
+const WsServer *
+ws_cli_server(WsCli *cli, GError **error)
+{
+    if (cli->server == NULL)
+        cli->server = ws_logins_choose(cli->named_server, error);
+    return cli->server;
 }
 
 WsClient *
 ws_cli_connect(WsCli *cli, GError **error)
 {
-    g_autofree char *path = ws_home_path(WS_API_SOCKET);
-    if (cli->client == NULL && ws_launcher_ensure_daemon(error))
-        cli->client = ws_client_new(path, error);
+    if (cli->client == NULL && ws_cli_server(cli, error) != NULL &&
+        (cli->server->url != NULL || ws_launcher_ensure_daemon(error)))
+        cli->client = ws_client_new_for(cli->server, error);
     return cli->client;
 }
 
@@ -234,8 +244,7 @@ ws_options_join(const GOptionEntry *first, const GOptionEntry *second)
 char *
 ws_anchor_image(const char *image)
 {
-    if (image == NULL ||
-        (!g_str_has_prefix(image, "oci:") && !g_str_has_prefix(image, "docker-archive:")))
+    if (image == NULL || !ws_image_is_path(image))
         return g_strdup(image);
     const char *path = strchr(image, ':') + 1;
     g_autofree char *folder = g_get_current_dir();
@@ -251,4 +260,23 @@ ws_ask(const char *question)
     char line[64] = "";
     const char *answer = fgets(line, sizeof line, stdin) != NULL ? g_strstrip(line) : "";
     return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0;
+}
+
+char *
+ws_read_hidden(const char *prompt, const char *what, GError **error)
+{
+    if (isatty(STDIN_FILENO)) {
+        const char *typed = getpass(prompt);
+        return typed != NULL ? g_strdup(typed)
+                             : ws_fail_errno_null(error, "cannot read the %s", what);
+    }
+    g_autofree char *value = g_malloc0(MAX_STDIN + 1);
+    gssize size = ws_fd_read_all(STDIN_FILENO, value, MAX_STDIN);
+    if (size < 0)
+        return ws_fail_errno_null(error, "cannot read the %s from stdin", what);
+    if (size == 0 || strlen(value) != (gsize)size)
+        return ws_fail_null(error, WS_ERROR_INVALID, "give the %s on stdin, as text", what);
+    while (size > 0 && (value[size - 1] == '\n' || value[size - 1] == '\r'))
+        value[--size] = '\0';
+    return g_steal_pointer(&value);
 }

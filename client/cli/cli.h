@@ -32,6 +32,8 @@ struct WsCli {
     int status;         /* of a run that does not fail */
     int failure_status; /* of one that does; at first the command's */
     WsMeter *meter;
+    char *named_server; /* by --server, or NULL */
+    WsServer *server;   /* these two are NULL until they are asked for */
     WsClient *client;
 };
 
@@ -50,7 +52,10 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_cli_parse(WsCli *cli, const GOptionEntry *options, guint min_arguments,
                       guint max_arguments, WsRest rest, GError **error);
 
-/* The client of the user's daemon, which is started if none runs. */
+/* The daemon that this command is for. Borrowed. */
+const WsServer *ws_cli_server(WsCli *cli, GError **error);
+
+/* Its client. The local daemon is started if none runs; a server is never replaced by that. */
 WsClient *ws_cli_connect(WsCli *cli, GError **error);
 
 /* As ws_client_call(), with progress on stderr. */
@@ -88,6 +93,10 @@ char *ws_anchor_image(const char *image);
 
 /* Asks a question of yes or no on the terminal. */
 gboolean ws_ask(const char *question);
+
+/* Reads a line from the terminal without showing it, or else all of stdin, less the end of its last
+ * line. @what is its name in an error. */
+char *ws_read_hidden(const char *prompt, const char *what, GError **error);
 
 /* Cuts "@CP" off @argument, and gives CP as ws_anchor_checkpoint() does; "now" if there is none. */
 char *ws_split_off_checkpoint(char *argument);

@@ -52,10 +52,19 @@ print_daemon(json_object *daemon)
 {
     g_autofree char *pid = ws_print_field(daemon, "pid");
     g_autofree char *home = ws_print_field(daemon, "home");
-    if (*pid != '\0')
+    g_autofree char *server = ws_print_field(daemon, "server");
+    if (*server != '\0')
+        printf("running at %s\n", server);
+    else if (*pid != '\0')
         printf("running as process %s in %s\n", pid, home);
     else
         puts("not running");
+    json_object *api = json_object_object_get(daemon, "api");
+    if (api != NULL) {
+        g_autofree char *listen = ws_print_field(api, "listen");
+        g_autofree char *fingerprint = ws_print_field(api, "fingerprint");
+        printf("%-12s https://%s\n%-12s %s\n", "api", listen, "fingerprint", fingerprint);
+    }
     json_object *capacity = json_object_object_get(daemon, "capacity");
     if (capacity != NULL)
         print_capacity(capacity);
@@ -76,6 +85,8 @@ describe_running(WsCli *cli, GError **error)
     json_object *object = ws_cli_call(cli, "GET", "/v1/daemon", NULL, error);
     if (object != NULL)
         ws_json_set_bool(object, "running", TRUE);
+    if (object != NULL && cli->server->url != NULL)
+        ws_json_set_string(object, "server", cli->server->url);
     return object;
 }
 
@@ -92,6 +103,10 @@ has_anything_to_stop(void)
 static json_object *
 stop(WsCli *cli, GError **error)
 {
+    if (cli->server->url != NULL) {
+        g_autoptr(json_object) result = ws_cli_call(cli, "POST", "/v1/daemon/stop", NULL, error);
+        return result != NULL ? describe_absence() : NULL;
+    }
     if (!has_anything_to_stop())
         return describe_absence();
     if (ws_cli_connect(cli, error) == NULL)
@@ -109,14 +124,14 @@ stop(WsCli *cli, GError **error)
 gboolean
 ws_command_daemon(WsCli *cli, GError **error)
 {
-    if (!ws_cli_parse(cli, NULL, 1, 1, WS_REST_NONE, error))
+    if (!ws_cli_parse(cli, NULL, 1, 1, WS_REST_NONE, error) || ws_cli_server(cli, error) == NULL)
         return FALSE;
     const char *action = cli->arguments[0];
     if (g_str_equal(action, "stop"))
         return ws_cli_print(cli, stop(cli, error), NULL);
     if (!g_str_equal(action, "start") && !g_str_equal(action, "status"))
         return ws_fail_usage(error, "\"%s\" is not start, stop or status", action);
-    if (g_str_equal(action, "start") || ws_launcher_find_daemon() != 0)
+    if (g_str_equal(action, "start") || cli->server->url != NULL || ws_launcher_find_daemon() != 0)
         return ws_cli_print(cli, describe_running(cli, error), print_daemon);
     cli->status = WS_EXIT_FAILED;
     return ws_cli_print(cli, describe_absence(), print_daemon);

@@ -9,11 +9,11 @@
 #include "client/cli/pump.h"
 #include "common/fd.h"
 #include "common/job.h"
-#include "common/places.h"
 
 #define LEAVE_KEY '\x1d' /* Ctrl-] */
 
 typedef struct {
+    WsServer *server;
     char *path;
     gboolean is_raw;
     gboolean passes_end;
@@ -58,10 +58,9 @@ send_body(gpointer item, gpointer data)
 {
     Feed *feed = data;
     g_autoptr(json_object) body = item;
-    g_autofree char *socket = ws_home_path(WS_API_SOCKET);
     g_autoptr(GError) error = NULL;
     if (feed->client == NULL)
-        feed->client = ws_client_new(socket, &error);
+        feed->client = ws_client_new_for(feed->server, &error);
     if (feed->client != NULL)
         json_object_put(ws_client_call(feed->client, "POST", feed->path, body, NULL, &error));
     if (error != NULL)
@@ -132,10 +131,12 @@ watch_size(gpointer feed)
 }
 
 void
-ws_job_input_start(const char *path, gboolean has_terminal, gboolean passes_end)
+ws_job_input_start(const WsServer *server, const char *path, gboolean has_terminal,
+                   gboolean passes_end)
 {
     Feed *feed = g_new(Feed, 1);
-    *feed = (Feed){.path = g_strconcat(path, "/input", NULL),
+    *feed = (Feed){.server = ws_server_copy(server),
+                   .path = g_strconcat(path, "/input", NULL),
                    .is_raw = has_terminal && make_terminal_raw(),
                    .passes_end = passes_end,
                    .sender = g_thread_pool_new(send_body, feed, 1, TRUE, NULL),

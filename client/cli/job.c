@@ -124,9 +124,10 @@ run_attach(WsCli *cli, const Flags *flags, GError **error)
         return FALSE;
     g_autofree char *id = ws_print_field(job, "id");
     if (is_in_state(job, WS_JOB_RUNNING) && ws_job_number(id) != 0)
-        ws_job_input_start(
-            path, !cli->wants_json && json_object_get_boolean(json_object_object_get(job, "tty")),
-            flags->passes_end);
+        ws_job_input_start(cli->server, path,
+                           !cli->wants_json &&
+                               json_object_get_boolean(json_object_object_get(job, "tty")),
+                           flags->passes_end);
     WsJobPrinting printing = {path, flags->offset, flags->tail, TRUE, TRUE};
     g_autoptr(json_object) last = ws_job_output_print(cli, &printing, error);
     if (last != NULL)

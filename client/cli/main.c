@@ -28,7 +28,7 @@ static const WsCliCommand commands[] = {
      "Change a workspace's limits, labels, lifetime or automatic checkpoints",
      "workspace update api --auto-checkpoint exec,1m", ws_command_update, WS_EXIT_FAILED},
     {"rebuild", "NAME [OPTION...]", "Give a workspace a new image from its own copy of the config",
-     "workspace rebuild api --pull", ws_command_rebuild, WS_EXIT_FAILED},
+     "workspace rebuild api --pull", ws_command_in_module, WS_EXIT_FAILED},
     {"delete", "NAME | --label KEY[=VALUE] [--yes]",
      "Remove a workspace with its files and history", "workspace delete api --yes",
      ws_command_delete, WS_EXIT_FAILED},
@@ -113,6 +113,11 @@ static const WsCliCommand commands[] = {
     {"user", "add|update USER [OPTION...] | list | disable|enable|remove USER",
      "Manage users and their quotas", "workspace user add alice --workspaces 10 --memory 16G",
      ws_command_user, WS_EXIT_FAILED},
+    {"login", "URL [--fingerprint sha256:HEX | --ca FILE]",
+     "Use a server from now on; the token is read from stdin",
+     "workspace login https://dev.example.test:7443 <token.txt", ws_command_login, WS_EXIT_FAILED},
+    {"logout", "[URL]", "Forget a server's token, and go back to the local daemon",
+     "workspace logout", ws_command_logout, WS_EXIT_FAILED},
     {"doctor", "", "Check that this host has all that is needed", "workspace doctor",
      ws_command_doctor, WS_EXIT_FAILED},
     {"daemon", "start|stop|status", "Control the daemon; stopping it stops the workspaces too",
@@ -129,7 +134,7 @@ print_overview(FILE *out)
     }
     fputs("\nCP is a checkpoint: its number, a tag, a time (02:00, 3h), or latest; CP~1 is its "
           "parent.\n"
-          "Every command takes --help and --json.\n\n"
+          "Every command takes --help, --json and --server.\n\n"
           "Example:\n  workspace up . --name api && workspace ssh api\n",
           out);
 }
@@ -178,6 +183,8 @@ run(const WsCliCommand *command, char **arguments)
     g_strfreev(cli.arguments);
     g_strfreev(cli.rest);
     g_clear_pointer(&cli.client, ws_client_free);
+    g_clear_pointer(&cli.server, ws_server_free);
+    g_free(cli.named_server);
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/image-grants.h"
 #include "client/cli/print.h"
 #include "common/text.h"
 
@@ -61,6 +62,7 @@ ws_command_rebuild(WsCli *cli, GError **error)
     gboolean no_cache = FALSE;
     g_autofree char *config = NULL;
     g_autofree char *image = NULL;
+    g_auto(GStrv) registries = NULL;
     const GOptionEntry options[] = {
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &is_sure, "Do not ask about a changed config", NULL},
         {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &is_dry_run, "Only show what has changed", NULL},
@@ -70,6 +72,7 @@ ws_command_rebuild(WsCli *cli, GError **error)
          "REF"},
         {"pull", 0, 0, G_OPTION_ARG_NONE, &pull, "Ask registries for newer images and Features",
          NULL},
+        WS_REGISTRY_LOGIN_OPTION(&registries),
         {"no-cache", 0, 0, G_OPTION_ARG_NONE, &no_cache, "Build even what has been built", NULL},
         {0},
     };
@@ -77,6 +80,8 @@ ws_command_rebuild(WsCli *cli, GError **error)
         return FALSE;
     g_autoptr(json_object) body = json_object_new_object();
     g_autofree char *anchored = ws_anchor_image(image);
+    if (!ws_image_name_for_daemon(cli, &anchored, error))
+        return FALSE;
     ws_json_set_string(body, "config", config);
     ws_json_set_string(body, "image", anchored);
     ws_json_set_bool(body, "pull", pull);
@@ -87,6 +92,7 @@ ws_command_rebuild(WsCli *cli, GError **error)
     if (review == NULL || is_dry_run)
         return ws_cli_print(cli, g_steal_pointer(&review), print_dry_run);
     return approve(review, is_sure, body, error) &&
+           ws_image_grants_send(cli, anchored, registries, body, error) &&
            ws_cli_print(cli, ws_cli_call_on(cli, "POST", name, "/rebuild", body, error),
                         print_rebuild);
 }

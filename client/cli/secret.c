@@ -1,12 +1,6 @@
 /* workspace secret */
-#include <string.h>
-#include <unistd.h>
-
 #include "client/cli/commands.h"
 #include "client/cli/print.h"
-#include "common/fd.h"
-
-#define MAX_STDIN (64 * 1024)
 
 static void
 print_secrets(json_object *secrets)
@@ -14,29 +8,10 @@ print_secrets(json_object *secrets)
     ws_print_rows(secrets, (const char *[]){"name", "hosts", "workspaces", NULL});
 }
 
-/* The end of the line, which echo and editors add, is no part of it. */
-static char *
-read_value(GError **error)
-{
-    if (isatty(STDIN_FILENO)) {
-        const char *typed = getpass("Value: ");
-        return typed != NULL ? g_strdup(typed) : ws_fail_errno_null(error, "cannot read the value");
-    }
-    g_autofree char *value = g_malloc0(MAX_STDIN + 1);
-    gssize size = ws_fd_read_all(STDIN_FILENO, value, MAX_STDIN);
-    if (size < 0)
-        return ws_fail_errno_null(error, "cannot read the value from stdin");
-    if (size == 0 || strlen(value) != (gsize)size)
-        return ws_fail_null(error, WS_ERROR_INVALID, "give the value on stdin, as text");
-    while (size > 0 && (value[size - 1] == '\n' || value[size - 1] == '\r'))
-        value[--size] = '\0';
-    return g_steal_pointer(&value);
-}
-
 static json_object *
 add(WsCli *cli, GStrv hosts, GError **error)
 {
-    g_autofree char *value = read_value(error);
+    g_autofree char *value = ws_read_hidden("Value: ", "value", error);
     if (value == NULL)
         return NULL;
     g_autoptr(json_object) body = json_object_new_object();

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/logins.h"
 #include "client/cli/print.h"
 #include "client/cli/ssh-files.h"
+#include "client/cli/ssh-tunnel.h"
 #include "common/fd.h"
 #include "common/order.h"
 #include "common/places.h"
@@ -18,6 +20,25 @@ static GString *
 string_from_bytes(GBytes *bytes)
 {
     return g_string_new_len(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+}
+
+/* OWNER/NAME is NAME.OWNER.workspace: scp and git take what has a slash for a local path. */
+static char *
+host_of(const char *reference)
+{
+    g_auto(GStrv) parts = g_strsplit(reference, "/", 2);
+    return parts[1] != NULL ? g_strconcat(parts[1], ".", parts[0], WS_SSH_SUFFIX, NULL)
+                            : g_strconcat(reference, WS_SSH_SUFFIX, NULL);
+}
+
+static char *
+reference_of(const char *host)
+{
+    gsize suffix = g_str_has_suffix(host, WS_SSH_SUFFIX) ? strlen(WS_SSH_SUFFIX) : 0;
+    g_autofree char *name = g_strndup(host, strlen(host) - suffix);
+    char *dot = strchr(name, '.');
+    return dot != NULL ? g_strdup_printf("%s/%.*s", dot + 1, (int)(dot - name), name)
+                       : g_steal_pointer(&name);
 }
 
 static gboolean
@@ -57,7 +78,7 @@ ws_command_ssh(WsCli *cli, GError **error)
     if (text == NULL)
         return FALSE;
 
-    g_autofree char *host = g_strconcat(name, WS_SSH_SUFFIX, NULL);
+    g_autofree char *host = host_of(name);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, ssh, "-F", config, "-o", "LogLevel=error", NULL);
     if (wants_terminal)
@@ -97,19 +118,24 @@ ws_command_ssh_config(WsCli *cli, GError **error)
 }
 
 /* An ssh config cannot put the host's name into the user's, so the gateway is told it in a line
- * before the protocol starts. ssh then takes over the socket itself. */
+ * before the protocol starts. ssh then takes over a local socket itself. */
 gboolean
 ws_command_ssh_proxy(WsCli *cli, GError **error)
 {
     if (!ws_cli_parse(cli, NULL, 1, 1, WS_REST_NONE, error))
         return FALSE;
-    char *name = cli->arguments[0];
-    if (g_str_has_suffix(name, WS_SSH_SUFFIX))
-        name[strlen(name) - strlen(WS_SSH_SUFFIX)] = '\0';
-    if (!ws_name_check(name, error) || ws_cli_connect(cli, error) == NULL)
+    /* The config has the keys for one daemon, whatever the user has logged in to since. */
+    if (cli->named_server == NULL)
+        cli->named_server = g_strdup(WS_LOCAL_SERVER);
+    g_autofree char *name = reference_of(cli->arguments[0]);
+    if (!ws_reference_check(name, error) || ws_cli_server(cli, error) == NULL)
+        return FALSE;
+    g_autofree char *line = g_strconcat(name, "\n", NULL);
+    if (cli->server->url != NULL)
+        return ws_ssh_tunnel_run(cli->server, line, error);
+    if (ws_cli_connect(cli, error) == NULL)
         return FALSE;
     g_autofree char *path = ws_home_path(WS_SSH_SOCKET);
-    g_autofree char *line = g_strconcat(name, "\n", NULL);
     ws_autofd int fd = ws_socket_connect(path, error);
     return fd >= 0 && ((ws_fd_write_all(fd, line, strlen(line)) &&
                         ws_socket_send_fd(STDOUT_FILENO, "\n", fd)) ||

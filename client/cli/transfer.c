@@ -25,7 +25,7 @@ download(WsCli *cli, int fd, guint64 *out_size, GError **error)
          (count = g_input_stream_read(answer.bytes, chunk, CHUNK_SIZE, NULL, NULL));) {
         if (count < 0)
             return ws_fail(error, WS_ERROR_FAILED,
-                           "the export was cut short; see daemon.log in the state folder, and run "
+                           "the export was cut short; see the daemon's log, and run "
                            "`workspace fsck`");
         if (!ws_fd_write_all(fd, chunk, count))
             return ws_fail_errno(error, "cannot write %s", cli->arguments[1]);

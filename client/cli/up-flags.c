@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/cli/image-grants.h"
 #include "common/units.h"
 
 /* Flags of the contract that ask for what is not built, and the value that asks for nothing. */
@@ -21,6 +22,7 @@ ws_up_flags_clear(WsUpFlags *flags)
     g_free(flags->name);
     g_free(flags->config);
     g_strfreev(flags->repos);
+    g_strfreev(flags->registries);
 }
 
 static gboolean
@@ -159,6 +161,7 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
          "A registry name, oci:DIR or docker-archive:FILE; needs no SOURCE", "REF"},
         {"pull", 0, 0, G_OPTION_ARG_NONE, &out_flags->pull,
          "Ask the registry even if the image is in the store", NULL},
+        WS_REGISTRY_LOGIN_OPTION(&out_flags->registries),
         {"run-initialize", 0, 0, G_OPTION_ARG_NONE, &order->run_initialize,
          "Let the config's initializeCommand run on this host, as you", NULL},
         {0},

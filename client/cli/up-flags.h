@@ -7,7 +7,8 @@ typedef struct {
     WsOrder *order; /* all but the source, its config and the repositories */
     char *name;
     char *config;
-    GStrv repos; /* as given, so with their credentials */
+    GStrv repos;      /* as given, so with their credentials */
+    GStrv registries; /* of --registry-login */
     gboolean pull;
 } WsUpFlags;
 

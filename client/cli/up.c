@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/image-grants.h"
 #include "client/cli/parcels.h"
 #include "client/cli/plan.h"
 #include "client/cli/print.h"
@@ -129,7 +130,8 @@ create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source,
     g_autoptr(json_object) body = ws_order_to_json(order);
     ws_json_set_string(body, "name", name);
     ws_json_set_bool(body, "pull", flags->pull);
-    if (!ws_upload_all(cli, source, order, repos, body, error))
+    if (!ws_image_grants_send(cli, order->image, flags->registries, body, error) ||
+        !ws_upload_all(cli, source, order, repos, body, error))
         return NULL;
     return ws_cli_call(cli, "POST", "/v1/workspaces", body, error);
 }
@@ -167,7 +169,9 @@ resume(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source, j
     gboolean needs_config = !is_sound || order->run_initialize || flags->config != NULL;
     gboolean can_read =
         is_same ? needs_config || !source->is_url : origin == NULL && source == NULL;
-    if (can_read && !read_config(cli, source, flags, config, needs_config ? error : NULL) &&
+    /* Another user's workspace must not choose which of the caller's files is sent. */
+    const char *earlier = strchr(name, '/') == NULL ? config : NULL;
+    if (can_read && !read_config(cli, source, flags, earlier, needs_config ? error : NULL) &&
         needs_config)
         return NULL;
     if (is_sound && flags->config != NULL &&
@@ -190,6 +194,8 @@ ws_command_up(WsCli *cli, GError **error)
     if (repos == NULL)
         return FALSE;
     g_autofree char *name = choose_name(&flags, source);
+    if (!ws_image_name_for_daemon(cli, &flags.order->image, error))
+        return FALSE;
     g_autoptr(GError) absence = NULL;
     g_autoptr(json_object) status = ws_cli_call_on(cli, "GET", name, "", NULL, &absence);
     if (status != NULL)

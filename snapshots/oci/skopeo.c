@@ -2,16 +2,19 @@
 
 #include <glib/gstdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/process.h"
+#include "common/registry-login.h"
 #include "snapshots/failure.h"
 #include "snapshots/oci/blob.h"
-#include "snapshots/oci/login.h"
 
 #define MANIFEST_TIMEOUT "--command-timeout=2m"
-#define NEEDS_LOGIN "there is no such image, or it needs \"docker login\" or \"skopeo login\""
+#define NEEDS_LOGIN                                                                                \
+    "there is no such image, or it needs \"docker login\" or \"skopeo login\", and then, as a "    \
+    "user of a server, --registry-login HOST"
 #define PROGRESS_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)
 
 /* skopeo has one exit status for all failures, so they are told apart by their words. */
@@ -58,18 +61,70 @@ explain(const GError *failure, GError **error)
 }
 
 static gboolean
-run(const WsSkopeo *self, const char *const *words, GBytes **out_stdout, GError **error)
+is_for_user(const WsSkopeo *self)
 {
-    ws_autofd int login = ws_login_open(self->reference, self->cancellable);
-    g_autofree char *option = g_strdup_printf("--authfile=/proc/%d/fd/%d", getpid(), login);
+    return self->access != NULL && self->access->owner != NULL;
+}
+
+/* HOST[:PORT]; NULL for a file. */
+static char *
+registry_of(const WsReference *reference)
+{
+    return reference->kind == WS_REFERENCE_REGISTRY
+               ? g_strndup(reference->location, strcspn(reference->location, "/"))
+               : NULL;
+}
+
+/* NULL if skopeo is to look in this account's files. */
+static char *
+format_logins(const WsSkopeo *self, gboolean *out_is_empty)
+{
+    g_autofree char *registry = registry_of(self->reference);
+    if (registry == NULL)
+        return NULL;
+    const WsRegistryLogin *given =
+        ws_registry_logins_get(self->access != NULL ? self->access->logins : NULL, registry);
+    *out_is_empty = given == NULL && is_for_user(self);
+    if (given != NULL || is_for_user(self))
+        return ws_registry_login_format_file(given);
+    g_autoptr(WsRegistryLogin) stored = ws_registry_login_ask_store(registry, self->cancellable);
+    return stored != NULL ? ws_registry_login_format_file(stored) : NULL;
+}
+
+/* Beyond its --authfile, skopeo goes on to look in all of these. */
+static GStrv
+environment_without_logins(const WsSkopeo *self)
+{
+    static const char *const folders[] = {"HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+                                          "XDG_RUNTIME_DIR", "DOCKER_CONFIG"};
+    GStrv env = g_environ_unsetenv(g_get_environ(), "REGISTRY_AUTH_FILE");
+    for (gsize i = 0; i < G_N_ELEMENTS(folders); i++)
+        env = g_environ_setenv(env, folders[i], self->scratch_folder, TRUE);
+    return env;
+}
+
+/* @no_login is the command's option for sending none, which also keeps out the credential stores
+ * that the host's settings name. */
+static gboolean
+run(const WsSkopeo *self, const char *const *words, const char *no_login, GBytes **out_stdout,
+    GError **error)
+{
+    gboolean is_empty = FALSE;
+    g_autofree char *logins = format_logins(self, &is_empty);
+    ws_autofd int file = logins != NULL ? memfd_create("login", MFD_CLOEXEC) : -1;
+    if (logins != NULL && (file < 0 || !ws_fd_write_all(file, logins, strlen(logins))))
+        return ws_fail_errno(error, "cannot pass on the login");
+    g_autofree char *option = g_strdup_printf("--authfile=/proc/%d/fd/%d", getpid(), file);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)words);
-    if (login >= 0)
-        g_strv_builder_add(builder, option);
+    if (logins != NULL)
+        g_strv_builder_add_many(builder, option, is_empty ? no_login : NULL, NULL);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
+    g_auto(GStrv) env = is_for_user(self) ? environment_without_logins(self) : NULL;
 
     g_autoptr(GError) failure = NULL;
-    if (ws_process_run((const char *const *)argv, out_stdout, self->cancellable, &failure))
+    if (ws_process_run_with((const char *const *)argv, env, out_stdout, self->cancellable,
+                            &failure))
         return TRUE;
     ws_error_adopt(&failure, WS_ERROR_FAILED);
     return explain(failure, error);
@@ -93,7 +148,7 @@ fetch_document(gconstpointer data, const char *digest, GError **error)
         source,   NULL,
     };
     g_autoptr(GBytes) document = NULL;
-    if (!run(self, argv, &document, error) ||
+    if (!run(self, argv, "--no-creds", &document, error) ||
         (digest != NULL && !ws_blob_check(document, digest, error)))
         return NULL;
     return g_steal_pointer(&document);
@@ -106,6 +161,11 @@ ws_skopeo_find_manifest(const WsSkopeo *self, GError **error)
     if (reference->kind == WS_REFERENCE_ARCHIVE &&
         !g_file_test(reference->location, G_FILE_TEST_IS_REGULAR))
         return ws_fail_null(error, WS_ERROR_NOT_FOUND, "there is no such file");
+    g_autofree char *registry = registry_of(reference);
+    const WsImageAccess *access = self->access;
+    if (registry != NULL && access != NULL && access->admit != NULL &&
+        !access->admit(registry, access->data, error))
+        return NULL;
     g_autoptr(GBytes) document = fetch_document(self, reference->digest, error);
     return document == NULL ? NULL : ws_manifest_resolve(document, fetch_document, self, error);
 }
@@ -121,7 +181,7 @@ static gpointer
 run_copy(gpointer data)
 {
     Copy *copy = data;
-    run(copy->skopeo, copy->argv, NULL, &copy->error);
+    run(copy->skopeo, copy->argv, "--src-no-creds", NULL, &copy->error);
     g_async_queue_push(copy->ended, copy);
     return NULL;
 }

@@ -7,6 +7,7 @@ typedef struct {
     const WsReference *reference;
     const char *scratch_folder; /* absolute, and this fetch's own */
     GCancellable *cancellable;
+    const WsImageAccess *access;
 } WsSkopeo;
 
 G_GNUC_WARN_UNUSED_RESULT

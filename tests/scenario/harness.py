@@ -87,7 +87,7 @@ class Host:
         defaults = {
             "accelerator": os.environ.get("WORKSPACED_TEST_ACCELERATOR", "tcg"),
             "ssh": {"listen": "127.0.0.1:0"},
-            "egress": {"setup": []},
+            "egress": {"setup": [], "registries": ["127.0.0.1:*"]},
             "pool": {"size": 0},  # refilling it would take the processors from other tests
         }
         (self.home / "config.json").write_text(json.dumps(defaults | settings))

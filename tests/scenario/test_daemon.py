@@ -52,11 +52,6 @@ def test_wrong_usage_is_status_2(host, arguments):
     assert done.out == "" and "workspace" in done.err
 
 
-def test_a_remote_server_is_never_replaced_by_the_local_one(host):
-    done = host.run("list", env={"WORKSPACED_SERVER": "https://example.test"}, status=1)
-    assert "not supported" in done.err
-
-
 def test_list_and_status(host, shared):
     status = shared.json("status")
     assert status in host.json("list")

@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #include "common/error.h"
+#include "snapshots/image.h"
+#include "workspaced/build/caches.h"
 #include "workspaced/core/jobs.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/secrets.h"
@@ -112,6 +114,9 @@ ws_dismissal_remove(const WsTask *task, const char *user, GError **error)
         if (!ws_secrets_remove(task, user, ((const WsSecret *)secrets->pdata[i])->name, error))
             return FALSE;
     }
-    return ws_catalog_run(catalog, "DELETE FROM users WHERE name = ?", WS_VALUES(WS_TEXT(user)),
+    /* The name may go to someone else. */
+    ws_caches_drop_of(user);
+    return ws_images_forget(task->core->store, user, error) &&
+           ws_catalog_run(catalog, "DELETE FROM users WHERE name = ?", WS_VALUES(WS_TEXT(user)),
                           error);
 }

@@ -20,6 +20,6 @@ gboolean ws_dismissal_note_job(WsCore *core, const char *user, const char *name,
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_dismissal_check_removal(WsCatalog *catalog, const char *user, GError **error);
 
-/* Removes one who is disabled, with their keys, shares and secrets. */
+/* Removes one who is disabled, with their keys, shares, secrets, images and build caches. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_dismissal_remove(const WsTask *task, const char *user, GError **error);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/api-version.h"
 #include "common/error.h"
 #include "common/places.h"
 #include "common/session-wire.h"
@@ -10,6 +11,7 @@
 #include "workspaced/api/passes.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/api/session.h"
+#include "workspaced/api/tls-listener.h"
 
 #define MAX_BODY_SIZE (8 * 1024 * 1024)
 #define UPLOADS_PATH "/v1/uploads"
@@ -105,6 +107,9 @@ let_in(const Server *server, SoupServerMessage *message, Arrival *arrival, GErro
 {
     const WsRoute *route = arrival->match.route;
     const char *bearer = find_bearer(message);
+    SoupMessageHeaders *headers = soup_server_message_get_request_headers(message);
+    if (!ws_api_check_client(soup_message_headers_get_one(headers, WS_API_HEADER), error))
+        return FALSE;
     if (bearer == NULL && server->trusts_peers && !is_own_account(message))
         return ws_fail(error, WS_ERROR_DENIED, "this daemon belongs to another user");
     WsClaim claim =
@@ -128,9 +133,7 @@ refuse(SoupServerMessage *message, const Arrival *arrival, const GError *refusal
     ws_reply_now(message, NULL, refusal);
     if (!is_route(arrival, SESSIONS_PATH))
         return;
-    g_autoptr(json_object) object = ws_error_to_json(refusal);
-    g_autofree char *text = ws_json_format(object, FALSE);
-    g_autofree char *escaped = g_uri_escape_string(text, NULL, FALSE);
+    g_autofree char *escaped = ws_reply_escape_error(refusal);
     soup_message_headers_replace(soup_server_message_get_response_headers(message), WS_ERROR_HEADER,
                                  escaped);
 }
@@ -142,6 +145,8 @@ on_headers(SoupServerMessage *message, gpointer data)
     const Server *server = data;
     Arrival *arrival = g_new0(Arrival, 1);
     g_object_set_data_full(G_OBJECT(message), "arrival", arrival, arrival_free);
+    soup_message_headers_replace(soup_server_message_get_response_headers(message), WS_API_HEADER,
+                                 WS_API_VERSIONS);
     if (soup_server_message_get_status(message) == 0) {
         arrival->match = ws_route_find(soup_server_message_get_method(message),
                                        g_uri_get_path(soup_server_message_get_uri(message)));
@@ -197,6 +202,6 @@ ws_api_listen(WsApi *api, GError **error)
 {
     api->uploads = ws_uploads_new(api->core->scratch_folder);
     return (api->guard = ws_guard_new(error)) != NULL &&
-           listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) &&
+           listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) && ws_tls_listen(api, error) &&
            listen_in_home(api, WS_API_SOCKET, TRUE, error);
 }

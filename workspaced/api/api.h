@@ -5,6 +5,8 @@
 #include "workspaced/settings.h"
 #include "workspaced/ssh-listener.h"
 
+typedef struct WsTlsListener WsTlsListener;
+
 typedef struct {
     WsCore *core;
     const WsSettings *settings;
@@ -13,7 +15,8 @@ typedef struct {
 
     WsGuard *guard;
     WsUploads *uploads;
-    gint is_stopping; /* atomic */
+    const WsTlsListener *tls; /* NULL if there is none */
+    gint is_stopping;         /* atomic */
 } WsApi;
 
 /* Serves on the state folder's sockets, from the main loop, for as long as the daemon lives. */

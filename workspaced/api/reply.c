@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/api-version.h"
 #include "common/session-wire.h"
 #include "workspaced/threads.h"
 
@@ -62,6 +63,30 @@ ws_reply_now(SoupServerMessage *message, json_object *result, const GError *erro
                                    NULL);
     soup_server_message_set_response(message, "application/json", SOUP_MEMORY_TAKE, body,
                                      strlen(body));
+}
+
+char *
+ws_reply_escape_error(const GError *error)
+{
+    g_autoptr(json_object) object = ws_error_to_json(error);
+    g_autofree char *text = ws_json_format(object, FALSE);
+    return g_uri_escape_string(text, NULL, FALSE);
+}
+
+char *
+ws_reply_format_refusal(const GError *error)
+{
+    g_autofree char *body = format_body(NULL, error);
+    g_autofree char *escaped = ws_reply_escape_error(error);
+    guint status = status_of(error);
+    return g_strdup_printf(
+        "HTTP/1.1 %u %s\r\n%s" WS_API_HEADER ": " WS_API_VERSIONS "\r\n" WS_ERROR_HEADER
+        ": %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
+        "Connection: close\r\n\r\n%s",
+        status,
+        status == STATUS_TOO_MANY_REQUESTS ? "Too Many Requests" : soup_status_get_phrase(status),
+        status == SOUP_STATUS_UNAUTHORIZED ? "WWW-Authenticate: Bearer\r\n" : "", escaped,
+        strlen(body), body);
 }
 
 /* libsoup does not watch the socket of a message that is paused. */

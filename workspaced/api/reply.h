@@ -10,6 +10,12 @@ typedef struct WsReply WsReply;
 /* These two are for the main loop. The first answers at once. */
 void ws_reply_now(SoupServerMessage *message, json_object *result, const GError *error);
 
+/* The value of WS_ERROR_HEADER. */
+char *ws_reply_escape_error(const GError *error);
+
+/* A whole response with @error, for a caller that is not let as far as libsoup. Any thread. */
+char *ws_reply_format_refusal(const GError *error);
+
 /* Holds the response back. @cancellable is cancelled if the caller hangs up. */
 WsReply *ws_reply_new(SoupServerMessage *message, GCancellable *cancellable);
 

@@ -74,6 +74,7 @@ job_free(gpointer data)
     g_free(request->bearer);
     g_free(request->name);
     g_free(request->item);
+    g_free(request->host);
     g_free(request->query);
     g_bytes_unref(job->text);
 }
@@ -116,6 +117,7 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *erra
                     .bearer = g_strdup(errand->bearer),
                     .name = g_strdup(permit->workspace != NULL ? permit->workspace : errand->name),
                     .item = g_strdup(errand->item),
+                    .host = g_strdup(g_uri_get_host(soup_server_message_get_uri(message))),
                     .reply = ws_reply_new(message, cancellable),
                     .query = g_strdup(query != NULL ? query : "")},
         .handler = errand->handler,
@@ -150,6 +152,14 @@ ws_request_set_references(const WsRequest *request, json_object *object, const c
         json_object_array_add(array, ws_json_new_string(reference));
     }
     json_object_object_add(object, key, array);
+}
+
+const char *
+ws_request_ssh_host(const WsRequest *request)
+{
+    const char *host = request->api->ssh->host;
+    g_autoptr(GInetAddress) address = g_inet_address_new_from_string(host);
+    return g_inet_address_get_is_any(address) ? request->host : host;
 }
 
 gboolean

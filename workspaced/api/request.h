@@ -11,6 +11,7 @@ typedef struct {
     char *bearer;      /* the secret that it has shown, or NULL */
     char *name;        /* the name in the path, or NULL; that of a workspace is its full name */
     char *item;        /* likewise, what follows it, such as a job's id */
+    char *host;        /* the name or address by which the caller has reached the daemon */
     WsJsonReader body; /* an empty object if there is none */
     WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
 
@@ -38,6 +39,9 @@ void ws_request_set_reference(const WsRequest *request, json_object *object, con
                               const char *full_name);
 void ws_request_set_references(const WsRequest *request, json_object *object, const char *key,
                                GStrv full_names);
+
+/* Where this caller reaches the SSH gateway, which must be there. Borrowed. */
+const char *ws_request_ssh_host(const WsRequest *request);
 
 /* After reading the body: fails on the first mistake in it, which an unread key is too. */
 G_GNUC_WARN_UNUSED_RESULT

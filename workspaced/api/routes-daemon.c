@@ -1,9 +1,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "common/api-version.h"
 #include "common/places.h"
 #include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
+#include "workspaced/api/tls-listener.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/findings.h"
 #include "workspaced/runtime/capacity.h"
@@ -47,6 +49,17 @@ describe_capacity(const WsApi *api)
     return object;
 }
 
+static json_object *
+describe_tls(const WsTlsListener *tls)
+{
+    if (tls == NULL)
+        return NULL;
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "listen", tls->address);
+    ws_json_set_string(object, "fingerprint", tls->fingerprint);
+    return object;
+}
+
 json_object *
 ws_route_daemon(WsRequest *request, GError **error)
 {
@@ -54,6 +67,8 @@ ws_route_daemon(WsRequest *request, GError **error)
     json_object *object = json_object_new_object();
     ws_json_set_int(object, "pid", getpid());
     ws_json_set_string(object, "version", WS_VERSION);
+    ws_json_set_string(object, "api_versions", WS_API_VERSIONS);
+    json_object_object_add(object, "api", describe_tls(request->api->tls));
     ws_json_set_string(object, "home", home);
     json_object_object_add(object, "pool", describe_pool(request->api->core->runtime));
     json_object_object_add(object, "capacity", describe_capacity(request->api));
@@ -134,7 +149,7 @@ ws_route_ssh(WsRequest *request, GError **error)
         return ws_fail_null(error, WS_ERROR_UNAVAILABLE, "there is no SSH gateway: %s",
                             ssh->failure->message);
     json_object *object = json_object_new_object();
-    ws_json_set_string(object, "host", ssh->host);
+    ws_json_set_string(object, "host", ws_request_ssh_host(request));
     ws_json_set_int(object, "port", ssh->port);
     ws_json_set_string(object, "host_key", ssh->host_key);
     return object;

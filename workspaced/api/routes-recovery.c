@@ -1,4 +1,5 @@
 #include "workspaced/api/describe.h"
+#include "workspaced/api/image-grants.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/fork.h"
 #include "workspaced/history/rebuild.h"
@@ -119,14 +120,17 @@ ws_route_rebuild(WsRequest *request, GError **error)
     g_autofree char *config = ws_json_read_string(body, "config");
     g_autofree char *image = ws_json_read_string(body, "image");
     g_autofree char *approved = ws_json_read_string(body, "review");
+    g_auto(WsImageOffer) offer = ws_image_offer_read(request);
     WsRebuildRequest wanted = {{config, image},
                                approved,
                                ws_json_read_bool(body, "dry_run", FALSE),
                                ws_json_read_bool(body, "pull", FALSE),
-                               ws_json_read_bool(body, "no_cache", FALSE)};
+                               ws_json_read_bool(body, "no_cache", FALSE),
+                               &offer.grants};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     g_auto(WsRebuild) rebuild = {0};
-    if (view == NULL || !ws_history_rebuild(view, &wanted, &rebuild, error))
+    if (view == NULL || !ws_image_offer_take(&offer, request, image, error) ||
+        !ws_history_rebuild(view, &wanted, &rebuild, error))
         return NULL;
     json_object *object = json_object_new_object();
     ws_json_set_number(object, "id", rebuild.head);

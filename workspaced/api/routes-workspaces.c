@@ -2,18 +2,20 @@
 #include "common/fd.h"
 #include "common/labels.h"
 #include "workspaced/access/shares.h"
+#include "workspaced/api/image-grants.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/orders.h"
 #include "workspaced/core/suspend.h"
 
 static json_object *
-describe_ssh(const WsSshListener *ssh, const char *name)
+describe_ssh(const WsRequest *request, const char *name)
 {
+    const WsSshListener *ssh = request->api->ssh;
     if (ssh->failure != NULL)
         return NULL;
     json_object *object = json_object_new_object();
-    ws_json_set_string(object, "host", ssh->host);
+    ws_json_set_string(object, "host", ws_request_ssh_host(request));
     ws_json_set_int(object, "port", ssh->port);
     ws_json_set_string(object, "user", name);
     return object;
@@ -58,7 +60,7 @@ describe(const WsRequest *request, const WsRecord *record)
     ws_json_set_bool(object, "set_up", record->lifecycle.is_set_up);
     ws_json_set_string(object, "isolation", api->core->runtime->isolation);
     ws_json_set_string(object, "accelerator", record->accelerator);
-    json_object_object_add(object, "ssh", describe_ssh(api->ssh, name));
+    json_object_object_add(object, "ssh", describe_ssh(request, name));
     ws_json_set_string(object, "source", record->order->source);
     ws_json_set_string(object, "ref", record->order->ref);
     ws_json_set_strv(object, "repos", (const char *const *)record->order->repos);
@@ -138,10 +140,12 @@ ws_route_create(WsRequest *request, GError **error)
     g_autofree char *upload = ws_json_read_string(body, "upload");
     g_auto(GStrv) parcels = ws_json_read_strv(body, "parcels");
     gboolean pull = ws_json_read_bool(body, "pull", FALSE);
+    g_auto(WsImageOffer) offer = ws_image_offer_read(request);
     const WsCaller *caller = request->caller;
     if (!ws_request_check_body(request, error) ||
         (request->name = ws_rights_name_new(caller, name, error)) == NULL ||
-        !ws_rights_check_rules(caller, (const char *const *)order->egress, error))
+        !ws_rights_check_rules(caller, (const char *const *)order->egress, error) ||
+        !ws_image_offer_take(&offer, request, order->image, error))
         return NULL;
 
     ws_autofd int source_fd =
@@ -150,7 +154,7 @@ ws_route_create(WsRequest *request, GError **error)
         return NULL;
     g_autoptr(GArray) parcel_fds =
         ws_uploads_take_all(request->api->uploads, caller->user, parcels, error);
-    WsCreation creation = {order, source_fd, pull, parcel_fds};
+    WsCreation creation = {order, source_fd, pull, parcel_fds, &offer.grants};
     if (parcel_fds == NULL || !ws_create(&request->task, request->name, &creation, error))
         return NULL;
     return ws_route_status(request, error);

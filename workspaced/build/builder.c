@@ -254,7 +254,8 @@ ws_builder_capture(WsBuilder *builder, const char *config, const char *key, GErr
     g_autofree char *commit = ws_capture(site->store, &request, NULL, site->cancellable, error);
     g_autoptr(WsImage) image =
         commit == NULL ? NULL : ws_image_from_commit(site->store, commit, config, error);
-    return image != NULL && ws_image_keep_built(site->store, key, image, error)
+    WsImageAccess access = ws_build_site_access(site);
+    return image != NULL && ws_image_keep_built(site->store, &access, key, image, error)
                ? g_steal_pointer(&image)
                : NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "devcontainer/files.h"
 #include "snapshots/image.h"
+#include "workspaced/build/grants.h"
 #include "workspaced/egress/gate.h"
 #include "workspaced/runtime/runtime.h"
 
@@ -20,6 +21,8 @@ typedef struct {
     const char *scratch_folder;
     const char *ref;           /* --ref, or NULL */
     const char *granted_image; /* --image, or NULL */
+    const char *user;          /* whose caches are used; NULL for those of the daemon's account */
+    const WsImageGrants *grants;
     guint cpus;
     guint memory_mib;
     guint64 disk_size;
@@ -74,6 +77,9 @@ WsImage *ws_builder_capture(WsBuilder *builder, const char *config, const char *
 /* A file with no name in the site's scratch folder; or -1. */
 int ws_build_site_open_scratch(const WsBuildSite *site, GError **error);
 
+/* For the functions of snapshots/. It borrows @site. */
+WsImageAccess ws_build_site_access(const WsBuildSite *site);
+
 /* ws_image_get() of what a config names, which may be the built-in image. Only the granted image
- * may be a path on the host. */
+ * may be a path on the host, or an upload. */
 WsImage *ws_build_site_get_image(const WsBuildSite *site, const char *name, GError **error);

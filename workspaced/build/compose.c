@@ -6,10 +6,9 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/files.h"
-#include "common/places.h"
 #include "devcontainer/compose-query.h"
+#include "workspaced/build/caches.h"
 
-#define MODELS_FOLDER "compose" /* in the state folder */
 #define MAX_MODELS 32
 
 /* Compose's warnings come before the model, and are kept with it. */
@@ -61,14 +60,6 @@ forget_oldest(const char *folder)
         g_unlink(oldest);
 }
 
-guint64
-ws_compose_cache_drop(void)
-{
-    g_autofree char *folder = ws_home_path(MODELS_FOLDER);
-    guint64 space = ws_space_of(folder);
-    return ws_remove_tree(folder, NULL) ? space : 0;
-}
-
 gboolean
 ws_compose_read(WsWorkshop *workshop, WsPlan *plan, GError **error)
 {
@@ -80,7 +71,7 @@ ws_compose_read(WsWorkshop *workshop, WsPlan *plan, GError **error)
     if (key == NULL)
         return FALSE;
 
-    g_autofree char *folder = ws_home_path(MODELS_FOLDER);
+    g_autofree char *folder = ws_cache_path(site->user, WS_CACHE_COMPOSE, NULL);
     g_autofree char *path = g_build_filename(folder, key, NULL);
     g_autofree char *model = NULL;
     if (!site->no_cache && g_file_get_contents(path, &model, NULL, NULL)) {

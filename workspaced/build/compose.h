@@ -14,6 +14,3 @@ typedef struct {
 
 /* Then fetches or builds the images of the other services, and gives a WsServiceImage of each. */
 GPtrArray *ws_compose_make_images(WsWorkshop *workshop, const WsPlan *plan, GError **error);
-
-/* Forgets all files that have been read, and gives the space that this frees. */
-guint64 ws_compose_cache_drop(void);

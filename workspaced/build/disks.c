@@ -5,10 +5,10 @@
 #include <glib/gstdio.h>
 
 #include "common/files.h"
-#include "common/places.h"
 #include "snapshots/disk.h"
+#include "workspaced/build/caches.h"
 
-#define MAX_KEPT 4
+#define MAX_KEPT 4 /* for each user */
 
 static WsBuilderDisk *
 disk_name(const WsBuildSite *site)
@@ -53,27 +53,16 @@ newest_first(gconstpointer a, gconstpointer b)
     return (first < second) - (first > second);
 }
 
-static guint64
-drop_beyond(guint count)
+static void
+drop_beyond(const char *parent, guint count)
 {
-    g_autofree char *parent = ws_home_path(WS_BUILDERS_FOLDER);
     g_autoptr(GDir) listing = g_dir_open(parent, 0, NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;)
         g_ptr_array_add(paths, g_build_filename(parent, name, NULL));
     g_ptr_array_sort(paths, newest_first);
-    guint64 freed = 0;
-    for (guint i = count; i < paths->len; i++) {
-        guint64 space = ws_space_of(paths->pdata[i]);
-        freed += ws_remove_tree(paths->pdata[i], NULL) ? space : 0;
-    }
-    return freed;
-}
-
-guint64
-ws_builder_disks_drop(void)
-{
-    return drop_beyond(0);
+    for (guint i = count; i < paths->len; i++)
+        ws_remove_tree(paths->pdata[i], NULL);
 }
 
 static gboolean
@@ -87,11 +76,11 @@ WsBuilderDisk *
 ws_builder_disk_open(const WsBuildSite *site, const char *cache_id, GError **error)
 {
     g_autoptr(WsBuilderDisk) disk = disk_name(site);
-    g_autofree char *name = g_strdup_printf(WS_BUILDERS_FOLDER "/%s-%" G_GUINT64_FORMAT, cache_id,
-                                            site->disk_size >> 20);
-    disk->home = ws_home_path(name);
+    g_autofree char *name =
+        g_strdup_printf("%s-%" G_GUINT64_FORMAT, cache_id, site->disk_size >> 20);
+    disk->home = ws_cache_path(site->user, WS_CACHE_BUILDERS, name);
     site->lend_store(site->lender, TRUE);
-    disk->claim = ws_store_claim(site->store, name, site->cancellable, error);
+    disk->claim = ws_store_claim(site->store, disk->home, site->cancellable, error);
     site->lend_store(site->lender, FALSE);
     if (disk->claim == NULL)
         return NULL;
@@ -106,7 +95,7 @@ static gboolean
 keep(const WsBuilderDisk *disk)
 {
     g_autofree char *parent = g_path_get_dirname(disk->home);
-    drop_beyond(MAX_KEPT - 1);
+    drop_beyond(parent, MAX_KEPT - 1);
     return ws_make_folder(parent, NULL) && ws_sync_file(disk->layers[1], NULL) &&
            g_utime(disk->folder, NULL) == 0 && g_rename(disk->folder, disk->home) == 0;
 }

@@ -2,8 +2,6 @@
 #pragma once
 #include "workspaced/build/builder.h"
 
-#define WS_BUILDERS_FOLDER "builders"
-
 typedef struct {
     char *folder;
     char *home;      /* where it is kept; NULL for one that is not */
@@ -21,6 +19,3 @@ WsBuilderDisk *ws_builder_disk_open(const WsBuildSite *site, const char *cache_i
 
 void ws_builder_disk_free(WsBuilderDisk *disk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsBuilderDisk, ws_builder_disk_free)
-
-/* Removes the kept disks that are not in use, and gives the space that they took. */
-guint64 ws_builder_disks_drop(void);

@@ -8,32 +8,30 @@
 
 #include "common/fd.h"
 #include "common/files.h"
-#include "common/places.h"
 #include "snapshots/failure.h"
 #include "snapshots/oci/reference.h"
+#include "workspaced/build/caches.h"
 #include "workspaced/build/feature-fetch.h"
 
-#define CACHE_FOLDER "features"
-
 static char *
-cache_path(const char *hex, const char *suffix)
+cache_path(const WsBuildSite *site, const char *hex, const char *suffix)
 {
-    g_autofree char *name = g_strconcat(CACHE_FOLDER "/", hex, suffix, NULL);
-    return ws_home_path(name);
+    g_autofree char *name = g_strconcat(hex, suffix, NULL);
+    return ws_cache_path(site->user, WS_CACHE_FEATURES, name);
 }
 
 static char *
-name_path(const WsFeatureReference *reference)
+name_path(const WsBuildSite *site, const WsFeatureReference *reference)
 {
     g_autofree char *name = ws_feature_reference_format(reference);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-    return cache_path(hash, ".name");
+    return cache_path(site, hash, ".name");
 }
 
 static int
-open_kept(const char *digest, GError **error)
+open_kept(const WsBuildSite *site, const char *digest, GError **error)
 {
-    g_autofree char *path = cache_path(ws_digest_hex(digest), ".tar");
+    g_autofree char *path = cache_path(site, ws_digest_hex(digest), ".tar");
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         ws_error_set_errno(error, "cannot read %s", path);
@@ -81,10 +79,11 @@ read_tar(int fd, const WsFeatureReference *reference, const char *digest, GError
 }
 
 static gboolean
-keep(const char *partial, const char *digest, const char *name_file, GError **error)
+keep(const WsBuildSite *site, const char *partial, const char *digest, const char *name_file,
+     GError **error)
 {
-    g_autofree char *folder = ws_home_path(CACHE_FOLDER);
-    g_autofree char *path = cache_path(ws_digest_hex(digest), ".tar");
+    g_autofree char *folder = ws_cache_path(site->user, WS_CACHE_FEATURES, NULL);
+    g_autofree char *path = cache_path(site, ws_digest_hex(digest), ".tar");
     return ws_make_folder(folder, error) && ws_sync_file(partial, error) &&
            (rename(partial, path) == 0 || ws_fail_errno(error, "cannot write %s", path)) &&
            (name_file == NULL || ws_publish_file(name_file, digest, error));
@@ -104,8 +103,8 @@ fetch(const WsBuildSite *site, const WsFeatureReference *reference, const char *
         return ws_fail_errno_null(error, "cannot write %s", partial);
     g_autofree char *digest = ws_feature_fetch(site, reference, wanted, fd, error);
     g_autoptr(WsFeature) feature = digest == NULL ? NULL : read_tar(fd, reference, digest, error);
-    g_autofree char *name_file = wanted == NULL ? name_path(reference) : NULL;
-    if (feature == NULL || !keep(partial, digest, name_file, error))
+    g_autofree char *name_file = wanted == NULL ? name_path(site, reference) : NULL;
+    if (feature == NULL || !keep(site, partial, digest, name_file, error))
         return ws_adopt_null(error, WS_ERROR_FAILED);
     return g_steal_pointer(&feature);
 }
@@ -118,10 +117,10 @@ ws_feature_cache_load(const WsFeatureReference *reference, const char *digest, g
         return load_local(site, reference, error);
 
     g_autofree char *known = g_strdup(digest);
-    g_autofree char *name_file = name_path(reference);
+    g_autofree char *name_file = name_path(site, reference);
     if (known == NULL && !((const WsBuildSite *)site)->pull)
         g_file_get_contents(name_file, &known, NULL, NULL);
-    ws_autofd int fd = ws_digest_hex(known) != NULL ? open_kept(known, NULL) : -1;
+    ws_autofd int fd = ws_digest_hex(known) != NULL ? open_kept(site, known, NULL) : -1;
     return fd >= 0 ? read_tar(fd, reference, known, error) : fetch(site, reference, digest, error);
 }
 
@@ -129,18 +128,10 @@ int
 ws_feature_cache_open(const WsBuildSite *site, const WsFeatureStep *step, GError **error)
 {
     if (step->reference->kind != WS_FEATURE_LOCAL)
-        return open_kept(step->feature->digest, error);
+        return open_kept(site, step->feature->digest, error);
     ws_autofd int fd = ws_build_site_open_scratch(site, error);
     if (fd < 0 || !ws_files_pack(site->files, folder_of(step->reference), fd, error))
         return -1;
     lseek(fd, 0, SEEK_SET);
     return g_steal_fd(&fd);
-}
-
-guint64
-ws_feature_cache_drop(void)
-{
-    g_autofree char *folder = ws_home_path(CACHE_FOLDER);
-    guint64 space = ws_space_of(folder);
-    return ws_remove_tree(folder, NULL) ? space : 0;
 }

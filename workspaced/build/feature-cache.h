@@ -10,6 +10,3 @@ WsFeature *ws_feature_cache_load(const WsFeatureReference *reference, const char
 
 /* The files of a Feature that was loaded so, as a tar file; or -1. */
 int ws_feature_cache_open(const WsBuildSite *site, const WsFeatureStep *step, GError **error);
-
-/* Removes all that is kept, and gives the space that it took. No image may be in the making. */
-guint64 ws_feature_cache_drop(void);

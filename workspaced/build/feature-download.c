@@ -20,6 +20,7 @@ typedef struct {
     int fd;
     GChecksum *checksum;
     GError *refusal; /* of an address that libsoup was about to connect to */
+    gboolean is_trusted;
 } Download;
 
 static gboolean
@@ -29,7 +30,9 @@ check_address(const Download *self, GUri *url, GInetAddress *given, GError **err
     WsAddress address;
     if (!ws_address_parse(text, &address))
         return ws_fail(error, WS_ERROR_DENIED, "%s is no address that can be judged", text);
-    return ws_feature_url_check_address(url, &address, self->policy, self->own, error);
+    return ws_feature_url_check_address(url, &address, self->policy, self->own, error) &&
+           (self->is_trusted ||
+            ws_feature_url_check_opened(url, &address, self->policy, self->own, error));
 }
 
 /* The address is judged between the lookup and the connection, so a name cannot give one answer to
@@ -180,8 +183,8 @@ follow(Download *self, GUri *first, GError **error)
 }
 
 char *
-ws_feature_download(WsGate *gate, const char *url, int fd, GCancellable *cancellable,
-                    GError **error)
+ws_feature_download(WsGate *gate, gboolean is_trusted, const char *url, int fd,
+                    GCancellable *cancellable, GError **error)
 {
     g_autoptr(GUri) first = g_uri_parse(url, SOUP_HTTP_URI_FLAGS, error);
     g_autoptr(GArray) own = first == NULL ? NULL : ws_own_addresses(error);
@@ -189,7 +192,8 @@ ws_feature_download(WsGate *gate, const char *url, int fd, GCancellable *cancell
         return ws_adopt_null(error, WS_ERROR_INVALID);
     g_autoptr(WsPolicy) policy = ws_gate_ref_policy(gate);
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    Download self = {ws_gate_settings(gate), policy, own, cancellable, fd, checksum, NULL};
+    Download self = {
+        ws_gate_settings(gate), policy, own, cancellable, fd, checksum, NULL, is_trusted};
 
     /* A session attaches its timers to the thread's context, which would be the main loop's. */
     g_autoptr(GMainContext) context = g_main_context_new();

@@ -66,8 +66,12 @@ fetch_artifact(const WsBuildSite *site, const WsFeatureReference *feature, const
     g_autofree char *name = digest != NULL ? g_strconcat(feature->name, "@", digest, NULL)
                                            : ws_feature_reference_format(feature);
     g_autoptr(WsReference) reference = ws_reference_parse(name, error);
+    if (reference != NULL && reference->kind != WS_REFERENCE_REGISTRY)
+        return ws_fail_null(error, WS_ERROR_INVALID,
+                            "it is not the name of anything in a registry");
     g_autoptr(WsScratch) scratch = reference ? ws_scratch_new(site->scratch_folder, error) : NULL;
-    WsSkopeo skopeo = {reference, scratch, cancellable};
+    WsImageAccess access = ws_build_site_access(site);
+    WsSkopeo skopeo = {reference, scratch, cancellable, &access};
     g_autoptr(WsManifest) manifest = scratch ? ws_skopeo_find_manifest(&skopeo, error) : NULL;
     if (manifest == NULL)
         return NULL;
@@ -96,7 +100,8 @@ fetch_tarball(const WsBuildSite *site, const WsFeatureReference *feature, int ou
     g_autofree char *digest = NULL;
     for (GStrv url = urls; digest == NULL; url++) {
         g_autoptr(GError) failure = NULL;
-        digest = ws_feature_download(site->gate, *url, packed, cancellable, &failure);
+        digest = ws_feature_download(site->gate, site->grants->is_trusted, *url, packed,
+                                     cancellable, &failure);
         if (digest == NULL && (url[1] == NULL || failure->code != WS_ERROR_NOT_FOUND)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;

@@ -73,6 +73,13 @@ ws_feature_url_check_address(GUri *url, const WsAddress *address, const WsPolicy
         return is_loopback_address(text) ||
                ws_fail(error, WS_ERROR_DENIED, "%s is not this host's loopback", host_of(url));
     }
+    return ws_feature_url_check_opened(url, address, policy, own, error);
+}
+
+gboolean
+ws_feature_url_check_opened(GUri *url, const WsAddress *address, const WsPolicy *policy,
+                            const GArray *own, GError **error)
+{
     WsClosure closure;
     if (!ws_address_is_closed(address, own, &closure))
         return TRUE;

@@ -16,3 +16,8 @@ gboolean ws_feature_url_check(GUri *url, GUri *first, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_feature_url_check_address(GUri *url, const WsAddress *address, const WsPolicy *policy,
                                       const GArray *own, GError **error);
+
+/* The same, but loopback too is closed unless the operator has opened it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_feature_url_check_opened(GUri *url, const WsAddress *address, const WsPolicy *policy,
+                                     const GArray *own, GError **error);

@@ -177,8 +177,9 @@ ws_features_install(const WsBuildSite *site, const WsPlan *plan, const WsImage *
         ws_progress_warn(site->progress, self.set->warnings->pdata[i]);
 
     g_autofree char *key = key_of(&self);
+    WsImageAccess access = ws_build_site_access(site);
     WsImage *built = NULL;
-    if (!site->no_cache && !ws_image_find_built(site->store, key, &built, error))
+    if (!site->no_cache && !ws_image_find_built(site->store, &access, key, &built, error))
         return NULL;
     return built != NULL ? built : build(&self, key, error);
 }

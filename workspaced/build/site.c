@@ -1,15 +1,30 @@
 /* The functions of builder.h on a WsBuildSite. */
 #include "common/error.h"
 #include "common/files.h"
+#include "common/image-name.h"
 #include "common/places.h"
 #include "devcontainer/names.h"
 #include "devcontainer/plan.h"
 #include "workspaced/build/builder.h"
+#include "workspaced/build/registries.h"
 
 int
 ws_build_site_open_scratch(const WsBuildSite *site, GError **error)
 {
     return ws_open_unnamed_file(site->scratch_folder, error);
+}
+
+static gboolean
+admit_registry(const char *registry, gconstpointer site, GError **error)
+{
+    return ws_registry_check(registry, ws_gate_settings(((const WsBuildSite *)site)->gate), error);
+}
+
+WsImageAccess
+ws_build_site_access(const WsBuildSite *site)
+{
+    return (WsImageAccess){site->user, site->grants->logins,
+                           site->grants->is_trusted ? NULL : admit_registry, site};
 }
 
 WsImage *
@@ -19,10 +34,23 @@ ws_build_site_get_image(const WsBuildSite *site, const char *name, GError **erro
         (!ws_is_registry_image(name) || ws_is_host_image(name)))
         return ws_fail_null(error, WS_ERROR_INVALID,
                             "\"%.200s\" is not the name of an image in a registry", name);
+    if (ws_image_is_path(name) && !site->grants->reads_host)
+        return ws_fail_null(error, WS_ERROR_DENIED,
+                            "%.200s is a path on the server, which only the daemon's own account "
+                            "may name; give --image to the workspace command, which uploads it",
+                            name);
     g_autofree char *guest = ws_installed_path(WS_INSTALLED_GUEST);
     g_autofree char *built_in = g_strconcat("oci:", guest, "/base", NULL);
     gboolean is_built_in =
         g_str_equal(name, WS_BUILTIN_IMAGE) || g_str_equal(name, WS_BUILTIN_IMAGE ":latest");
-    WsImageRequest request = {is_built_in ? built_in : name, site->scratch_folder, site->pull};
+    WsImageAccess access = ws_build_site_access(site);
+    WsImageRequest request = {
+        .reference = is_built_in ? built_in : name,
+        .scratch_folder = site->scratch_folder,
+        .pull = site->pull,
+        .access = is_built_in ? NULL : &access,
+        .upload = site->grants->upload_fd >= 0 ? &site->grants->upload_fd : NULL,
+        .upload_limit = site->disk_size,
+    };
     return ws_image_get(site->store, &request, site->progress, site->cancellable, error);
 }

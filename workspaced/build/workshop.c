@@ -233,7 +233,8 @@ bring_out(const Job *job, const char *tag, GError **error)
                              .output = &archive};
     if (archive < 0 || !ws_builder_run(workshop->builder, &save, error))
         return NULL;
-    return ws_image_get_saved(site->store, archive, job->bases, site->scratch_folder,
+    WsImageAccess access = ws_build_site_access(site);
+    return ws_image_get_saved(site->store, &access, archive, job->bases, site->scratch_folder,
                               site->progress, site->cancellable, error);
 }
 
@@ -251,8 +252,9 @@ build_and_keep(const Job *job, const char *common_key, const char *own_key, GErr
     workshop->has_built = TRUE;
     g_autofree char *tag = g_strconcat(BUILT_TAG, own_key, NULL);
     g_autoptr(WsImage) image = run_buildkit(job, tag, error) ? bring_out(job, tag, error) : NULL;
-    return image != NULL && ws_image_keep_built(store, own_key, image, error) &&
-                   (!is_common || ws_image_keep_built(store, common_key, image, error))
+    WsImageAccess access = ws_build_site_access(workshop->site);
+    return image != NULL && ws_image_keep_built(store, &access, own_key, image, error) &&
+                   (!is_common || ws_image_keep_built(store, &access, common_key, image, error))
                ? g_steal_pointer(&image)
                : NULL;
 }
@@ -270,10 +272,11 @@ ws_workshop_build(WsWorkshop *workshop, const WsBuild *build, GError **error)
     g_autofree char *owned = g_strjoin(" ", common_key, workshop->cache_id, NULL);
     g_autofree char *own_key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owned, -1);
 
+    WsImageAccess access = ws_build_site_access(site);
     WsImage *image = NULL;
     if (!site->no_cache &&
-        (!ws_image_find_built(site->store, own_key, &image, error) ||
-         (image == NULL && !ws_image_find_built(site->store, common_key, &image, error))))
+        (!ws_image_find_built(site->store, &access, own_key, &image, error) ||
+         (image == NULL && !ws_image_find_built(site->store, &access, common_key, &image, error))))
         return NULL;
     if (image == NULL)
         return build_and_keep(&job, common_key, own_key, error);

@@ -1,9 +1,7 @@
 #include "workspaced/core/garbage.h"
 
 #include "snapshots/census.h"
-#include "workspaced/build/compose.h"
-#include "workspaced/build/disks.h"
-#include "workspaced/build/feature-cache.h"
+#include "workspaced/build/caches.h"
 #include "workspaced/core/editions.h"
 #include "workspaced/core/layers.h"
 #include "workspaced/core/refs.h"
@@ -108,7 +106,7 @@ ws_garbage_collect(const WsTask *task, gboolean drops_images, guint64 *freed, GE
     if (drops_images && no_builds == NULL)
         return FALSE;
     if (drops_images)
-        *freed += ws_builder_disks_drop() + ws_feature_cache_drop() + ws_compose_cache_drop();
+        *freed += ws_caches_drop();
     g_autoptr(WsTicket) ticket =
         ws_queue_enter(&core->collections, WS_PLACE_FIRM, task->cancellable, error);
     g_auto(Collector) self = {core, ws_census_new(core->store, task->cancellable), drops_images,

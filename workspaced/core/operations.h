@@ -1,5 +1,6 @@
 /* The operations on a workspace's life. */
 #pragma once
+#include "workspaced/build/grants.h"
 #include "workspaced/core/trace.h"
 #include "workspaced/core/trial.h"
 #include "workspaced/core/turn.h"
@@ -9,6 +10,7 @@ typedef struct {
     int source_fd;            /* the source as from ws_tar_pack(), or -1 */
     gboolean pull;            /* ask the registry even if the image is in the store */
     const GArray *parcel_fds; /* as in parcels.h */
+    const WsImageGrants *grants;
 } WsCreation;
 
 /* A failure leaves nothing behind, unless it is that of a lifecycle command. */

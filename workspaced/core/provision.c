@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/names.h"
 #include "devcontainer/order.h"
 #include "snapshots/disk.h"
 #include "workspaced/build/facts.h"
@@ -117,6 +118,8 @@ ws_provision(const WsTask *task, WsRecord *record, const WsProvision *provision,
         .scratch_folder = core->scratch_folder,
         .ref = record->order->ref,
         .granted_image = record->order->image,
+        .user = g_str_equal(record->owner, WS_FIRST_USER) ? NULL : record->owner,
+        .grants = provision->grants,
         .cpus = record->order->cpus,
         .memory_mib = MAX(record->order->memory, usual.memory) >> 20,
         .disk_size = MAX(record->order->disk, usual.disk),

@@ -1,5 +1,6 @@
 /* Getting a workspace's image, for its creation or a rebuild. */
 #pragma once
+#include "workspaced/build/grants.h"
 #include "workspaced/core/core.h"
 #include "workspaced/core/records.h"
 
@@ -7,6 +8,7 @@ typedef struct {
     int source_fd;     /* the source as from ws_tar_pack(), or -1 */
     gboolean pull;     /* ask registries even for what is in the store */
     gboolean no_cache; /* build even what has been built */
+    const WsImageGrants *grants;
 } WsProvision;
 
 /* Completes the plan of @record, and gives it an image and perhaps a source alias. Nothing is

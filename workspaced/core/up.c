@@ -50,7 +50,7 @@ make_disk(WsTurn *turn, const WsCreation *creation, GError **error)
 {
     const WsTask *task = turn->task;
     WsRecord *record = turn->record;
-    WsProvision provision = {creation->source_fd, creation->pull, FALSE};
+    WsProvision provision = {creation->source_fd, creation->pull, FALSE, creation->grants};
     if (!ws_provision(task, record, &provision, error))
         return FALSE;
     guint64 reserved = record->order->disk;

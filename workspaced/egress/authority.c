@@ -88,6 +88,23 @@ ws_authority_generate(const char *workspace, GError **error)
     return to_pem(certificate, key);
 }
 
+char *
+ws_authority_generate_server(const char *names, GError **error)
+{
+    const Extension extensions[] = {
+        {NID_basic_constraints, "critical,CA:FALSE"},
+        {NID_ext_key_usage, "serverAuth"},
+        {NID_subject_alt_name, names},
+        {NID_subject_key_identifier, "hash"},
+        {0},
+    };
+    g_autoptr(EVP_PKEY) key = EVP_EC_gen("P-256");
+    g_autoptr(X509) certificate = issue(NULL, key, "workspaced", AUTHORITY_DAYS, extensions);
+    if (certificate == NULL)
+        return ws_fail_null(error, WS_ERROR_FAILED, "cannot make a certificate for %s", names);
+    return to_pem(certificate, key);
+}
+
 WsAuthority *
 ws_authority_load(const char *pem, GError **error)
 {

@@ -9,6 +9,9 @@ typedef struct WsAuthority WsAuthority;
 /* A new key and its certificate, as PEM. */
 char *ws_authority_generate(const char *workspace, GError **error);
 
+/* The same for a server that signs its own, and is no CA. @names is as "DNS:a,IP:::1". */
+char *ws_authority_generate_server(const char *names, GError **error);
+
 WsAuthority *ws_authority_load(const char *pem, GError **error);
 void ws_authority_free(WsAuthority *authority);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsAuthority, ws_authority_free)

@@ -42,8 +42,8 @@ ws_own_addresses(GError **error)
     return addresses;
 }
 
-static GArray *
-resolve(const char *name, GError **error)
+GArray *
+ws_resolve(const char *name, GError **error)
 {
     struct addrinfo *first = NULL;
     int result = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &first);
@@ -131,7 +131,7 @@ ask_for_tunnel(WsLink *link, GUri *proxy, const WsTarget *target, GError **error
 static gboolean
 tunnel(WsLink *link, GUri *proxy, const WsTarget *target, GError **error)
 {
-    g_autoptr(GArray) addresses = resolve(g_uri_get_host(proxy), error);
+    g_autoptr(GArray) addresses = ws_resolve(g_uri_get_host(proxy), error);
     g_autofree char *reached =
         addresses == NULL ? NULL
                           : connect_to_any(link, addresses, g_uri_get_port(proxy), NULL, error);
@@ -164,7 +164,7 @@ find_admitted(const WsPolicy *policy, const WsTarget *target, char **out_address
     g_autoptr(GArray) addresses = own == NULL ? NULL
                                   : target->is_address
                                       ? g_array_append_val(addresses_new(), target->address)
-                                      : resolve(target->host, error);
+                                      : ws_resolve(target->host, error);
     if (addresses == NULL)
         return NULL;
     for (guint i = addresses->len; i-- > 0;) {

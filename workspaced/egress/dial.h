@@ -8,6 +8,9 @@
 /* The WsAddresses of the host's interfaces, or NULL if they cannot be had. */
 GArray *ws_own_addresses(GError **error);
 
+/* The WsAddresses that @name has. */
+GArray *ws_resolve(const char *name, GError **error);
+
 /* Sets @server->fd and *@out_address. If the policy admits none of the addresses, the error is
  * WS_ERROR_DENIED, and @ruling says why. */
 G_GNUC_WARN_UNUSED_RESULT

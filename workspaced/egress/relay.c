@@ -73,10 +73,17 @@ step(Flow *flow, gboolean *out_has_moved, GError **error)
 }
 
 static gboolean
+is_over(const Flow *out, const Flow *in)
+{
+    return out->relay->ends_with_either ? in->is_done || (out->is_done && out->has_ended)
+                                        : in->is_done && out->is_done;
+}
+
+static gboolean
 run(Flow *out, Flow *in, GError **error)
 {
     WsRelay *relay = out->relay;
-    while (!out->is_done || !in->is_done) {
+    while (!is_over(out, in)) {
         gboolean has_moved = FALSE;
         if (g_cancellable_is_cancelled(relay->guest->cancellable))
             return ws_fail(error, WS_ERROR_CANCELLED, "it was cut off");

@@ -7,7 +7,8 @@
 typedef struct {
     WsLink *guest;
     WsLink *server;
-    WsExchange *exchange; /* NULL if the bytes pass as they are */
+    WsExchange *exchange;      /* NULL if the bytes pass as they are */
+    gboolean ends_with_either; /* there is no half-close: the end of one direction ends both */
 
     /* Called when more has been taken from the guest, before the server gets it. May be NULL. */
     void (*sending)(WsExchange *exchange, gpointer data);

@@ -10,6 +10,7 @@ ws_egress_settings_clear(WsEgressSettings *settings)
     g_strfreev(settings->ceiling);
     g_clear_pointer(&settings->groups, g_hash_table_unref);
     g_clear_pointer(&settings->private_ranges, g_array_unref);
+    g_clear_pointer(&settings->registries, g_ptr_array_unref);
     g_clear_pointer(&settings->proxy, g_uri_unref);
     g_free(settings->ca_file);
 }
@@ -71,6 +72,23 @@ read_private(WsEgressSettings *settings, GStrv texts, GError **error)
     return TRUE;
 }
 
+static gboolean
+read_registries(WsEgressSettings *settings, GStrv texts, GError **error)
+{
+    for (; texts != NULL && *texts != NULL; texts++) {
+        if (**texts == '@')
+            return ws_fail(error, WS_ERROR_INVALID, "\"registries\" takes hosts, and %s is a group",
+                           *texts);
+        WsRule *rule = ws_rule_parse(*texts, error);
+        if (rule == NULL) {
+            g_prefix_error(error, "\"registries\": ");
+            return FALSE;
+        }
+        g_ptr_array_add(settings->registries, rule);
+    }
+    return TRUE;
+}
+
 /* The URL is not quoted in the error, as it may hold a password. */
 static gboolean
 read_proxy(WsEgressSettings *settings, const char *url, GError **error)
@@ -93,17 +111,20 @@ ws_egress_settings_read(WsJsonReader *section, WsEgressSettings *out_settings, G
         .groups =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev),
         .private_ranges = g_array_new(FALSE, FALSE, sizeof(WsCidr)),
+        .registries = ws_rules_new(),
         .proxy_resolves = ws_json_read_bool(section, "proxy_resolves", FALSE),
         .ca_file = ws_json_read_string(section, "ca"),
     };
     if (settings->setup == NULL)
         settings->setup = g_strdupv((char *[]){"@public", NULL});
     g_auto(GStrv) private = ws_json_read_strv(section, "private");
+    g_auto(GStrv) registries = ws_json_read_strv(section, "registries");
     g_autofree char *proxy = ws_json_read_string(section, "proxy");
     if (settings->ca_file != NULL && !g_path_is_absolute(settings->ca_file))
         return ws_fail(error, WS_ERROR_INVALID, "\"ca\" must be an absolute path");
     return read_groups(settings, ws_json_read_member(section, "groups", json_type_object), error) &&
            check_rules(settings, "setup", settings->setup, error) &&
            check_rules(settings, "ceiling", settings->ceiling, error) &&
-           read_private(settings, private, error) && read_proxy(settings, proxy, error);
+           read_private(settings, private, error) && read_registries(settings, registries, error) &&
+           read_proxy(settings, proxy, error);
 }

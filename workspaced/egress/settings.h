@@ -8,6 +8,7 @@ typedef struct {
     GStrv ceiling;          /* NULL for none */
     GHashTable *groups;     /* GStrv of rules by name */
     GArray *private_ranges; /* WsCidrs that are opened */
+    GPtrArray *registries;  /* WsRules: those that any user may pull from, though they are closed */
     GUri *proxy;            /* or NULL */
     gboolean proxy_resolves;
     char *ca_file; /* more CAs for secrets' hosts, or NULL */

@@ -57,6 +57,14 @@ context_new(const SSL_METHOD *method)
     return context;
 }
 
+SSL_CTX *
+ws_tls_server_context_new(void)
+{
+    SSL_CTX *context = context_new(TLS_server_method());
+    SSL_CTX_set_alpn_select_cb(context, on_protocols, NULL);
+    return context;
+}
+
 WsTls *
 ws_tls_new(const char *ca_file, GError **error)
 {
@@ -67,9 +75,8 @@ ws_tls_new(const char *ca_file, GError **error)
                             "egress.ca: %s cannot be read, or holds no certificate", ca_file);
     }
     WsTls *tls = g_new(WsTls, 1);
-    *tls = (WsTls){SSL_CTX_new(TLS_server_method()), context_new(TLS_server_method()), client, 0};
+    *tls = (WsTls){SSL_CTX_new(TLS_server_method()), ws_tls_server_context_new(), client, 0};
     SSL_CTX_set_client_hello_cb(tls->listener, on_hello, NULL);
-    SSL_CTX_set_alpn_select_cb(tls->server, on_protocols, NULL);
     SSL_CTX_set_verify(client, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_alpn_protos(client, (const guint8 *)HTTP_1_1, strlen(HTTP_1_1));
     return tls;
@@ -127,6 +134,16 @@ ws_tls_accept(WsTls *tls, WsLink *client, const GByteArray *received, const WsAu
     SSL_set_accept_state(client->tls);
     return ws_authority_certify(authority, name, client->tls, error) &&
            shake_hands(client, deadline_us, error);
+}
+
+gboolean
+ws_tls_accept_with(SSL_CTX *context, WsLink *client, gint64 deadline_us, GError **error)
+{
+    client->tls = SSL_new(context);
+    if (client->tls == NULL || !SSL_set_fd(client->tls, client->fd))
+        return ws_fail(error, WS_ERROR_FAILED, "cannot start TLS");
+    SSL_set_accept_state(client->tls);
+    return shake_hands(client, deadline_us, error);
 }
 
 gboolean

@@ -26,3 +26,8 @@ gboolean ws_tls_accept(WsTls *tls, WsLink *client, const GByteArray *received,
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_tls_connect(WsTls *tls, WsLink *server, const char *name, gint64 deadline_us,
                         GError **error);
+
+/* For a server of HTTP/1.1 that has one certificate, which the caller gives to the context. */
+SSL_CTX *ws_tls_server_context_new(void);
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_tls_accept_with(SSL_CTX *context, WsLink *client, gint64 deadline_us, GError **error);

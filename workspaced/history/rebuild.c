@@ -117,7 +117,7 @@ rebuild(WsView *view, const WsRebuildRequest *request, WsRebuild *out_rebuild, G
     const WsTask *task = view->task;
     const WsReview *review = out_rebuild->review;
     WsRecord *next = review->record;
-    WsProvision provision = {review->source_fd, request->pull, request->no_cache};
+    WsProvision provision = {review->source_fd, request->pull, request->no_cache, request->grants};
     g_autoptr(WsHold) images = ws_hold_take(&task->core->image_holds, task->cancellable, error);
     if (images == NULL || !ws_provision(task, next, &provision, error))
         return FALSE;

@@ -1,6 +1,7 @@
 /* `rebuild`: a new image under a workspace, which keeps its volumes, its Docker data and its
  * history. Until the image and the disk are ready, a failure leaves its files as they were. */
 #pragma once
+#include "workspaced/build/grants.h"
 #include "workspaced/history/review.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     gboolean is_dry_run;
     gboolean pull;
     gboolean no_cache;
+    const WsImageGrants *grants;
 } WsRebuildRequest;
 
 typedef struct {

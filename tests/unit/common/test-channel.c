@@ -211,7 +211,7 @@ another_version_is_named(void **state)
     g_autoptr(GByteArray) out = g_byte_array_new();
     ws_hello_append(out, &(WsHello){99, read_nonce(fd)});
     send_and_empty(fd, out);
-    assert_error(host.loss, WS_ERROR_UNSUPPORTED, "version 99");
+    assert_error(host.loss, WS_ERROR_UNSUPPORTED, "too new: it speaks version 99");
 }
 
 /* Gives the nonce of a host that has been greeted, and has opened stream 1. */

@@ -114,8 +114,8 @@ WsImage *
 get_image(WsStore *store, const char *reference)
 {
     g_autoptr(GError) error = NULL;
-    WsImage *image =
-        ws_image_get(store, &(WsImageRequest){reference, ".", FALSE}, NULL, NULL, &error);
+    WsImage *image = ws_image_get(store, &(WsImageRequest){reference, .scratch_folder = "."}, NULL,
+                                  NULL, &error);
     assert_no_error(error);
     assert_non_null(image);
     return image;
@@ -125,7 +125,8 @@ GError *
 get_image_error(WsStore *store, const char *reference)
 {
     GError *error = NULL;
-    assert_null(ws_image_get(store, &(WsImageRequest){reference, ".", FALSE}, NULL, NULL, &error));
+    assert_null(ws_image_get(store, &(WsImageRequest){reference, .scratch_folder = "."}, NULL, NULL,
+                             &error));
     assert_false(g_file_test("repo/refs/heads/images", G_FILE_TEST_EXISTS));
     return error;
 }

@@ -100,9 +100,9 @@ a_disk_becomes_an_image_that_is_found_by_its_key(void **state)
 
     g_autofree char *key = g_strnfill(64, 'a');
     g_autoptr(WsImage) found = NULL;
-    assert_true(ws_image_find_built(*state, key, &found, NULL) && found == NULL);
-    assert_true(ws_image_keep_built(*state, key, image, NULL));
-    assert_true(ws_image_find_built(*state, key, &found, NULL) && found != NULL);
+    assert_true(ws_image_find_built(*state, NULL, key, &found, NULL) && found == NULL);
+    assert_true(ws_image_keep_built(*state, NULL, key, image, NULL));
+    assert_true(ws_image_find_built(*state, NULL, key, &found, NULL) && found != NULL);
     assert_string_equal(found->commit, image->commit);
     assert_contains(run("ostree", "--repo=repo", "fsck"), "no errors found");
 
@@ -134,7 +134,7 @@ what_docker_saves_is_read_from_a_file_with_no_name(void **state)
     assert_int_equal(g_unlink("saved"), 0);
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(WsImage) image = ws_image_get_saved(*state, fd, NULL, ".", NULL, NULL, &error);
+    g_autoptr(WsImage) image = ws_image_get_saved(*state, NULL, fd, NULL, ".", NULL, NULL, &error);
     assert_no_error(error);
     assert_text(*state, image->commit, "/rootfs/hello", "hello\n");
 }
@@ -150,12 +150,42 @@ a_stored_name_needs_no_registry(void **state)
     assert_true(ws_store_set_ref(*state, ref, stored->commit, NULL));
 
     /* With no scratch folder, a fetch would fail before it began. */
-    WsImageRequest request = {"example.test/a", "missing", FALSE};
+    WsImageRequest request = {"example.test/a", .scratch_folder = "missing"};
     g_autoptr(WsImage) image = ws_image_get(*state, &request, NULL, NULL, NULL);
     assert_non_null(image);
     assert_string_equal(image->digest, stored->digest);
     request.pull = TRUE;
     assert_null(ws_image_get(*state, &request, NULL, NULL, NULL));
+}
+
+static void
+an_upload_and_a_build_are_only_their_owners(void **state)
+{
+    write_hello(PLAIN_CONFIG);
+    run("tar", "-Cimage", "-cf", "upload", ".");
+    ws_autofd int fd = open("upload", O_RDONLY | O_CLOEXEC);
+    const WsImageAccess alice = {.owner = "alice"};
+    const WsImageAccess *const others[] = {&(WsImageAccess){.owner = "al"}, NULL};
+    WsImageRequest request = {"upload:oci:/absent", ".", FALSE, &alice, &fd, 100};
+    g_autoptr(GError) too_large = NULL;
+    assert_null(ws_image_get(*state, &request, NULL, NULL, &too_large));
+    assert_error(too_large, WS_ERROR_INVALID, "larger than the workspace's disk");
+    request.upload_limit = 1 << 20;
+    g_autoptr(WsImage) image = ws_image_get(*state, &request, NULL, NULL, NULL);
+    assert_text(*state, image->commit, "/rootfs/etc/hello", "hello\n");
+    assert_true(ws_image_keep_built(*state, &alice, image->commit, image, NULL));
+
+    request.upload = NULL;
+    assert_true(ws_images_forget(*state, "al", NULL));
+    g_autoptr(WsImage) again = ws_image_get(*state, &request, NULL, NULL, NULL);
+    assert_string_equal(again->commit, image->commit);
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++) {
+        WsImage *found = NULL;
+        request.access = others[i];
+        assert_null(ws_image_get(*state, &request, NULL, NULL, NULL));
+        assert_true(ws_image_find_built(*state, others[i], image->commit, &found, NULL));
+        assert_null(found);
+    }
 }
 
 static void
@@ -180,7 +210,7 @@ a_docker_archive_comes_through_skopeo(void **state)
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) steps = g_string_new(NULL);
-    WsImageRequest request = {"docker-archive:image.tar", "scratch", FALSE};
+    WsImageRequest request = {"docker-archive:image.tar", .scratch_folder = "scratch"};
     g_autoptr(WsImage) image =
         ws_image_get(*state, &request, &(WsProgress){note_progress, steps}, NULL, &error);
     assert_no_error(error);
@@ -273,7 +303,8 @@ a_manifest_cannot_point_outside_the_image(void **state)
 static gpointer
 get_in_thread(gpointer store)
 {
-    return ws_image_get(store, &(WsImageRequest){"oci:image", ".", FALSE}, NULL, NULL, NULL);
+    return ws_image_get(store, &(WsImageRequest){"oci:image", .scratch_folder = "."}, NULL, NULL,
+                        NULL);
 }
 
 static void
@@ -303,7 +334,7 @@ a_cancelled_get_can_be_repeated(void **state)
     write_hello(PLAIN_CONFIG);
     g_autoptr(GError) error = NULL;
     g_autoptr(GCancellable) cancellable = g_cancellable_new();
-    assert_null(ws_image_get(*state, &(WsImageRequest){"oci:image", ".", FALSE},
+    assert_null(ws_image_get(*state, &(WsImageRequest){"oci:image", .scratch_folder = "."},
                              &(WsProgress){cancel, cancellable}, cancellable, &error));
     assert_error(error, WS_ERROR_CANCELLED, "cancelled");
 
@@ -321,6 +352,7 @@ main(void)
         store_test(a_disk_becomes_an_image_that_is_found_by_its_key),
         store_test(what_docker_saves_is_read_from_a_file_with_no_name),
         store_test(a_stored_name_needs_no_registry),
+        store_test(an_upload_and_a_build_are_only_their_owners),
         store_test(a_docker_archive_comes_through_skopeo),
         store_test(tags_and_platforms_choose_the_manifest),
         store_test(another_architecture_is_refused),

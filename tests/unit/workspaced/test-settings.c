@@ -9,6 +9,7 @@ no_file_gives_the_defaults(void **state)
     assert_non_null(settings);
     assert_int_equal(settings->accelerator, WS_ACCELERATOR_AUTO);
     assert_null(settings->ssh_address);
+    assert_null(settings->api.address);
     assert_int_equal(settings->pool_size, 2);
     assert_string_equal(settings->egress.setup[0], "@public");
     assert_null(settings->egress.ceiling);
@@ -53,6 +54,11 @@ a_mistake_is_named(void **state)
         {"{\"capacity\": {\"vms\": 0}}", "in \"capacity\": \"vms\" must be from 1"},
         {"{\"capacity\": {\"wait\": \"long\"}}", "\"wait\" must be a duration"},
         {"{\"capacity\": {\"min_free_disk\": \"5\"}}", "at least 1M"},
+        {"{\"api\": {\"listen\": \"7443\"}}", "an address and a port"},
+        {"{\"api\": {\"key\": \"/key.pem\"}}", "give both"},
+        {"{\"api\": {\"certificate\": \"a\", \"key\": \"/b\"}}", "an absolute path"},
+        {"{\"api\": {\"login_timeout\": \"1h\"}}", "from 1s to 10m"},
+        {"{\"egress\": {\"registries\": [\"@public\"]}}", "is a group"},
         {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

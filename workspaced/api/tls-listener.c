@@ -1,0 +1,183 @@
+#include "workspaced/api/tls-listener.h"
+
+#include <fcntl.h>
+
+#include "common/socket.h"
+#include "workspaced/api/identity.h"
+#include "workspaced/api/tls-visit.h"
+#include "workspaced/threads.h"
+
+#define MAX_STRANGERS 256
+#define IPV6_NETWORK_SIZE 8
+
+/* For the daemon's last word to a caller who has lost the right to be there. */
+#define PARTING_MS 5000
+
+typedef struct {
+    WsTlsListener public;
+    WsApi *api;
+    SSL_CTX *context;
+    GQueue strangers; /* the Connections that have shown no token yet, oldest first */
+    guint count;      /* of all that have not been cut off */
+} Listener;
+
+typedef struct {
+    Listener *listener;
+    WsTlsVisit visit;
+    GBytes *origin;
+    guint timer;
+    gboolean is_cut_off;
+    WsPermit *permit;
+} Connection;
+
+static void
+cut_off(Connection *connection)
+{
+    Listener *listener = connection->listener;
+    listener->count -= !connection->is_cut_off;
+    connection->is_cut_off = TRUE;
+    g_queue_remove(&listener->strangers, connection);
+    g_clear_handle_id(&connection->timer, g_source_remove);
+    g_cancellable_cancel(connection->visit.cancellable);
+}
+
+static gboolean
+on_timer(gpointer connection)
+{
+    cut_off(connection);
+    return G_SOURCE_REMOVE;
+}
+
+static void
+on_permit_lost(const GError *reason, gpointer data)
+{
+    Connection *connection = data;
+    if (!connection->is_cut_off)
+        connection->timer = g_timeout_add(PARTING_MS, on_timer, connection);
+}
+
+/* The permit only keeps the connection open. The API judges the request by itself. */
+static gboolean
+admit(const char *token, gpointer data, GError **error)
+{
+    Connection *connection = data;
+    Listener *listener = connection->listener;
+    connection->permit = ws_permit_new(listener->api->guard, &(WsClaim){.token = token},
+                                       WS_RIGHT_CALLER, NULL, error);
+    if (connection->permit == NULL)
+        return FALSE;
+    connection->permit->on_lost = on_permit_lost;
+    connection->permit->data = connection;
+    g_queue_remove(&listener->strangers, connection);
+    g_clear_handle_id(&connection->timer, g_source_remove);
+    return TRUE;
+}
+
+static void
+forget(gpointer data)
+{
+    g_autofree Connection *connection = data;
+    cut_off(connection);
+    g_clear_pointer(&connection->permit, ws_permit_free);
+    g_object_unref(connection->visit.cancellable);
+    g_bytes_unref(connection->origin);
+}
+
+static void
+serve(gpointer data)
+{
+    Connection *connection = data;
+    ws_tls_visit_run(&connection->visit);
+    ws_post_to_main(forget, connection);
+}
+
+/* Whoever has one IPv6 address has its whole network. */
+static GBytes *
+origin_of(GSocketConnection *connection)
+{
+    g_autoptr(GSocketAddress) peer = g_socket_connection_get_remote_address(connection, NULL);
+    if (peer == NULL)
+        return NULL;
+    GInetAddress *address = g_inet_socket_address_get_address(G_INET_SOCKET_ADDRESS(peer));
+    g_autofree char *text = g_inet_address_to_string(address);
+    WsAddress origin;
+    if (!ws_address_parse(text, &origin))
+        return NULL;
+    return g_bytes_new(origin.bytes, ws_address_is_v4(&origin) ? sizeof origin : IPV6_NETWORK_SIZE);
+}
+
+/* The oldest from the origin that has the most, so that a flood pushes out only itself. */
+static Connection *
+choose_victim(const Listener *listener)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(g_bytes_hash, g_bytes_equal);
+    Connection *victim = NULL;
+    guint most = 0;
+    for (const GList *each = listener->strangers.tail; each != NULL; each = each->prev) {
+        Connection *connection = each->data;
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, connection->origin)) + 1;
+        g_hash_table_insert(counts, connection->origin, GUINT_TO_POINTER(count));
+        if (count >= most) {
+            most = count;
+            victim = connection;
+        }
+    }
+    return victim;
+}
+
+static gboolean
+on_incoming(GSocketService *service, GSocketConnection *accepted, GObject *source, gpointer data)
+{
+    Listener *listener = data;
+    const WsApiSettings *settings = &listener->api->settings->api;
+    g_autoptr(GBytes) origin = origin_of(accepted);
+    GSocket *socket = g_socket_connection_get_socket(accepted);
+    int fd = origin != NULL ? fcntl(g_socket_get_fd(socket), F_DUPFD_CLOEXEC, 3) : -1;
+    if (fd < 0)
+        return TRUE;
+    ws_socket_tune_tcp(fd);
+    Connection *connection = g_new(Connection, 1);
+    *connection = (Connection){
+        .listener = listener,
+        .visit = {fd, listener->context, g_cancellable_new(), admit, connection},
+        .origin = g_steal_pointer(&origin),
+        .timer = g_timeout_add(settings->timeout_ms, on_timer, connection),
+    };
+    g_queue_push_tail(&listener->strangers, connection);
+    if (++listener->count > settings->max_connections || listener->strangers.length > MAX_STRANGERS)
+        cut_off(choose_victim(listener));
+    ws_run_on_worker(serve, connection);
+    return TRUE;
+}
+
+gboolean
+ws_tls_listen(WsApi *api, GError **error)
+{
+    const WsApiSettings *settings = &api->settings->api;
+    if (settings->address == NULL)
+        return TRUE;
+    g_autoptr(GSocketService) service = g_socket_service_new();
+    g_autoptr(GSocketAddress) bound = NULL;
+    g_socket_listener_set_backlog(G_SOCKET_LISTENER(service), MAX_STRANGERS);
+    if (!g_socket_listener_add_address(G_SOCKET_LISTENER(service),
+                                       G_SOCKET_ADDRESS(settings->address), G_SOCKET_TYPE_STREAM,
+                                       G_SOCKET_PROTOCOL_TCP, NULL, &bound, error)) {
+        g_prefix_error(error, "cannot listen where api.listen says: ");
+        return FALSE;
+    }
+    SSL_CTX *context = ws_identity_load(settings, error);
+    if (context == NULL)
+        return FALSE;
+    Listener *listener = g_new(Listener, 1);
+    *listener = (Listener){
+        .public = {g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(bound)),
+                   ws_identity_fingerprint(context)},
+        .api = api,
+        .context = context,
+    };
+    g_signal_connect(g_steal_pointer(&service), "incoming", G_CALLBACK(on_incoming), listener);
+    api->tls = &listener->public;
+    g_message("The API is on %s, with the certificate %s", api->tls->address,
+              api->tls->fingerprint);
+    return TRUE;
+}
