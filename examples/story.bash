@@ -7,7 +7,7 @@ packaging/setup
 
 PATH=$PWD/build:$PATH
 WORKSPACED_HOME=$(mktemp -d "${TMPDIR:-/var/tmp}/workspaced-example.XXXXXX")
-export WORKSPACED_HOME
+export WORKSPACED_HOME WORKSPACED_SERVER=local WORKSPACED_TOKEN=
 trap 'workspace daemon stop && rm -rf "$WORKSPACED_HOME"' EXIT
 echo '{"ssh": {"listen": "127.0.0.1:0"}, "egress": {"setup": []}}' >"$WORKSPACED_HOME/config.json"
 
