@@ -58,6 +58,8 @@ receive_note(WsSession *session, GBytes *text)
         session->handlers->notice(note.text, session->data);
     } else if (note.type == WS_NOTE_EOF && session->handlers->ended != NULL) {
         session->handlers->ended(session->data);
+    } else if (note.type == WS_NOTE_READY && session->handlers->ready != NULL) {
+        session->handlers->ready(note.text != NULL ? note.text : "", session->data);
     } else if (note.type == WS_NOTE_EXIT) {
         finish(session, &note.ending, NULL);
     } else if (note.type == WS_NOTE_ERROR) {

@@ -21,6 +21,9 @@ typedef struct {
 
     /* A connection has been half-closed. It may be NULL. */
     void (*ended)(gpointer data);
+
+    /* For the kinds that say when their socket is open. It may be NULL. */
+    void (*ready)(const char *text, gpointer data);
 } WsSessionHandlers;
 
 WsSession *ws_session_open(WsClient *client, const char *name, const WsSessionSpec *spec,

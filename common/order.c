@@ -29,6 +29,7 @@ ws_order_free(WsOrder *order)
     g_free(order->auto_checkpoint);
     g_free(order->idle);
     g_free(order->ttl);
+    g_free(order->ssh_agent);
     g_strfreev(order->labels);
     g_strfreev(order->removed_labels);
     g_free(order);
@@ -51,6 +52,8 @@ ws_order_settings_to_json(const WsOrder *order)
         ws_json_set_string(object, "idle", order->idle);
     if (order->ttl != NULL)
         ws_json_set_string(object, "ttl", order->ttl);
+    if (order->ssh_agent != NULL)
+        ws_json_set_string(object, "ssh_agent", order->ssh_agent);
     if (order->pids != 0)
         ws_json_set_int(object, "pids", order->pids);
     if (order->labels != NULL)
@@ -94,6 +97,7 @@ ws_order_read_settings(WsJsonReader *reader)
         .auto_checkpoint = ws_json_read_string(reader, "auto_checkpoint"),
         .idle = ws_json_read_string(reader, "idle"),
         .ttl = ws_json_read_string(reader, "ttl"),
+        .ssh_agent = ws_json_read_string(reader, "ssh_agent"),
         .pids = ws_json_read_int(reader, "pids", 0, G_MAXINT, 0),
         .labels = ws_json_read_strv(reader, "labels"),
         .removed_labels = ws_json_read_strv(reader, "remove_labels"),
@@ -166,6 +170,12 @@ ws_order_start_ttl(WsOrder *order)
     order->expires_ms = ttl_ms != 0 ? g_get_real_time() / 1000 + ttl_ms : 0;
 }
 
+gboolean
+ws_order_takes_agent(const WsOrder *order)
+{
+    return g_strcmp0(order->ssh_agent, "on") == 0;
+}
+
 static gboolean
 blame(const char *flag, GError **error)
 {
@@ -183,6 +193,10 @@ ws_order_check_texts(const WsOrder *order, GError **error)
            (order->idle == NULL || ws_span_parse(order->idle, &ms, error) ||
             blame("--idle", error)) &&
            (order->ttl == NULL || ws_span_parse(order->ttl, &ms, error) || blame("--ttl", error)) &&
+           (order->ssh_agent == NULL || ws_order_takes_agent(order) ||
+            g_str_equal(order->ssh_agent, "off") ||
+            ws_fail(error, WS_ERROR_INVALID, "--ssh-agent: \"%.100s\" is not on or off",
+                    order->ssh_agent)) &&
            ws_labels_check(order->labels, WS_LABELS_WHOLE, error) &&
            ws_labels_check(order->removed_labels, WS_LABELS_KEYS, error);
 }

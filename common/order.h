@@ -29,6 +29,7 @@ typedef struct {
     char *ttl;         /* likewise */
     gint64 expires_ms; /* since 1970, or 0 for never. The daemon sets it from @ttl */
     guint pids;        /* stays 0 in a workspace that has the default */
+    char *ssh_agent;   /* "on" or "off" */
     GStrv labels;
     GStrv removed_labels; /* keys; only among the changes for `fork` and `update` */
 } WsOrder;
@@ -57,6 +58,9 @@ guint64 ws_order_idle_ms(const WsOrder *order);
 /* How long it lives, or 0 for ever; and setting @expires_ms to that long from now. */
 guint64 ws_order_ttl_ms(const WsOrder *order);
 void ws_order_start_ttl(WsOrder *order);
+
+/* Whether a login may bring its SSH agent along. */
+gboolean ws_order_takes_agent(const WsOrder *order);
 
 /* Checks the form of each setting that is text, and that @order states. */
 G_GNUC_WARN_UNUSED_RESULT

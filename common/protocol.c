@@ -33,6 +33,7 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_JOB_INPUT] = "(saybqq)",
         [WS_MESSAGE_JOB_SIGNAL] = "(su)",
         [WS_MESSAGE_JOB_FORGET] = "(s)",
+        [WS_MESSAGE_READY] = "s",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }

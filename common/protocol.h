@@ -43,6 +43,8 @@ typedef enum {
     WS_MESSAGE_JOB_INPUT,  /* (saybqq): an id, bytes, whether they are the last, and a size or 0 */
     WS_MESSAGE_JOB_SIGNAL, /* (su): an id, and a signal or 0 to end it */
     WS_MESSAGE_JOB_FORGET, /* (s): the id of one that has ended */
+
+    WS_MESSAGE_READY, /* s: what some kinds of session send first; see WsSessionKind */
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */
@@ -121,6 +123,15 @@ typedef enum {
     WS_SESSION_PACK,    /* argv is the path for ws_tar_pack(), which writes to stdout */
     WS_SESSION_UNPACK,  /* argv is the destination and name for ws_tar_unpack(), from stdin */
     WS_SESSION_CONNECT, /* argv is a port, and its address unless loopback; a reset is status 1 */
+    WS_SESSION_SFTP,    /* an SFTP server, in the user's home */
+    WS_SESSION_LOGIN,   /* runs nothing, and lasts as long as the VM; it never reaches the guest */
+
+    /* These send READY once their socket is open. A listener has an id that the client makes up,
+     * and writes a byte when a connection waits; the next only after that has been accepted. */
+    WS_SESSION_DIAL,   /* argv is a port and a host; else as CONNECT */
+    WS_SESSION_LISTEN, /* argv is an id, a port or 0, and an address; READY is "ADDRESS PORT" */
+    WS_SESSION_AGENT,  /* argv is an id; READY is a path for SSH_AUTH_SOCK */
+    WS_SESSION_ACCEPT, /* argv is a listener's id; READY is the peer; else as CONNECT */
     WS_SESSION_KIND_COUNT,
 
     WS_SESSION_APPLY = 64, /* only for the daemon itself: stdin has the orders of file-order.h */

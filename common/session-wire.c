@@ -7,9 +7,9 @@
 #include "common/units.h"
 
 static const char *const note_names[] = {
-    [WS_NOTE_CREDIT] = "credit", [WS_NOTE_EOF] = "eof",   [WS_NOTE_SIGNAL] = "signal",
-    [WS_NOTE_RESIZE] = "resize", [WS_NOTE_EXIT] = "exit", [WS_NOTE_ERROR] = "error",
-    [WS_NOTE_NOTICE] = "notice",
+    [WS_NOTE_CREDIT] = "credit", [WS_NOTE_EOF] = "eof",     [WS_NOTE_SIGNAL] = "signal",
+    [WS_NOTE_RESIZE] = "resize", [WS_NOTE_EXIT] = "exit",   [WS_NOTE_ERROR] = "error",
+    [WS_NOTE_NOTICE] = "notice", [WS_NOTE_READY] = "ready",
 };
 
 static const struct {
@@ -22,6 +22,12 @@ static const struct {
     [WS_SESSION_PACK] = {"pack", 1, 1},
     [WS_SESSION_UNPACK] = {"unpack", 2, 2},
     [WS_SESSION_CONNECT] = {"connect", 1, 1},
+    [WS_SESSION_SFTP] = {"sftp", 0, 0},
+    [WS_SESSION_LOGIN] = {"login", 0, 0},
+    [WS_SESSION_DIAL] = {"dial", 2, 2},
+    [WS_SESSION_LISTEN] = {"listen", 3, 3},
+    [WS_SESSION_AGENT] = {"agent", 1, 1},
+    [WS_SESSION_ACCEPT] = {"accept", 1, 1},
 };
 
 json_object *
@@ -101,7 +107,7 @@ ws_note_format(const WsNote *note)
         ws_json_set_int(object, "status", note->ending.status);
         ws_json_set_string(object, "signal", sigabbrev_np(note->ending.signal));
         ws_json_set_bool(object, "timed_out", note->ending.timed_out);
-    } else if (note->type == WS_NOTE_NOTICE) {
+    } else if (note->type == WS_NOTE_NOTICE || note->type == WS_NOTE_READY) {
         ws_json_set_string(object, "text", note->text);
     } else if (note->type == WS_NOTE_ERROR) {
         json_object_object_add(object, "error", ws_error_to_json(note->error));
@@ -139,7 +145,7 @@ ws_note_parse(GBytes *text, WsNote *out_note, GError **error)
         return ws_fail(error, WS_ERROR_INVALID, "\"signal\" must be a name such as \"TERM\"");
     if (note.type == WS_NOTE_ERROR)
         note.error = ws_error_from_json(failure);
-    if (note.type == WS_NOTE_NOTICE)
+    if (note.type == WS_NOTE_NOTICE || note.type == WS_NOTE_READY)
         note.text = ws_json_read_string(&reader, "text");
     *out_note = note;
     return TRUE;
@@ -195,7 +201,8 @@ set_kind(WsSessionSpec *spec, const char *name, GError **error)
                            count, name);
     }
     return ws_fail(error, WS_ERROR_INVALID,
-                   "\"kind\" must be program, shell, pack, unpack or connect");
+                   "\"kind\" must be program, shell, pack, unpack, connect, sftp, login, dial, "
+                   "listen, agent or accept");
 }
 
 gboolean
@@ -214,5 +221,7 @@ ws_session_request_parse(GBytes *text, WsSessionSpec *out_spec, GError **error)
     out_spec->is_forced = ws_json_read_bool(&reader, "force", FALSE);
     ws_json_refuse_unread(&reader);
     return ws_json_reader_finish(&reader, error) && ws_environment_check(out_spec->env, error) &&
-           set_kind(out_spec, kind != NULL ? kind : "program", error);
+           set_kind(out_spec, kind != NULL ? kind : "program", error) &&
+           (out_spec->fork == NULL || out_spec->kind < WS_SESSION_SFTP ||
+            ws_fail(error, WS_ERROR_INVALID, "the kind \"%s\" takes no \"fork\"", kind));
 }

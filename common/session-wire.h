@@ -14,6 +14,7 @@ typedef enum {
     WS_NOTE_NOTICE, /* from the daemon: @text is for the user */
     WS_NOTE_EXIT,   /* from the daemon, last */
     WS_NOTE_ERROR,  /* from the daemon, last */
+    WS_NOTE_READY,  /* from the daemon: @text is that of WS_MESSAGE_READY */
     WS_NOTE_UNKNOWN,
 } WsNoteType;
 

@@ -14,6 +14,9 @@
 char *
 ws_socket_short_path(const char *path, int *out_folder, GError **error)
 {
+    *out_folder = -1;
+    if (g_path_is_absolute(path) && strlen(path) < sizeof((struct sockaddr_un){0}).sun_path)
+        return g_strdup(path);
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
     int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);

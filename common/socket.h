@@ -2,7 +2,8 @@
 #pragma once
 #include <glib.h>
 
-/* A path for the socket at @path that fits a socket address, for as long as @out_folder is open. */
+/* A path for the socket at @path that fits a socket address, for as long as @out_folder is open.
+ * That is -1 if @path itself fits, which then needs no /proc. */
 char *ws_socket_short_path(const char *path, int *out_folder, GError **error);
 
 /* Each gives a descriptor, or -1. Listening replaces whatever is at @path. */

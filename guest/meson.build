@@ -5,7 +5,7 @@ guest_server_lib = static_library('guest-server',
   'server/rootfs.c', 'server/server.c', 'server/session.c', 'server/trust.c',
   'server/answer.c', 'server/identity.c', 'server/pause.c', 'server/primer.c',
   'server/jobs.c', 'server/run.c',
-  'server/limits.c',
+  'server/limits.c', 'server/lent.c', 'server/listeners.c',
   include_directories: top,
   dependencies: glib.partial_dependency(compile_args: true, includes: true),
 )

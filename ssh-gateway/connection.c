@@ -1,17 +1,21 @@
 #include "ssh-gateway/connection.h"
 
 #include <libssh/callbacks.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/order.h"
+#include "common/text.h"
+#include "ssh-gateway/keys.h"
 #include "ssh-gateway/shell.h"
 
-#define MAX_REFUSED_KEYS 20
-#define MAX_SHELLS 64
+#define MAX_REFUSALS 20
+#define MAX_SHELLS 128
+#define MAX_UNANSWERED_KEEPALIVES 4
+
+/* How long a login that is over stays, so that its shells can say why and give their status. One
+ * that never opened may have yet to be asked for a shell. */
+#define PARTING_MS 1000
+#define UNOPENED_PARTING_MS 5000
 
 typedef struct {
     GSource source;
@@ -22,45 +26,39 @@ typedef struct {
     gboolean is_over;
 
     WsLogin login;
-    gboolean is_logged_in;
-    guint refused_keys;
+    gboolean has_name;
+    guint refusals;
     GPtrArray *shells;
+    WsForwards *forwards;
+
+    guint keepalive_ms;
+    guint64 packets_heard;
+    gint64 keepalive_us; /* when the next is due */
+    guint unanswered;
+    gint64 parting_us; /* when a login that is over is cut off; 0 before */
 } Connection;
 
-static gboolean
-is_known_key(WsClient *client, ssh_key key)
+static void
+count_refusal(Connection *self)
 {
-    char *encoded = NULL;
-    if (ssh_pki_export_pubkey_base64(key, &encoded) != SSH_OK)
-        return FALSE;
-    g_autofree char *line =
-        g_strconcat(ssh_key_type_to_char(ssh_key_type(key)), " ", encoded, NULL);
-    ssh_string_free_char(encoded);
-    g_autoptr(json_object) body = json_object_new_object();
-    ws_json_set_string(body, "key", line);
-    g_autoptr(json_object) result =
-        ws_client_call(client, "POST", "/v1/ssh/authorize", body, NULL, NULL);
-    return result != NULL;
+    if (++self->refusals < MAX_REFUSALS)
+        return;
+    ws_login_end(&self->login, "too many tries to log in; name the key with -i and IdentitiesOnly");
+    self->is_over = TRUE;
 }
 
-/* Whether the workspace exists is told when a shell is asked for. */
-static void
-note_login(const WsLogin *login, ssh_key key)
+static gboolean
+log_in(Connection *self, const char *user, ssh_key key)
 {
-    unsigned char *hash = NULL;
-    size_t size = 0;
-    if (!ws_name_check(login->workspace, NULL) ||
-        ssh_get_publickey_hash(key, SSH_PUBLICKEY_HASH_SHA256, &hash, &size) != SSH_OK)
-        return;
-    char *fingerprint = ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, size);
-    g_autofree char *peer = g_strndup(login->ends, strcspn(login->ends, " "));
-    g_autofree char *path = g_strconcat("/v1/workspaces/", login->workspace, "/logins", NULL);
-    g_autoptr(json_object) body = json_object_new_object();
-    ws_json_set_string(body, "key", fingerprint);
-    ws_json_set_string(body, "peer", peer);
-    json_object_put(ws_client_call(login->client, "POST", path, body, NULL, NULL));
-    ssh_string_free_char(fingerprint);
-    ssh_clean_pubkey_hash(&hash);
+    if (!self->has_name) {
+        g_free(self->login.workspace);
+        self->login.workspace = g_strdup(user);
+    }
+    if (!ws_key_log_in(&self->login, key))
+        return FALSE;
+    alarm(0);
+    ws_login_begin(&self->login);
+    return TRUE;
 }
 
 /* A client first asks whether a key would do, and then signs with it, or with another. */
@@ -68,47 +66,81 @@ static int
 on_key(ssh_session session, const char *user, ssh_key key, char signature, void *data)
 {
     Connection *self = data;
-    gboolean is_signed = signature == SSH_PUBLICKEY_STATE_VALID;
-    if (self->is_logged_in || self->is_over ||
-        (!is_signed && signature != SSH_PUBLICKEY_STATE_NONE) ||
-        !is_known_key(self->login.client, key)) {
-        self->is_over |= ++self->refused_keys >= MAX_REFUSED_KEYS;
-        return SSH_AUTH_DENIED;
-    }
-    if (is_signed) {
-        self->is_logged_in = TRUE;
-        if (self->login.workspace == NULL)
-            self->login.workspace = g_strdup(user);
-        alarm(0);
-        note_login(&self->login, key);
-    }
-    return SSH_AUTH_SUCCESS;
+    if (!self->login.is_known && !self->is_over &&
+        (signature == SSH_PUBLICKEY_STATE_VALID
+             ? log_in(self, user, key)
+             : signature == SSH_PUBLICKEY_STATE_NONE && ws_key_is_known(self->login.client, key)))
+        return SSH_AUTH_SUCCESS;
+    count_refusal(self);
+    return SSH_AUTH_DENIED;
 }
 
 static ssh_channel
 on_session_request(ssh_session session, void *data)
 {
     Connection *self = data;
-    if (!self->is_logged_in || self->shells->len >= MAX_SHELLS)
+    if (!self->login.is_known || self->is_over || self->shells->len >= MAX_SHELLS)
         return NULL;
     ssh_channel channel = ssh_channel_new(session);
     if (channel != NULL)
-        g_ptr_array_add(self->shells, ws_shell_new(channel, &self->login));
+        g_ptr_array_add(self->shells, ws_shell_new(channel, &self->login, self->forwards));
     return channel;
+}
+
+/* All that has no callback of its own. With 1, libssh gives its default answer: mostly a refusal.
+ */
+static int
+on_message(ssh_session session, ssh_message message, void *data)
+{
+    Connection *self = data;
+    if (ssh_message_type(message) == SSH_REQUEST_AUTH)
+        count_refusal(self);
+    return !self->login.is_known || self->is_over || !ws_forwards_serve(self->forwards, message);
+}
+
+/* libssh never says whether one was answered, so any packet counts as that. */
+static void
+tend_keepalive(Connection *self)
+{
+    if (self->packets_heard != self->counter.in_packets || !self->login.is_known) {
+        self->packets_heard = self->counter.in_packets;
+        self->unanswered = 0;
+    } else if (g_get_monotonic_time() < self->keepalive_us) {
+        return;
+    } else if (self->unanswered++ < MAX_UNANSWERED_KEEPALIVES) {
+        /* The first call may only collect the answer to the last one. */
+        ssh_send_keepalive(self->session);
+        ssh_send_keepalive(self->session);
+    } else {
+        ws_login_end(&self->login, "the client has stopped answering");
+        self->is_over = TRUE;
+    }
+    self->keepalive_us = ws_deadline_in(self->keepalive_ms);
 }
 
 /* Any call into libssh may read packets for any channel, so this goes on until none has. */
 static void
-tend_shells(Connection *self)
+tend_channels(Connection *self)
 {
     guint64 seen = 0;
     do {
         seen = self->counter.in_packets;
+        tend_keepalive(self);
         for (guint i = self->shells->len; i-- > 0;) {
             if (!ws_shell_tend(self->shells->pdata[i]))
-                g_ptr_array_remove_index(self->shells, i);
+                ws_shell_free(g_ptr_array_steal_index(self->shells, i));
         }
-    } while (seen != self->counter.in_packets);
+        ws_forwards_tend(self->forwards);
+    } while (seen != self->counter.in_packets && !self->is_over);
+}
+
+static void
+tend_parting(Connection *self)
+{
+    if (self->login.end != NULL && self->parting_us == 0)
+        self->parting_us =
+            ws_deadline_in(self->login.has_opened ? PARTING_MS : UNOPENED_PARTING_MS);
+    self->is_over |= self->parting_us != 0 && g_get_monotonic_time() >= self->parting_us;
 }
 
 static gboolean
@@ -117,39 +149,27 @@ dispatch(GSource *source, GSourceFunc unused, gpointer unused_data)
     Connection *self = (Connection *)source;
     g_source_set_ready_time(source, -1);
     ssh_event_dopoll(self->event, 0);
-    tend_shells(self);
+    tend_channels(self);
+    tend_parting(self);
     int status = ssh_get_status(self->session);
     self->is_over |=
         (status & (SSH_CLOSED | SSH_CLOSED_ERROR)) != 0 || !ssh_is_connected(self->session);
     g_source_modify_unix_fd(source, self->watch,
                             G_IO_IN | (status & SSH_WRITE_PENDING ? G_IO_OUT : 0));
+    if (g_source_get_ready_time(source) < 0)
+        g_source_set_ready_time(source,
+                                self->parting_us != 0 ? self->parting_us : self->keepalive_us);
     return G_SOURCE_CONTINUE;
 }
 
+/* libssh writes the last packet only if it has just seen that it can. */
 static void
-append_address(GString *out, GSocketAddress *address)
+prepare_last_words(Connection *self)
 {
-    if (address == NULL || !G_IS_INET_SOCKET_ADDRESS(address)) {
-        g_string_append(out, "127.0.0.1 0");
-        return;
-    }
-    GInetSocketAddress *inet = G_INET_SOCKET_ADDRESS(address);
-    g_autofree char *host = g_inet_address_to_string(g_inet_socket_address_get_address(inet));
-    g_string_append_printf(out, "%s %u", host, g_inet_socket_address_get_port(inet));
-}
-
-static char *
-describe_ends(int fd)
-{
-    g_autoptr(GSocket) socket = g_socket_new_from_fd(dup(fd), NULL);
-    g_autoptr(GSocketAddress) remote =
-        socket != NULL ? g_socket_get_remote_address(socket, NULL) : NULL;
-    g_autoptr(GSocketAddress) local =
-        socket != NULL ? g_socket_get_local_address(socket, NULL) : NULL;
-    GString *text = g_string_new(NULL);
-    append_address(text, remote);
-    append_address(g_string_append_c(text, ' '), local);
-    return g_string_free(text, FALSE);
+    g_autofree char *reason = ws_text_escape_name(self->login.end);
+    ssh_session_set_disconnect_message(self->session, reason);
+    ssh_blocking_flush(self->session, PARTING_MS);
+    ssh_event_dopoll(self->event, 0);
 }
 
 static void
@@ -165,23 +185,28 @@ run(Connection *self)
     while (!self->is_over)
         g_main_context_iteration(NULL, TRUE);
     g_source_destroy(&self->source);
-    g_ptr_array_set_size(self->shells, 0);
+    while (self->shells->len > 0)
+        ws_shell_free(g_ptr_array_steal_index(self->shells, self->shells->len - 1));
+    g_clear_pointer(&self->forwards, ws_forwards_free);
+    if (self->login.end != NULL)
+        prepare_last_words(self);
     ssh_event_remove_session(self->event, self->session);
     ssh_event_free(self->event);
 }
 
 void
-ws_connection_serve(ssh_session session, WsClient *client, const char *name)
+ws_connection_serve(ssh_session session, WsClient *client, const WsConnectionSpec *spec)
 {
     static GSourceFuncs functions = {.dispatch = dispatch};
     Connection *self = (Connection *)g_source_new(&functions, sizeof *self);
-    int fd = ssh_get_fd(session);
     self->session = session;
-    self->shells = g_ptr_array_new_with_free_func((GDestroyNotify)ws_shell_free);
-    self->login = (WsLogin){client, g_strdup(name), describe_ends(fd), &self->source};
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    self->shells = g_ptr_array_new();
+    self->login = (WsLogin){client, g_strdup(spec->name), g_strdup(spec->ends), &self->source,
+                            .notices = g_string_new(NULL)};
+    self->has_name = spec->name != NULL;
+    self->keepalive_ms = spec->keepalive_ms;
+    self->forwards = ws_forwards_new(&self->login, session);
 
-    /* What has no callback, such as forwarding, libssh refuses. */
     struct ssh_server_callbacks_struct callbacks = {
         .userdata = self,
         .auth_pubkey_function = on_key,
@@ -189,13 +214,14 @@ ws_connection_serve(ssh_session session, WsClient *client, const char *name)
     };
     ssh_callbacks_init(&callbacks);
     ssh_set_server_callbacks(session, &callbacks);
+    ssh_set_message_callback(session, on_message, self);
     ssh_set_auth_methods(session, SSH_AUTH_METHOD_PUBLICKEY);
     if (ssh_handle_key_exchange(session) == SSH_OK)
         run(self);
 
     ssh_disconnect(session);
+    g_clear_pointer(&self->forwards, ws_forwards_free);
     g_ptr_array_unref(self->shells);
-    g_free(self->login.workspace);
-    g_free(self->login.ends);
+    ws_login_clear(&self->login);
     g_source_unref(&self->source);
 }

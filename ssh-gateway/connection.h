@@ -1,11 +1,14 @@
-/* One SSH connection: logging in with a key, then any number of sessions. */
+/* One SSH connection: logging in with a key, then any number of channels. */
 #pragma once
 #include <libssh/server.h>
 
 #include "client/client.h"
 
-/* The process's alarm is set to this, and cleared by a login. */
-#define WS_LOGIN_TIMEOUT_S 60
+typedef struct {
+    const char *name; /* of the workspace; NULL if that is the user name */
+    const char *ends; /* the value of SSH_CONNECTION */
+    guint keepalive_ms;
+} WsConnectionSpec;
 
-/* Serves @session until it ends. The workspace is @name, or the user name if that is NULL. */
-void ws_connection_serve(ssh_session session, WsClient *client, const char *name);
+/* Serves @session until it ends. A login clears the process's alarm. */
+void ws_connection_serve(ssh_session session, WsClient *client, const WsConnectionSpec *spec);

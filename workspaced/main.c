@@ -214,7 +214,7 @@ main(int argc, char **argv)
     if ((daemon.api.settings = load_settings(&daemon, &error)) == NULL || !claim_home(&error))
         give_up(&daemon, error);
     ws_log_configure(&daemon.api.settings->log);
-    daemon.api.ssh = ws_ssh_listen(daemon.api.settings->ssh_address);
+    daemon.api.ssh = ws_ssh_listen(daemon.api.settings);
     if (daemon.api.ssh->failure != NULL)
         g_warning("There is no SSH gateway: %s", daemon.api.ssh->failure->message);
 

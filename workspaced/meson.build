@@ -4,6 +4,7 @@ openssl = dependency('openssl', version: '>= 3.0', include_type: 'system')
 
 daemon_base_lib = static_library('daemon-base',
   'calm.c', 'findings.c', 'log.c', 'metrics.c', 'notify.c', 'threads.c',
+  'ssh-lobby.c',
   dependencies: common,
 )
 
@@ -105,6 +106,7 @@ daemon_program = executable('workspaced',
   'api/guard.c', 'api/passes.c', 'api/routes.c', 'api/routes-credentials.c', 'api/routes-users.c',
   'api/routes-jobs.c', 'api/uploads.c', 'main.c', 'ssh-listener.c',
   'api/identity.c', 'api/image-grants.c', 'api/tls-listener.c', 'api/tls-visit.c',
+  'ssh-process.c',
   dependencies: [core, libsoup],
   install: true,
 )

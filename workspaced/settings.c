@@ -60,13 +60,23 @@ parse_address(const char *text)
 }
 
 static gboolean
+read_ssh_time(WsJsonReader *section, const char *key, guint64 *out_ms, GError **error)
+{
+    g_autofree char *text = ws_json_read_string(section, key);
+    return (ws_duration_parse(text != NULL ? text : "1m", out_ms, NULL) && *out_ms >= 1000 &&
+            *out_ms <= 24 * 60 * 60 * 1000) ||
+           ws_fail(error, WS_ERROR_INVALID, "\"%s\" must be a duration from 1s to 1d", key);
+}
+
+static gboolean
 read_ssh(WsSettings *settings, WsJsonReader *section, GError **error)
 {
     g_autofree char *listen = ws_json_read_string(section, "listen");
     if (listen != NULL && (settings->ssh_address = parse_address(listen)) == NULL)
         return ws_fail(error, WS_ERROR_INVALID,
                        "\"listen\" must be an address and a port, such as 127.0.0.1:2222");
-    return TRUE;
+    return read_ssh_time(section, "login_timeout", &settings->ssh.login_timeout_ms, error) &&
+           read_ssh_time(section, "keepalive", &settings->ssh.keepalive_ms, error);
 }
 
 static gboolean

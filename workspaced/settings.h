@@ -51,12 +51,18 @@ typedef struct {
 } WsCapacitySettings;
 
 typedef struct {
+    guint64 login_timeout_ms;
+    guint64 keepalive_ms;
+} WsSshSettings;
+
+typedef struct {
     char *path;         /* of the file, which need not exist */
     gboolean is_system; /* `workspaced --system`: isolation is lowered only if the file says so */
     gboolean allows_unconfined;
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
     WsApiSettings api;
+    WsSshSettings ssh;
     WsEgressSettings egress;
     WsRetention retention;
     WsSizes limits; /* the most for one workspace; each is 0 if unset */

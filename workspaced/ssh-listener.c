@@ -1,50 +1,205 @@
 #include "workspaced/ssh-listener.h"
 
-#include <fcntl.h>
-
+#include "common/error.h"
 #include "common/places.h"
+#include "common/sandbox.h"
 #include "common/socket.h"
 #include "common/ssh-key.h"
+#include "common/text.h"
+#include "workspaced/api/passes.h"
+#include "workspaced/ssh-lobby.h"
+#include "workspaced/ssh-process.h"
 
 #define DEFAULT_PORT 2222
-#define MAX_GATEWAYS 512
+
+/* Connections that have not logged in: see ssh-lobby.h. */
+#define MAX_RUNNING 64
+#define MAX_RUNNING_PER_PEER 16
+#define MAX_WAITING 512
+#define PATIENCE_SHARE 6 /* of the login timeout */
+#define TEND_INTERVAL_MS 250
+
+#define MAX_LOGINS 1024
+#define MAX_LOGINS_PER_USER 256
+
+/* A gateway whose pass is void can do nothing more, and has this long to tell its user why. */
+#define PARTING_MS 3000
+
+#define MAX_COMPLAINT 1024
 
 typedef struct {
     WsSshListener public;
+    const WsSshSettings *settings;
     GSocketService *service;
-    char *key_path;
-    guint gateways;
+    char *private_key;
+    WsLobby *lobby;
+    guint timer;
+    GPtrArray *logins; /* the Connections that have a user */
 } Listener;
 
-static void
-on_gateway_ended(GObject *process, GAsyncResult *result, gpointer listener)
+typedef struct {
+    Listener *listener;
+    char *peer;
+    GSocketConnection *socket; /* until its gateway has it */
+    GSubprocess *process;
+    WsPass *pass;
+    char *user;
+    guint parting_timer;
+    char complaint[MAX_COMPLAINT + 1];
+} Connection;
+
+static gboolean
+on_tick(gpointer data)
 {
-    ((Listener *)listener)->gateways--;
+    Listener *listener = data;
+    if (ws_lobby_tend(listener->lobby, g_get_monotonic_time()))
+        return G_SOURCE_CONTINUE;
+    listener->timer = 0;
+    return G_SOURCE_REMOVE;
+}
+
+static void
+tend_lobby(Listener *listener)
+{
+    if (ws_lobby_tend(listener->lobby, g_get_monotonic_time()) && listener->timer == 0)
+        listener->timer = g_timeout_add(TEND_INTERVAL_MS, on_tick, listener);
+}
+
+static void
+connection_free(Connection *connection)
+{
+    g_clear_handle_id(&connection->parting_timer, g_source_remove);
+    g_clear_pointer(&connection->pass, ws_pass_free);
+    g_clear_object(&connection->socket);
+    g_clear_object(&connection->process);
+    g_free(connection->peer);
+    g_free(connection->user);
+    g_free(connection);
+}
+
+static void
+on_ended(GObject *process, GAsyncResult *result, gpointer data)
+{
+    Connection *connection = data;
+    Listener *listener = connection->listener;
+    ws_lobby_leave(listener->lobby, connection->peer, connection);
+    g_ptr_array_remove_fast(listener->logins, connection);
+    connection_free(connection);
+    tend_lobby(listener);
+}
+
+/* It has closed its stderr, or said all that it may: either way it is done. */
+static void
+on_complaint(GObject *stream, GAsyncResult *result, gpointer data)
+{
+    Connection *connection = data;
+    g_autofree char *text = ws_text_escape_name(g_strstrip(connection->complaint));
+    if (*text != '\0')
+        g_message("The SSH gateway for %s said: %s", connection->peer, text);
+    ws_gateway_kill(connection->process);
+    g_subprocess_wait_async(connection->process, NULL, on_ended, connection);
 }
 
 static gboolean
-on_incoming(GSocketService *service, GSocketConnection *connection, GObject *source, gpointer data)
+has_room_for(const Listener *listener, const char *user)
+{
+    guint count = 0;
+    for (guint i = 0; i < listener->logins->len; i++)
+        count += g_str_equal(((Connection *)listener->logins->pdata[i])->user, user);
+    return count < MAX_LOGINS_PER_USER && listener->logins->len < MAX_LOGINS;
+}
+
+static void
+on_bound(const char *user, gpointer data)
+{
+    Connection *connection = data;
+    Listener *listener = connection->listener;
+    if (!has_room_for(listener, user)) {
+        g_message("An SSH login of %s is refused: a user may have %d, and all together %d", user,
+                  MAX_LOGINS_PER_USER, MAX_LOGINS);
+        ws_gateway_kill(connection->process);
+        return;
+    }
+    connection->user = g_strdup(user);
+    g_ptr_array_add(listener->logins, connection);
+    ws_lobby_leave(listener->lobby, connection->peer, connection);
+    tend_lobby(listener);
+}
+
+static gboolean
+on_parted(gpointer data)
+{
+    Connection *connection = data;
+    connection->parting_timer = 0;
+    ws_gateway_kill(connection->process);
+    return G_SOURCE_REMOVE;
+}
+
+/* The gateway hears the reason from its sessions, which have lost their right too. */
+static void
+on_revoked(const GError *reason, gpointer data)
+{
+    Connection *connection = data;
+    connection->parting_timer = g_timeout_add(PARTING_MS, on_parted, connection);
+}
+
+/* The lobby must not be called from here, so a failure leaves the connection to be dropped. */
+static void
+start(gpointer data)
+{
+    static const WsPassHandlers handlers = {on_bound, on_revoked};
+    Connection *connection = data;
+    const Listener *listener = connection->listener;
+    g_autoptr(GSocketConnection) socket = g_steal_pointer(&connection->socket);
+    connection->pass = ws_pass_new(&handlers, connection);
+    WsGatewaySpec spec = {listener->settings, listener->public.no_confinement == NULL,
+                          listener->private_key, ws_pass_secret(connection->pass),
+                          g_socket_connection_get_socket(socket)};
+    g_autoptr(GError) error = NULL;
+    if ((connection->process = ws_gateway_spawn(&spec, &error)) == NULL) {
+        g_warning("Cannot start an SSH gateway: %s", error->message);
+        return;
+    }
+    g_input_stream_read_all_async(g_subprocess_get_stderr_pipe(connection->process),
+                                  connection->complaint, MAX_COMPLAINT, G_PRIORITY_DEFAULT, NULL,
+                                  on_complaint, connection);
+}
+
+static void
+drop(gpointer data)
+{
+    Connection *connection = data;
+    if (connection->process != NULL)
+        ws_gateway_kill(connection->process);
+    else
+        connection_free(connection);
+}
+
+/* One IPv6 client has a whole /64 to choose from. */
+static char *
+name_peer(GSocketConnection *socket)
+{
+    g_autoptr(GSocketAddress) remote = g_socket_connection_get_remote_address(socket, NULL);
+    if (remote == NULL || !G_IS_INET_SOCKET_ADDRESS(remote))
+        return g_strdup(WS_SSH_SOCKET);
+    GInetAddress *address = g_inet_socket_address_get_address(G_INET_SOCKET_ADDRESS(remote));
+    if (g_inet_address_get_family(address) == G_SOCKET_FAMILY_IPV4)
+        return g_inet_address_to_string(address);
+    guint8 bytes[16] = {0};
+    memcpy(bytes, g_inet_address_to_bytes(address), 8);
+    g_autoptr(GInetAddress) network = g_inet_address_new_from_bytes(bytes, G_SOCKET_FAMILY_IPV6);
+    g_autofree char *text = g_inet_address_to_string(network);
+    return g_strconcat(text, "/64", NULL);
+}
+
+static gboolean
+on_incoming(GSocketService *service, GSocketConnection *socket, GObject *source, gpointer data)
 {
     Listener *listener = data;
-    GSocket *socket = g_socket_connection_get_socket(connection);
-    if (listener->gateways >= MAX_GATEWAYS)
-        return TRUE;
-
-    g_autofree char *program = ws_installed_path(WS_INSTALLED_GATEWAY);
-    g_autofree char *api = ws_home_path(WS_API_SOCKET);
-    gboolean is_local = g_socket_get_family(socket) == G_SOCKET_FAMILY_UNIX;
-    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_NONE);
-    g_subprocess_launcher_take_stdin_fd(launcher,
-                                        fcntl(g_socket_get_fd(socket), F_DUPFD_CLOEXEC, 3));
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GSubprocess) process = g_subprocess_launcher_spawn(
-        launcher, &error, program, api, listener->key_path, is_local ? "--named" : NULL, NULL);
-    if (process == NULL) {
-        g_warning("Cannot start an SSH gateway: %s", error->message);
-        return TRUE;
-    }
-    listener->gateways++;
-    g_subprocess_wait_async(process, NULL, on_gateway_ended, listener);
+    Connection *connection = g_new(Connection, 1);
+    *connection = (Connection){listener, name_peer(socket), .socket = g_object_ref(socket)};
+    ws_lobby_enter(listener->lobby, connection->peer, connection, g_get_monotonic_time());
+    tend_lobby(listener);
     return TRUE;
 }
 
@@ -79,18 +234,36 @@ listen_on_unix(Listener *listener, GError **error)
            g_socket_listener_add_socket(G_SOCKET_LISTENER(listener->service), socket, NULL, error);
 }
 
+static gboolean
+prepare(Listener *listener, const WsSettings *settings, GError **error)
+{
+    WsSshListener *public = &listener->public;
+    if (!ws_sandbox_check(&public->no_confinement) && settings->is_system &&
+        !settings->allows_unconfined)
+        return ws_fail(error, WS_ERROR_UNAVAILABLE, "it cannot be confined: %s",
+                       public->no_confinement->message);
+    g_autofree char *path = ws_home_path("ssh/host_key");
+    return (public->host_key = ws_ssh_key_ensure(path, error)) != NULL &&
+           g_file_get_contents(path, &listener->private_key, NULL, error);
+}
+
 const WsSshListener *
-ws_ssh_listen(GInetSocketAddress *address)
+ws_ssh_listen(const WsSettings *settings)
 {
     Listener *listener = g_new0(Listener, 1);
     GError **failure = &listener->public.failure;
+    gint64 timeout_us = (gint64)settings->ssh.login_timeout_ms * 1000;
+    listener->settings = &settings->ssh;
+    listener->logins = g_ptr_array_new();
+    listener->lobby =
+        ws_lobby_new(&(WsLobbyRules){MAX_RUNNING, MAX_RUNNING_PER_PEER, MAX_WAITING,
+                                     timeout_us / PATIENCE_SHARE, timeout_us, start, drop});
     listener->service = g_socket_service_new();
-    listener->key_path = ws_home_path("ssh/host_key");
-    g_socket_listener_set_backlog(G_SOCKET_LISTENER(listener->service), 128);
+    g_socket_listener_set_backlog(G_SOCKET_LISTENER(listener->service), MAX_WAITING);
     g_signal_connect(listener->service, "incoming", G_CALLBACK(on_incoming), listener);
 
-    listener->public.host_key = ws_ssh_key_ensure(listener->key_path, failure);
-    if (listener->public.host_key != NULL &&
+    GInetSocketAddress *address = settings->ssh_address;
+    if (prepare(listener, settings, failure) &&
         (address != NULL ? listen_on_tcp(listener, G_SOCKET_ADDRESS(address), failure)
                          : listen_on_loopback(listener, DEFAULT_PORT, NULL) ||
                                listen_on_loopback(listener, 0, failure)))

@@ -220,7 +220,8 @@ gboolean
 ws_pump_run(WsCli *cli, const char *name, const WsSessionSpec *spec, const WsPlumbing *plumbing,
             WsExit *out_ending, GError **error)
 {
-    static const WsSessionHandlers handlers = {on_credit, on_output, on_notice, on_finished, NULL};
+    static const WsSessionHandlers handlers = {on_credit, on_output, on_notice,
+                                               .finished = on_finished};
     if (!ws_reference_check(name, error) || ws_cli_connect(cli, error) == NULL)
         return FALSE;
     Pump pump = {.plumbing = plumbing,

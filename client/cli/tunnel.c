@@ -121,7 +121,8 @@ void
 ws_tunnel_open(WsClient *client, const char *name, const char *service, guint16 port, int fd)
 {
     static GSourceFuncs functions = {.dispatch = dispatch};
-    static const WsSessionHandlers handlers = {wake, on_output, on_notice, on_finished, on_ended};
+    static const WsSessionHandlers handlers = {wake, on_output, on_notice, on_finished,
+                                               .ended = on_ended};
     g_autoptr(GSource) source = g_source_new(&functions, sizeof(Tunnel));
     Tunnel *self = (Tunnel *)source;
     g_autofree char *number = g_strdup_printf("%u", port);

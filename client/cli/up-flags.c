@@ -109,6 +109,8 @@ ws_settings_flags_parse(WsCli *cli, const GOptionEntry *own, WsSettingsOf use, W
          "Suspend it when idle for this long, or off; a new workspace has 30m", "DURATION"},
         {"ttl", 0, 0, text, &order->ttl, "Delete it, with its history, this long from now; or off",
          "DURATION"},
+        {"ssh-agent", 0, 0, text, &order->ssh_agent,
+         "Let `ssh -A` bring an agent along; a new workspace or fork has off", "on|off"},
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &order->labels,
          "Set a label, for `list` and `delete` to select by", "KEY=VALUE"},
         /* For `update`, the list ends here. */

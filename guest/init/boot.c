@@ -12,6 +12,7 @@
 #include "common/fd.h"
 #include "guest/init/device.h"
 #include "guest/init/network.h"
+#include "guest/server/lent.h"
 #include "guest/server/tools.h"
 
 #define NO_PRIVILEGE (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -89,6 +90,17 @@ link_standard_streams(GError **error)
     return TRUE;
 }
 
+/* A container gets a copy of /dev with all that is mounted in it. An older guest system has none
+ * of these programs, and serves for all else. */
+static gboolean
+lend_programs(GError **error)
+{
+    return access(WS_SYSTEM_LENT, F_OK) < 0 ||
+           (mkdir(WS_LENT, 0755) == 0 &&
+            mount(WS_SYSTEM_LENT, WS_LENT, NULL, MS_BIND, NULL) == 0) ||
+           ws_fail_errno(error, "cannot mount " WS_LENT);
+}
+
 /* For the container's limits, and for the containers of a Docker engine, be it ours or the image's.
  */
 static gboolean
@@ -108,5 +120,5 @@ ws_boot(GError **error)
     umask(022);
     return mount_first(2, error) && load_modules(error) && enter_system_disk(error) &&
            mount_first(G_N_ELEMENTS(mounts), error) && link_standard_streams(error) &&
-           delegate_controllers(error) && ws_network_raise(error);
+           lend_programs(error) && delegate_controllers(error) && ws_network_raise(error);
 }

@@ -13,6 +13,7 @@
 #include "common/tar.h"
 #include "guest/server/account.h"
 #include "guest/server/apply.h"
+#include "guest/server/lent.h"
 #include "guest/server/server.h"
 #include "guest/server/trust.h"
 
@@ -94,9 +95,19 @@ run_shell(const WsAccount *account, char *command)
                          !g_str_has_suffix(account->shell, "/false");
     const char *shell = is_usable ? account->shell : "/bin/sh";
     char *name = g_path_get_basename(shell);
-    if (command != NULL)
-        run_program(shell, (char *[]){name, "-c", command, NULL});
-    run_program(shell, (char *[]){g_strconcat("-", name, NULL), NULL});
+    if (command == NULL)
+        run_program(shell, (char *[]){g_strconcat("-", name, NULL), NULL});
+    ws_lent_offer(account, command);
+    run_program(shell, (char *[]){name, "-c", command, NULL});
+}
+
+G_GNUC_NORETURN static void
+run_sftp(const WsAccount *account)
+{
+    g_autoptr(GError) error = NULL;
+    if (!ws_lent_prepare_sftp(account, &error))
+        give_up(WS_STATUS_OWN_FAILURE, error->message);
+    run_program(WS_LENT_SFTP_SERVER, (char *[]){"sftp-server", NULL});
 }
 
 G_GNUC_NORETURN static void
@@ -166,6 +177,8 @@ ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds
         run_program(spec->argv[0], spec->argv);
     case WS_SESSION_SHELL:
         run_shell(account, spec->argv[0]);
+    case WS_SESSION_SFTP:
+        run_sftp(account);
     case WS_SESSION_PACK:
     case WS_SESSION_UNPACK:
         run_copy(spec);

@@ -82,6 +82,17 @@ address_of(WsNames *names, const char *name)
     return FIRST_ADDRESS + slot;
 }
 
+guint32
+ws_names_resolve(WsNames *names, const char *own_name, const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    gsize length = strspn(lower, G_CSET_a_2_z G_CSET_DIGITS "-_.");
+    if (length == 0 || length > MAX_NAME || lower[length] != '\0' ||
+        g_str_has_suffix(lower, ".arpa"))
+        return 0;
+    return g_str_equal(lower, own_name) ? OWN_ADDRESS : address_of(names, lower);
+}
+
 /* Gives the offset after the name, or 0. A byte that no host name has becomes "?". */
 static gsize
 read_name(const guint8 *query, gsize size, GString *name)
@@ -124,8 +135,7 @@ ws_names_answer(WsNames *names, const char *own_name, const guint8 *query, gsize
         /* It points back at the question's name, and lives for 60 seconds. */
         static const guint8 record[] = {0xc0, HEADER_SIZE, 0, TYPE_A, 0, CLASS_INTERNET,
                                         0,    0,           0, 60,     0, 4};
-        guint32 address = GUINT32_TO_BE(
-            g_str_equal(name->str, own_name) ? OWN_ADDRESS : address_of(names, name->str));
+        guint32 address = htonl(ws_names_resolve(names, own_name, name->str));
         g_byte_array_append(reply, record, sizeof record);
         g_byte_array_append(reply, (const guint8 *)&address, sizeof address);
     }

@@ -16,5 +16,8 @@ void ws_names_fix(WsNames *names, const char *host);
  * of a fork has the name of its origin. */
 GByteArray *ws_names_answer(WsNames *names, const char *own_name, const guint8 *query, gsize size);
 
+/* The address (in host byte order) that a query for @name gets, or 0 if that is no host name. */
+guint32 ws_names_resolve(WsNames *names, const char *own_name, const char *name);
+
 /* The name that was given @address (in host byte order), or NULL. */
 const char *ws_names_lookup(const WsNames *names, guint32 address);

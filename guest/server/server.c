@@ -12,6 +12,7 @@
 #include "guest/server/errand.h"
 #include "guest/server/furnish.h"
 #include "guest/server/jobs.h"
+#include "guest/server/listeners.h"
 #include "guest/server/pause.h"
 #include "guest/server/port.h"
 #include "guest/server/primer.h"
@@ -27,6 +28,7 @@ typedef struct {
     WsEngine *engine;       /* NULL unless the container has Docker */
     WsNames *names;
     WsJobs *jobs;
+    WsListeners *listeners;
     WsStream *freeze; /* the request that holds the disk still */
     guint freeze_timer;
     WsStream *shut_down;   /* the request that waits for the container to end */
@@ -227,10 +229,22 @@ static gboolean
 serve_session(Server *server, WsStream *stream, GVariant *request, GError **error)
 {
     g_auto(WsSessionSpec) spec = ws_session_spec_decode(request);
-    if (spec.kind == WS_SESSION_CONNECT)
-        return ws_port_connect(spec.argv[0], spec.argv[0] != NULL ? spec.argv[1] : NULL, stream,
-                               error);
-    return ws_session_start(&spec, stream, server->container, server->children, error);
+    /* The daemon has checked how many arguments each kind has. */
+    GStrv argv = spec.argv;
+    switch (spec.kind) {
+    case WS_SESSION_CONNECT:
+        return ws_port_connect(argv[0], argv[1], stream, error);
+    case WS_SESSION_DIAL:
+        return ws_port_dial(server->names, argv[0], argv[1], stream, error);
+    case WS_SESSION_LISTEN:
+        return ws_listeners_open_port(server->listeners, argv[0], argv[1], argv[2], stream, error);
+    case WS_SESSION_AGENT:
+        return ws_listeners_open_agent(server->listeners, argv[0], spec.user, stream, error);
+    case WS_SESSION_ACCEPT:
+        return ws_listeners_accept(server->listeners, argv[0], stream, error);
+    default:
+        return ws_session_start(&spec, stream, server->container, server->children, error);
+    }
 }
 
 static gboolean
@@ -338,6 +352,7 @@ ws_server_run(const WsPlatform *platform, int channel_fd, GError **error)
     Server server = {
         .platform = platform, .loop = loop, .children = ws_children_new(), .names = ws_names_new()};
     server.jobs = ws_jobs_new(server.children);
+    server.listeners = ws_listeners_new();
     WsChannel *channel = ws_channel_new(WS_CHANNEL_GUEST, channel_fd, &handlers, &server);
     gboolean is_listening = ws_egress_listen(channel, server.names, error);
     if (is_listening)

@@ -107,6 +107,12 @@ def big_template(host, image):
     host.up("big", "--image", image, "--memory", "2G").run("delete", "--yes")
 
 
+@pytest.fixture(scope="session")
+def ssh(host, stage):
+    (stage / "ssh-config").write_text(host.run("ssh-config").out)
+    return ["ssh", "-F", stage / "ssh-config", "-o", "BatchMode=yes"]
+
+
 def free_name(host):
     name = f"ws{next(numbers)}"
     yield name

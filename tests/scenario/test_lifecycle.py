@@ -220,8 +220,9 @@ def test_without_confinement_it_warns_and_works(own_host, scratch, image):
     for _ in range(2):
         workspace = host.up("a", "--image", image)
         assert "without confinement (bwrap failed: bwrap: No permissions" in workspace.created.err
-    workspace.sh("touch /file")
+    workspace.run("ssh", "--", "touch /file")
     assert workspace.diff() == {"/file": "added"}
+    assert "not confined: bwrap failed" in host.run("doctor", status=None).out
 
 
 def test_auto_uses_kvm_only_where_a_guest_answers(own_host, image):

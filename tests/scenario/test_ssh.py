@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import pty
 import random
@@ -10,15 +11,12 @@ import struct
 import subprocess
 import termios
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import read_until, run, wait_for
 
-
-@pytest.fixture(scope="session")
-def ssh(host, stage):
-    (stage / "ssh-config").write_text(host.run("ssh-config").out)
-    return ["ssh", "-F", stage / "ssh-config", "-o", "BatchMode=yes"]
+SSH2 = Path(__file__).with_name("ssh2-client.js").read_bytes()
 
 
 @pytest.fixture
@@ -133,10 +131,30 @@ def test_an_unknown_workspace_is_named(host, shared, ssh):
 
 
 def test_what_is_not_served_is_refused(shared, ssh):
-    assert (
-        "subsystem request failed" in run([*ssh, "-s", "shared.workspace", "sftp"], status=255).err
-    )
-    assert "open failed" in run([*ssh, "-W", "127.0.0.1:1", "shared.workspace"], status=255).err
+    done = run([*ssh, "-s", "shared.workspace", "netconf"], status=255)
+    assert "subsystem request failed" in done.err
+
+
+def test_the_client_sets_variables(shared, ssh):
+    done = run([*ssh, "-o", 'SetEnv=ONE="a b" FROM_IMAGE=mine', "shared.workspace", "env"])
+    assert {"ONE=a b", "FROM_IMAGE=mine", "PATH=/bin"} <= set(done.out.splitlines())
+
+
+def test_a_second_client(host, shared, ssh, scratch):
+    if not os.environ.get("WORKSPACED_TEST_SSH2"):
+        pytest.skip("npm could not install ssh2")
+    address = shared.json("status")["ssh"]
+    settings = address | {"username": "shared", "key": str(host.home / "ssh/id_ed25519")}
+    done = run(["node", "-", os.environ["WORKSPACED_TEST_SSH2"], json.dumps(settings)], input=SSH2)
+    assert json.loads(done.out) == {
+        "hostKey": (host.home / "ssh/host_key.pub").read_text().split()[1],
+        "command": {"out": "in set\n", "err": "err\n", "status": 3},
+        "signal": {"out": "ready\ncaught\n", "err": "", "status": 7},
+        "terminal": {"out": "30 100\r\n50 150\r\n", "err": "", "status": 8},
+        "sftp": {"isSame": True, "size": 300000},
+        "forwarded": "there and back",
+        "afterCancel": "refused",
+    }
 
 
 def test_install_keeps_the_users_config(host, shared, scratch):

@@ -103,6 +103,19 @@ check_space(GPtrArray *findings)
     ws_findings_add(findings, "disk space", is_low ? WS_VERDICT_WARNING : WS_VERDICT_OK, text);
 }
 
+static void
+check_ssh(GPtrArray *findings, const WsSshListener *ssh)
+{
+    g_autofree char *text = ssh->no_confinement != NULL
+                                ? g_strconcat("not confined: ", ssh->no_confinement->message, NULL)
+                                : g_strdup("confined by bubblewrap and seccomp");
+    if (ssh->failure != NULL)
+        ws_findings_add(findings, "ssh gateway", WS_VERDICT_MISSING, ssh->failure->message);
+    else
+        ws_findings_add(findings, "ssh gateway",
+                        ssh->no_confinement != NULL ? WS_VERDICT_WARNING : WS_VERDICT_OK, text);
+}
+
 static GPtrArray *
 diagnose(WsApi *api, GCancellable *cancellable)
 {
@@ -116,8 +129,7 @@ diagnose(WsApi *api, GCancellable *cancellable)
         g_autofree char *path = ws_installed_path(parts[i]);
         ws_findings_add_program(findings, path);
     }
-    if (api->ssh->failure != NULL)
-        ws_findings_add(findings, "ssh gateway", WS_VERDICT_MISSING, api->ssh->failure->message);
+    check_ssh(findings, api->ssh);
     check_space(findings);
     return findings;
 }

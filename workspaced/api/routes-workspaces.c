@@ -4,6 +4,7 @@
 #include "workspaced/access/shares.h"
 #include "workspaced/api/image-grants.h"
 #include "workspaced/api/routes.h"
+#include "workspaced/api/session.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/core/orders.h"
 #include "workspaced/core/suspend.h"
@@ -82,6 +83,7 @@ describe(const WsRequest *request, const WsRecord *record)
     ws_json_set_string(object, "auto_checkpoint",
                        record->order->auto_checkpoint != NULL ? record->order->auto_checkpoint
                                                               : "off");
+    ws_json_set_string(object, "ssh_agent", ws_order_takes_agent(record->order) ? "on" : "off");
     describe_lifetime(object, record->order);
     json_object_object_add(object, "labels", describe_labels(record->order->labels));
     g_autofree char *origin =
@@ -210,9 +212,11 @@ ws_route_update(WsRequest *request, GError **error)
         has_any(changes->secrets))
         return ws_fail_null(error, WS_ERROR_UNSUPPORTED,
                             "disk, env, egress and secrets cannot be updated");
-    return ws_update(&request->task, request->name, changes, error)
-               ? ws_route_status(request, error)
-               : NULL;
+    if (!ws_update(&request->task, request->name, changes, error))
+        return NULL;
+    if (changes->ssh_agent != NULL && !ws_order_takes_agent(changes))
+        ws_call_on_main(ws_sessions_end_agents, (char *)request->name);
+    return ws_route_status(request, error);
 }
 
 /* Between a listing and the deletion, the name may have gone to another workspace. */

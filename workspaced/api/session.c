@@ -9,10 +9,13 @@
 /* The guest enforces a timeout, but cannot be relied on to. */
 #define TIMEOUT_GRACE_MS 5000
 
+#define MAX_READY_TEXT 256
+
 typedef enum {
     AWAITING_REQUEST,
     WAKING,
     RUNNING,
+    WATCHING, /* for a login, which has no stream */
     OVER
 } Phase;
 
@@ -23,7 +26,9 @@ typedef struct {
     SoupWebsocketConnection *connection; /* NULL once it has closed */
     Phase phase;
     WsStream *stream; /* while RUNNING */
+    gulong watch;     /* while WATCHING */
     guint timer;
+    gboolean is_ready;
     gboolean has_output_ended;
     gsize unread; /* output for which the client has not yet given credit */
 
@@ -36,6 +41,9 @@ typedef struct {
     GError *error;
     char *last_words; /* wait until a throwaway fork is gone */
 } Session;
+
+/* The Sessions that lead to a user's SSH agent, and are not over. */
+static GList *agent_sessions;
 
 static void
 free_if_done(Session *session)
@@ -127,6 +135,9 @@ finish(Session *session, const WsNote *last)
         tell_of_blocked(session);
     session->last_words = last != NULL ? ws_note_format(last) : NULL;
     session->phase = OVER;
+    agent_sessions = g_list_remove(agent_sessions, session);
+    if (session->watch != 0)
+        ws_guest_unwatch(session->admission.guest, session->watch);
     g_cancellable_cancel(session->task.cancellable);
     g_clear_pointer(&session->stream, ws_stream_close);
     g_clear_handle_id(&session->timer, g_source_remove);
@@ -165,12 +176,37 @@ on_guest_ended(gpointer data)
 }
 
 static void
+pass_on_ready(Session *session, GVariant *message)
+{
+    g_autofree char *text = g_strndup(g_variant_get_string(message, NULL), MAX_READY_TEXT);
+    if (!session->is_ready)
+        send_note(session, &(WsNote){.type = WS_NOTE_READY, .text = text});
+    session->is_ready = TRUE;
+}
+
+/* A stop lets a shell end by itself, and its user would see no more than that. */
+static void
+tell_of_stop(Session *session)
+{
+    const char *farewell = ws_guest_farewell(session->admission.guest);
+    if (farewell == NULL ||
+        (session->spec.kind != WS_SESSION_SHELL && session->spec.kind != WS_SESSION_SFTP))
+        return;
+    g_autofree char *text = g_strconcat("workspace: ", farewell, NULL);
+    send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = text});
+}
+
+static void
 on_guest_message(WsMessageKind kind, GVariant *message, gpointer session)
 {
-    if (kind == WS_MESSAGE_EXITED)
+    if (kind == WS_MESSAGE_EXITED) {
+        tell_of_stop(session);
         finish(session, &(WsNote){.type = WS_NOTE_EXIT, .ending = ws_exit_decode(message)});
-    else if (kind == WS_MESSAGE_FAILED)
+    } else if (kind == WS_MESSAGE_FAILED) {
         fail(session, ws_failure_decode(message));
+    } else if (kind == WS_MESSAGE_READY) {
+        pass_on_ready(session, message);
+    }
 }
 
 static void
@@ -184,11 +220,13 @@ on_guest_closed(gpointer data)
 {
     Session *session = data;
     session->stream = NULL;
+    const char *farewell = ws_guest_farewell(session->admission.guest);
     fail(session,
-         g_error_new(
-             WS_ERROR, WS_ERROR_UNAVAILABLE,
-             "the VM of %s has ended: it was stopped, suspended or rolled back, or it crashed",
-             session->name));
+         farewell != NULL
+             ? g_error_new_literal(WS_ERROR, WS_ERROR_UNAVAILABLE, farewell)
+             : g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE,
+                           "the VM of %s has ended: it crashed, or was shut down from inside",
+                           session->name));
 }
 
 /* A command that has ended in time may still be waiting for a slow client to read its output. */
@@ -214,29 +252,50 @@ restart_timer(Session *session)
 }
 
 static void
-start(gpointer data)
+begin_running(Session *session)
 {
     static const WsStreamHandlers handlers = {on_guest_data, on_guest_ended, on_guest_message,
                                               on_guest_credit, on_guest_closed};
+    session->stream = ws_guest_open(session->admission.guest, WS_MESSAGE_SESSION,
+                                    ws_session_spec_encode(&session->spec), &session->error);
+    if (session->stream == NULL) {
+        fail(session, g_steal_pointer(&session->error));
+        return;
+    }
+    session->phase = RUNNING;
+    session->mark = ws_gate_mark(session->admission.gate);
+    ws_stream_set_handlers(session->stream, &handlers, session);
+    on_guest_credit(ws_stream_credit(session->stream), session);
+    restart_timer(session);
+}
+
+static void
+begin_watching(Session *session)
+{
+    session->phase = WATCHING;
+    session->watch = ws_guest_watch(session->admission.guest, on_guest_closed, session);
+    if (session->watch != 0)
+        on_guest_credit(0, session);
+    else
+        on_guest_closed(session);
+}
+
+static void
+start(gpointer data)
+{
     Session *session = data;
     session->has_worker = FALSE;
     session->spec.is_attended = TRUE;
     if (session->phase == WAKING && session->warning != NULL)
         send_note(session, &(WsNote){.type = WS_NOTE_NOTICE, .text = session->warning});
-    if (session->phase == WAKING && session->admission.guest != NULL)
-        session->stream = ws_guest_open(session->admission.guest, WS_MESSAGE_SESSION,
-                                        ws_session_spec_encode(&session->spec), &session->error);
-    if (session->stream != NULL) {
-        session->phase = RUNNING;
-        session->mark = ws_gate_mark(session->admission.gate);
-        ws_stream_set_handlers(session->stream, &handlers, session);
-        on_guest_credit(ws_stream_credit(session->stream), session);
-        restart_timer(session);
-    } else if (session->phase == OVER) {
+    if (session->phase == OVER)
         release(session, NULL);
-    } else {
+    else if (session->admission.guest == NULL)
         fail(session, g_steal_pointer(&session->error));
-    }
+    else if (session->spec.kind == WS_SESSION_LOGIN)
+        begin_watching(session);
+    else
+        begin_running(session);
     free_if_done(session);
 }
 
@@ -282,6 +341,8 @@ receive_request(Session *session, GBytes *text, GError **error)
 {
     if (!ws_session_request_parse(text, &session->spec, error))
         return FALSE;
+    if (session->spec.kind == WS_SESSION_AGENT)
+        agent_sessions = g_list_prepend(agent_sessions, session);
     session->phase = WAKING;
     session->has_worker = TRUE;
     restart_timer(session);
@@ -335,7 +396,7 @@ receive(Session *session, gboolean is_text, GBytes *message, GError **error)
     if (session->phase == RUNNING)
         return is_text ? receive_note(session, message, error)
                        : receive_input(session, message, error);
-    return session->phase == OVER ||
+    return session->phase == OVER || session->phase == WATCHING ||
            ws_fail(error, WS_ERROR_INVALID, "send the request, then wait for the first credit");
 }
 
@@ -383,4 +444,16 @@ ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, WsPermit *perm
     permit->data = session;
     if (permit->loss != NULL)
         on_permit_lost(permit->loss, session);
+}
+
+void
+ws_sessions_end_agents(gpointer name)
+{
+    for (GList *link = agent_sessions, *next; link != NULL; link = next) {
+        Session *session = link->data;
+        next = link->next;
+        if (g_str_equal(session->name, name))
+            fail(session, g_error_new(WS_ERROR, WS_ERROR_DENIED,
+                                      "agent forwarding was turned off for %s", session->name));
+    }
 }

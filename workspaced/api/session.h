@@ -5,3 +5,6 @@
 
 /* For the main loop. Takes @permit, and frees itself when @connection closes. */
 void ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, WsPermit *permit);
+
+/* Ends the forwarding of SSH agents to the workspace of that @name. For the main loop. */
+void ws_sessions_end_agents(gpointer name);

@@ -264,12 +264,21 @@ ws_machine_relink(WsTurn *turn, GError **error)
            machine->relink(machine, (const char *const *)chain->paths->pdata, error);
 }
 
+void
+ws_machine_foretell(WsTurn *turn, const char *fate)
+{
+    g_autofree char *text = g_strjoin(" ", turn->record->name, fate, NULL);
+    if (turn->workspace->machine != NULL)
+        ws_guest_set_farewell(turn->workspace->machine->guest, text);
+}
+
 gboolean
-ws_machine_shut_down(WsTurn *turn, GError **error)
+ws_machine_shut_down(WsTurn *turn, const char *fate, GError **error)
 {
     WsMachine *machine = turn->workspace->machine;
     if (machine == NULL)
         return TRUE;
+    ws_machine_foretell(turn, fate);
     ws_workspace_set_open_guest(turn->workspace, NULL);
     g_autoptr(GError) failure = NULL;
     if (!ws_call(machine->guest, WS_MESSAGE_SHUT_DOWN, NULL, WS_DISK_TIMEOUT_MS, NULL, &failure)) {

@@ -59,9 +59,13 @@ WsCall *ws_machine_freeze(WsTurn *turn, guint hold_ms);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_machine_relink(WsTurn *turn, GError **error);
 
+/* Has the sessions that the end of the machine cuts off say why. @fate follows the workspace's
+ * name, as "was suspended" does. */
+void ws_machine_foretell(WsTurn *turn, const char *fate);
+
 /* Lets the container's processes end and the disk be unmounted, then ends the machine. */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_machine_shut_down(WsTurn *turn, GError **error);
+gboolean ws_machine_shut_down(WsTurn *turn, const char *fate, GError **error);
 
 /* Ends the machine, if there is one, with no word to the guest. The record is left as it is. */
 void ws_machine_drop(WsTurn *turn);

@@ -68,7 +68,7 @@ stop(WsTurn *turn, GError **error)
 {
     if (turn->workspace->machine != NULL && ws_auto_checkpoint_is_on(turn->record))
         ws_activity_ask(turn->workspace->activity, WS_CAUSE_STOP, NULL);
-    gboolean is_stopped = ws_machine_shut_down(turn, error);
+    gboolean is_stopped = ws_machine_shut_down(turn, "was stopped", error);
     ws_auto_checkpoint_make_due(turn);
     return is_stopped;
 }
@@ -213,6 +213,16 @@ ws_list(const WsTask *task, GError **error)
                                                  : NULL;
 }
 
+static gboolean
+check_agent(const WsSessionSpec *spec, const WsRecord *record, GError **error)
+{
+    return spec->kind != WS_SESSION_AGENT || ws_order_takes_agent(record->order) ||
+           ws_fail(error, WS_ERROR_DENIED,
+                   "agent forwarding is off for %s; its owner turns it on with `workspace update "
+                   "%s --ssh-agent on`",
+                   record->name, record->name);
+}
+
 gboolean
 ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
                  WsAdmission *out_admission, GError **error)
@@ -229,11 +239,12 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
         guest = ws_guest_ref(turn->workspace->machine->guest);
     }
     /* What this command writes must not get into the checkpoint of the one before. */
-    if (spec->kind != WS_SESSION_CONNECT)
+    if (spec->kind != WS_SESSION_CONNECT && spec->kind < WS_SESSION_LOGIN)
         ws_auto_checkpoint_await(task, workspace, WS_STAGE_SEALED);
     g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace->id, error);
     const WsService *service = NULL;
-    if (record == NULL || !ws_service_session_check(spec, record->plan, &service, error))
+    if (record == NULL || !check_agent(spec, record, error) ||
+        !ws_service_session_check(spec, record->plan, &service, error))
         return FALSE;
     if (service == NULL)
         ws_session_spec_complete(spec,

@@ -228,6 +228,9 @@ check_flags(const WsOrder *order, const WsRecord *record, GError **error)
         {"--idle", is_other_span(order->idle, ws_order_idle_ms(present)), TRUE},
         {"--ttl", is_other_span(order->ttl, ws_order_ttl_ms(present)), TRUE},
         {"--pids", order->pids != 0 && order->pids != present->pids, TRUE},
+        {"--ssh-agent",
+         order->ssh_agent != NULL && ws_order_takes_agent(order) != ws_order_takes_agent(present),
+         TRUE},
         {"--label", lacks_some(present->labels, order->labels), TRUE},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(flags); i++) {
@@ -272,6 +275,7 @@ ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limi
     WsOrder amended = *order;
     amended.labels = labels;
     amended.ttl = changes->ttl;
+    amended.ssh_agent = changes->ssh_agent;
     amended.pids = changes->pids != 0 ? changes->pids : order->pids;
     amended.cpus = changes->cpus != 0 ? changes->cpus : order->cpus;
     amended.memory = changes->memory != 0 ? changes->memory : order->memory;
@@ -289,6 +293,8 @@ ws_order_update(const WsOrder *order, const WsOrder *changes, const WsSizes *lim
         updated->ttl = g_strdup(order->ttl);
         updated->expires_ms = order->expires_ms;
     }
+    if (updated != NULL && changes->ssh_agent == NULL)
+        updated->ssh_agent = g_strdup(order->ssh_agent);
     return updated;
 }
 

@@ -20,11 +20,12 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_order_check_agrees(const WsOrder *order, const WsRecord *record, GError **error);
 
 /* A copy of a workspace's @order, for another workspace, with the settings that @changes states.
- * It has no ttl but that of @changes: nobody expects a copy to vanish with its original. */
+ * It has no ttl but that of @changes: nobody expects a copy to vanish with its original. Nor does
+ * it take an SSH agent unless they say so. */
 WsOrder *ws_order_amend(const WsOrder *order, const WsOrder *changes, const WsSizes *limits,
                         GError **error);
 
-/* The same for the workspace itself, which keeps its ttl unless @changes has one. */
+/* The same for the workspace itself, which keeps those two unless @changes states them. */
 WsOrder *ws_order_update(const WsOrder *order, const WsOrder *changes, const WsSizes *limits,
                          GError **error);
 

@@ -115,6 +115,7 @@ ws_suspend_machine(WsTurn *turn, GError **error)
         g_prefix_error(error, "cannot suspend %s: ", record->name);
         return FALSE;
     }
+    ws_machine_foretell(turn, "was suspended; using it again resumes it");
     ws_machine_drop(turn);
     if (ws_auto_checkpoint_is_on(record))
         ws_activity_ask(turn->workspace->activity, WS_CAUSE_SUSPEND, NULL);

@@ -51,6 +51,8 @@ ws_trace_begin(WsWorkspace *workspace, const WsRecord *record, WsGuest *guest,
     case WS_SESSION_SHELL:
         return begin_on(workspace, guest, is_wanted, WS_CAUSE_SSH,
                         ws_command_line_tidy(first != NULL ? first : "(a login shell)"));
+    case WS_SESSION_SFTP:
+        return begin_on(workspace, guest, is_wanted, WS_CAUSE_SSH, g_strdup("(SFTP)"));
     case WS_SESSION_UNPACK:
         return begin_on(workspace, guest, is_wanted, WS_CAUSE_COPY,
                         ws_command_line_of((const char *[]){spec->argv[1], "to", first, NULL}));

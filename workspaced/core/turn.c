@@ -209,6 +209,7 @@ gboolean
 ws_turn_destroy(WsTurn *turn, GError **error)
 {
     WsCore *core = turn->core;
+    ws_machine_foretell(turn, "was deleted");
     ws_machine_drop(turn);
     ws_trials_end(turn->workspace);
     g_autoptr(WsTicket) no_commits =

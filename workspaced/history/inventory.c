@@ -212,6 +212,7 @@ disarm(WsOrder *order)
     if (order->image != NULL && ws_is_host_image(order->image))
         g_clear_pointer(&order->image, g_free);
     order->run_initialize = FALSE;
+    g_clear_pointer(&order->ssh_agent, g_free);
     g_clear_pointer(&order->egress, g_strfreev);
     g_clear_pointer(&order->secrets, g_strfreev);
 }

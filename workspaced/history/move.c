@@ -45,11 +45,12 @@ ws_move_end(WsMove *move, gboolean is_well, GError **error)
 }
 
 gboolean
-ws_move_halt(WsMove *move, GError **error)
+ws_move_halt(WsMove *move, const char *fate, GError **error)
 {
     WsTurn *turn = move->turn;
     if (turn->record->state == WS_STATE_STOPPED)
         return TRUE;
+    ws_machine_foretell(turn, fate);
     ws_workspace_set_open_guest(turn->workspace, NULL);
     G_GNUC_UNUSED g_autoptr(WsCall) frozen = ws_machine_freeze(turn, WS_FREEZE_MS);
     ws_machine_drop(turn);

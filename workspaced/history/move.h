@@ -24,9 +24,10 @@ WsMove *ws_move_begin(WsView *view, WsPlace place, GError **error);
  * already. */
 gboolean ws_move_end(WsMove *move, gboolean is_well, GError **error);
 
-/* The guest gets no signal and no time: nothing of the old state may act on its end. */
+/* The guest gets no signal and no time: nothing of the old state may act on its end. @fate is
+ * as for ws_machine_foretell(). */
 G_GNUC_WARN_UNUSED_RESULT
-gboolean ws_move_halt(WsMove *move, GError **error);
+gboolean ws_move_halt(WsMove *move, const char *fate, GError **error);
 
 /* @commit is borrowed. @edit may be NULL. */
 G_GNUC_WARN_UNUSED_RESULT

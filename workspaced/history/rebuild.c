@@ -65,7 +65,8 @@ replace_image(WsMove *move, WsRebuild *result, GError **error)
         return ws_fail(error, WS_ERROR_CONFLICT, "%s has got another image meanwhile", next->name);
     /* Unlike in a recovery, what runs is trusted to close its files: they are kept. */
     move->was_running = turn->record->state != WS_STATE_STOPPED;
-    if (!ws_resume(turn, error) || !ws_machine_shut_down(turn, error) ||
+    if (!ws_resume(turn, error) ||
+        !ws_machine_shut_down(turn, "was stopped for a rebuild", error) ||
         !ws_seal_checkpoint(turn, &(WsLabel){WS_CAUSE_ROLLBACK, BEFORE, NULL}, NULL, error) ||
         !ws_view_reload(view, error))
         return FALSE;

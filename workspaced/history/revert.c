@@ -113,8 +113,9 @@ revert(WsMove *move, WsCheckpoint *reverted, const WsRevertRequest *request, WsR
     WsView *view = move->view;
     g_autofree char *before =
         g_strdup_printf("Before the revert of %" G_GINT64_FORMAT, reverted->number);
-    WsCheckpoint *present =
-        ws_move_halt(move, error) ? ws_view_record_present(view, move->turn, before, error) : NULL;
+    WsCheckpoint *present = ws_move_halt(move, "was restarted to revert a checkpoint", error)
+                                ? ws_view_record_present(view, move->turn, before, error)
+                                : NULL;
     const char *commit = present == NULL ? NULL : ws_view_commit(view, present, error);
     g_autoptr(WsUndo) undo =
         commit == NULL ? NULL : merge(view, reverted, commit, request, result, error);

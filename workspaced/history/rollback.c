@@ -70,7 +70,7 @@ leave_present(WsMove *move, WsRollback *result, GError **error)
 {
     g_autofree char *message =
         g_strdup_printf("Before the rollback to %" G_GINT64_FORMAT, result->target);
-    if (!ws_move_halt(move, error) ||
+    if (!ws_move_halt(move, "was rolled back", error) ||
         !ws_seal_checkpoint(move->turn, &(WsLabel){WS_CAUSE_ROLLBACK, message, NULL}, NULL, error))
         return FALSE;
     result->left_behind = move->turn->record->head;

@@ -6,10 +6,12 @@
 struct WsGuest {
     int fd;
     WsChannel *channel; /* the main loop's; NULL once closed */
+    GHookList watchers; /* likewise the main loop's */
 
     WsMonitor monitor;
     gboolean has_answered; /* or been lost */
     GError *loss;
+    char *farewell;
     WsWork notify;
     gpointer notify_data;
     WsConnectFunc accept;
@@ -40,12 +42,14 @@ notify_if_lost(WsGuest *guest)
 static void
 on_lost(const GError *error, gpointer data)
 {
-    WsGuest *guest = data;
+    /* A watcher may hold the last reference but this. */
+    g_autoptr(WsGuest) guest = ws_guest_ref(data);
     WsMonitorLock *lock = ws_monitor_lock(&guest->monitor);
     guest->has_answered = TRUE;
     if (guest->loss == NULL)
         guest->loss = g_error_copy(error);
     ws_monitor_unlock(lock);
+    g_hook_list_invoke(&guest->watchers, FALSE);
     notify_if_lost(guest);
 }
 
@@ -91,6 +95,7 @@ ws_guest_connect(int fd, guint timeout_ms, GCancellable *cancellable, GError **e
 {
     g_autoptr(WsGuest) guest = g_atomic_rc_box_new0(WsGuest);
     guest->fd = fd;
+    g_hook_list_init(&guest->watchers, sizeof(GHook));
     ws_call_on_main(open_channel, guest);
     if (ws_monitor_await(&guest->monitor, ws_is_set, &guest->has_answered,
                          ws_deadline_in(timeout_ms), cancellable, error) &&
@@ -111,7 +116,9 @@ guest_clear(gpointer data)
 {
     WsGuest *guest = data;
     g_assert(guest->channel == NULL);
+    g_hook_list_clear(&guest->watchers);
     g_clear_error(&guest->loss);
+    g_free(guest->farewell);
     ws_monitor_clear(&guest->monitor);
 }
 
@@ -141,6 +148,39 @@ ws_guest_when_lost(WsGuest *guest, WsWork notify, gpointer data)
     guest->notify_data = data;
     ws_monitor_unlock(lock);
     notify_if_lost(guest);
+}
+
+void
+ws_guest_set_farewell(WsGuest *guest, const char *text)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&guest->monitor);
+    if (guest->farewell == NULL)
+        guest->farewell = g_strdup(text);
+}
+
+const char *
+ws_guest_farewell(WsGuest *guest)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&guest->monitor);
+    return guest->farewell;
+}
+
+gulong
+ws_guest_watch(WsGuest *guest, WsWork notify, gpointer data)
+{
+    if (ws_guest_is_lost(guest))
+        return 0;
+    GHook *hook = g_hook_alloc(&guest->watchers);
+    hook->func = notify;
+    hook->data = data;
+    g_hook_append(&guest->watchers, hook);
+    return hook->hook_id;
+}
+
+void
+ws_guest_unwatch(WsGuest *guest, gulong watch)
+{
+    g_hook_destroy(&guest->watchers, watch);
 }
 
 void

@@ -22,6 +22,17 @@ gboolean ws_guest_is_lost(WsGuest *guest);
  * block. There is one such function for a guest. */
 void ws_guest_when_lost(WsGuest *guest, WsWork notify, gpointer data);
 
+/* Notes why the machine is about to end, for those who are using it. The first @text counts. */
+void ws_guest_set_farewell(WsGuest *guest, const char *text);
+
+/* That text, which lasts as long as @guest; or NULL. */
+const char *ws_guest_farewell(WsGuest *guest);
+
+/* Has @notify called when the connection ends, unless the result is given to ws_guest_unwatch()
+ * before. It is 0 if the connection has ended already. All of this is for the main loop. */
+gulong ws_guest_watch(WsGuest *guest, WsWork notify, gpointer data);
+void ws_guest_unwatch(WsGuest *guest, gulong watch);
+
 /* Has @accept take the streams that the guest opens with WS_MESSAGE_CONNECT, on the main loop.
  * Until then they are closed. @data must outlive the connection. */
 typedef void (*WsConnectFunc)(gpointer data, WsStream *stream, GVariant *request);

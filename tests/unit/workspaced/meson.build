@@ -1,6 +1,6 @@
 foreach name : [
   'activity', 'call', 'catalog', 'checkpoint-names', 'compaction', 'egress-log', 'exchange', 'gate',
-  'feature-sources', 'jobs', 'service-states', 'capacity', 'orders', 'registries',
+  'feature-sources', 'jobs', 'service-states', 'capacity', 'orders', 'registries', 'ssh-lobby',
   'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'split', 'state',
 ]
   test('workspaced/' + name,

@@ -20,6 +20,7 @@ a_mistake_is_named(void **state)
         {{.idle = "999ms"}, "--idle: \"999ms\" is not off or a duration"},
         {{.ttl = "0"}, "--ttl: "},
         {{.ttl = "3651d"}, "from 1s to 3650d"},
+        {{.ssh_agent = "yes"}, "--ssh-agent: \"yes\" is not on or off"},
         {{.pids = 15}, "--pids must be from 16"},
         {{.pids = 1025, .memory = 256 * MIB}, "to 1024, which is 4 for each MiB"},
         {{.labels = LIST("a")}, "write KEY=VALUE"},

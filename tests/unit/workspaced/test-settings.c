@@ -40,6 +40,8 @@ a_mistake_is_named(void **state)
         {"{\"ssh\": {\"port\": 22}}", "in \"ssh\": \"port\" is not a known key"},
         {"{\"ssh\": {\"listen\": \"127.0.0.1:65536\"}}", "an address and a port"},
         {"{\"ssh\": {\"listen\": \":22\"}}", "an address and a port"},
+        {"{\"ssh\": {\"login_timeout\": \"0\"}}", "\"login_timeout\" must be a duration from 1s"},
+        {"{\"ssh\": {\"keepalive\": \"2d\"}}", "\"keepalive\" must be a duration from 1s to 1d"},
         {"{\"egress\": {\"setup\": [\"@typo\"]}}", "\"setup\": there is no group @typo"},
         {"{\"egress\": {\"groups\": {\"a\": [\"@a\"]}}}", "contains itself"},
         {"{\"egress\": {\"groups\": {\"a\": 1}}}", "must be an array"},
