@@ -221,16 +221,21 @@ exchange(WsClient *client, SoupMessage *message, const WsProgress *progress, GEr
     return stream != NULL ? read_answer(message, stream, progress, error) : NULL;
 }
 
+static void
+set_body(SoupMessage *message, json_object *body)
+{
+    char *text = ws_json_format(body, FALSE);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
+    soup_message_set_request_body_from_bytes(message, JSON_TYPE, bytes);
+}
+
 json_object *
 ws_client_call(WsClient *client, const char *method, const char *path, json_object *body,
                const WsProgress *progress, GError **error)
 {
     g_autoptr(SoupMessage) message = message_new(client, method, path);
-    if (body != NULL) {
-        char *text = ws_json_format(body, FALSE);
-        g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
-        soup_message_set_request_body_from_bytes(message, JSON_TYPE, bytes);
-    }
+    if (body != NULL)
+        set_body(message, body);
     if (progress != NULL)
         soup_message_headers_append(soup_message_get_request_headers(message), "Accept",
                                     WS_EVENTS_TYPE);
@@ -256,7 +261,17 @@ ws_download_clear(WsDownload *download)
 gboolean
 ws_client_download(WsClient *client, const char *path, WsDownload *out_download, GError **error)
 {
-    g_autoptr(SoupMessage) message = message_new(client, SOUP_METHOD_GET, path);
+    return ws_client_post_for_download(client, path, NULL, out_download, error);
+}
+
+gboolean
+ws_client_post_for_download(WsClient *client, const char *path, json_object *body,
+                            WsDownload *out_download, GError **error)
+{
+    g_autoptr(SoupMessage) message =
+        message_new(client, body != NULL ? SOUP_METHOD_POST : SOUP_METHOD_GET, path);
+    if (body != NULL)
+        set_body(message, body);
     g_autoptr(GInputStream) stream = send_message(client, message, error);
     if (stream == NULL)
         return FALSE;

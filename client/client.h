@@ -33,6 +33,10 @@ typedef struct {
 void ws_download_clear(WsDownload *download);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsDownload, ws_download_clear)
 
+/* With no @body, the first is a GET like the second. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_client_post_for_download(WsClient *client, const char *path, json_object *body,
+                                     WsDownload *out_download, GError **error);
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_client_download(WsClient *client, const char *path, WsDownload *out_download,
                             GError **error);

@@ -6,6 +6,7 @@ client_lib = static_library('client',
 client = declare_dependency(link_with: client_lib, dependencies: [common, libsoup])
 
 client_program = executable('workspace',
+  'cli/backup.c', 'cli/backup-folder.c', 'cli/drain.c',
   'cli/cli.c', 'cli/daemon.c', 'cli/diff.c', 'cli/doctor.c',
   'cli/egress.c', 'cli/events.c', 'cli/exec.c', 'cli/fold.c', 'cli/fork.c', 'cli/forward.c',
   'cli/graph.c', 'cli/launcher.c', 'cli/log.c', 'cli/main.c', 'cli/meter.c', 'cli/print.c',

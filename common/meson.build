@@ -10,6 +10,7 @@ common_base_lib = static_library('common-base',
 )
 
 common_lib = static_library('common',
+  'backup.c',
   'json.c', 'labels.c', 'order.c', 'places.c', 'process.c', 'progress.c', 'sandbox.c', 'session-wire.c',
   'names.c', 'socket.c', 'ssh-key.c', 'units.c',
   'api-version.c', 'registry-login.c',

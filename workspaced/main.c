@@ -13,6 +13,8 @@
 #include "common/places.h"
 #include "common/text.h"
 #include "workspaced/api/api.h"
+#include "workspaced/api/monitoring.h"
+#include "workspaced/backup/restore.h"
 #include "workspaced/history/prune.h"
 #include "workspaced/notify.h"
 #include "workspaced/runtime/microvm/microvm.h"
@@ -23,6 +25,7 @@ typedef struct {
     /* from the command line */
     int ready_fd;
     char *config;
+    char *backup; /* to restore */
     gboolean is_system;
     gboolean checks_config;
 } Daemon;
@@ -138,6 +141,8 @@ parse_arguments(Daemon *daemon, int argc, char **argv)
          "Read the settings from this file, not from the state folder", "FILE"},
         {"check-config", 0, 0, G_OPTION_ARG_NONE, &daemon->checks_config,
          "Check the settings, and end", NULL},
+        {"restore", 0, 0, G_OPTION_ARG_FILENAME, &daemon->backup,
+         "Fill an empty state folder from what `workspace backup` wrote, and end", "DIR"},
         {"ready-fd", 0, 0, G_OPTION_ARG_INT, &daemon->ready_fd,
          "Write \"ready\", or why it cannot run, to this descriptor", "FD"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Print the version", NULL},
@@ -195,6 +200,24 @@ check_config(const Daemon *daemon)
     return conclude(error);
 }
 
+static void
+print_step(const WsProgressEvent *event, gpointer unused)
+{
+    g_autofree char *text = ws_text_escape_name(event->text);
+    fprintf(stderr, "%s\n", text);
+}
+
+static int
+restore(const Daemon *daemon)
+{
+    g_autofree char *backup = g_canonicalize_filename(daemon->backup, NULL);
+    g_autofree char *home = ws_home_path(NULL);
+    g_autoptr(GError) error = NULL;
+    if (claim_home(&error) && ws_restore_backup(backup, &(WsProgress){print_step, NULL}, &error))
+        printf("restored into %s\n", home);
+    return conclude(error);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -209,11 +232,15 @@ main(int argc, char **argv)
     umask(077);
     raise_file_limit();
     g_setenv("GIO_USE_VFS", "local", TRUE);
+    if (daemon.backup != NULL)
+        return restore(&daemon);
 
     g_autoptr(GError) error = NULL;
     if ((daemon.api.settings = load_settings(&daemon, &error)) == NULL || !claim_home(&error))
         give_up(&daemon, error);
     ws_log_configure(&daemon.api.settings->log);
+    if (!ws_restore_check_finished(&error) || !ws_monitoring_listen(&daemon.api, &error))
+        give_up(&daemon, error);
     daemon.api.ssh = ws_ssh_listen(daemon.api.settings);
     if (daemon.api.ssh->failure != NULL)
         g_warning("There is no SSH gateway: %s", daemon.api.ssh->failure->message);

@@ -66,6 +66,7 @@ core_lib = static_library('core',
   'core/service-sessions.c', 'core/service-states.c', 'core/services.c', 'core/set-up.c',
   'core/idle.c', 'core/ram.c', 'core/suspend.c',
   'core/job-book.c', 'core/job-copier.c', 'core/job-files.c', 'core/jobs.c', 'core/transcript.c',
+  'core/drain.c',
   'core/expiry.c', 'core/quotas.c', 'core/users.c',
   link_with: [build_lib, egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
@@ -89,17 +90,25 @@ access_lib = static_library('access',
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
+backup_lib = static_library('backup',
+  'backup/manifest.c', 'backup/present.c', 'backup/restore.c', 'backup/revival.c',
+  'backup/sender.c', 'backup/still.c',
+  link_with: history_lib,
+  dependencies: [devcontainer, snapshots, openssl, sqlite],
+)
+
 install_data('history/audit/audit-rules.json', install_dir: get_option('datadir') / 'workspaced')
 
 core = declare_dependency(
   link_with: [
-    access_lib, history_lib, core_lib, build_lib, runtime_lib, settings_lib, egress_lib,
+    access_lib, backup_lib, history_lib, core_lib, build_lib, runtime_lib, settings_lib, egress_lib,
     daemon_base_lib,
   ],
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
 daemon_program = executable('workspaced',
+  'api/gauges.c', 'api/monitoring.c', 'api/routes-operations.c', 'api/tally.c',
   'api/api.c', 'api/describe.c', 'api/reply.c', 'api/request.c', 'api/routes-daemon.c',
   'api/routes-events.c', 'api/routes-history.c', 'api/routes-network.c', 'api/routes-recovery.c',
   'api/routes-search.c', 'api/routes-storage.c', 'api/routes-workspaces.c', 'api/session.c',

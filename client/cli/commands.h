@@ -41,6 +41,7 @@ WS_COMMAND(ws_command_import);
 WS_COMMAND(ws_command_usage);
 WS_COMMAND(ws_command_prune);
 WS_COMMAND(ws_command_fsck);
+WS_COMMAND(ws_command_backup);
 WS_COMMAND(ws_command_egress);
 WS_COMMAND(ws_command_secret);
 WS_COMMAND(ws_command_forward);

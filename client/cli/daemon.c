@@ -4,6 +4,7 @@
 #include <sys/pidfd.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/drain.h"
 #include "client/cli/launcher.h"
 #include "client/cli/print.h"
 #include "common/fd.h"
@@ -100,25 +101,40 @@ has_anything_to_stop(void)
            (machines != NULL && g_dir_read_name(machines) != NULL);
 }
 
+/* Posts to the @route that ends the daemon, and waits for that if it is on this host. */
 static json_object *
-stop(WsCli *cli, GError **error)
+end_daemon(WsCli *cli, const char *route, GError **error)
 {
-    if (cli->server->url != NULL) {
-        g_autoptr(json_object) result = ws_cli_call(cli, "POST", "/v1/daemon/stop", NULL, error);
-        return result != NULL ? describe_absence() : NULL;
-    }
+    if (cli->server->url != NULL)
+        return ws_cli_call(cli, "POST", route, NULL, error);
     if (!has_anything_to_stop())
-        return describe_absence();
+        return json_tokener_parse("{\"workspaces\": []}");
     if (ws_cli_connect(cli, error) == NULL)
         return NULL;
     pid_t pid = ws_launcher_find_daemon();
     ws_autofd int process = pidfd_open(pid, 0);
-    g_autoptr(json_object) result = ws_cli_call(cli, "POST", "/v1/daemon/stop", NULL, error);
+    g_autoptr(json_object) result = ws_cli_call(cli, "POST", route, NULL, error);
     if (result == NULL)
         return NULL;
     if (process >= 0 && !ws_fd_wait(process, POLLIN, ws_deadline_in(END_TIMEOUT_MS)))
         return ws_fail_errno_null(error, "the daemon (process %d) does not end", pid);
-    return describe_absence();
+    return g_steal_pointer(&result);
+}
+
+static json_object *
+stop(WsCli *cli, GError **error)
+{
+    g_autoptr(json_object) result = end_daemon(cli, "/v1/daemon/stop", error);
+    return result != NULL ? describe_absence() : NULL;
+}
+
+static gboolean
+drain(WsCli *cli, GError **error)
+{
+    json_object *result = end_daemon(cli, "/v1/daemon/drain", error);
+    if (result != NULL && ws_drain_has_failure(result))
+        cli->status = WS_EXIT_FAILED;
+    return ws_cli_print(cli, result, ws_drain_print);
 }
 
 gboolean
@@ -129,8 +145,10 @@ ws_command_daemon(WsCli *cli, GError **error)
     const char *action = cli->arguments[0];
     if (g_str_equal(action, "stop"))
         return ws_cli_print(cli, stop(cli, error), NULL);
+    if (g_str_equal(action, "drain"))
+        return drain(cli, error);
     if (!g_str_equal(action, "start") && !g_str_equal(action, "status"))
-        return ws_fail_usage(error, "\"%s\" is not start, stop or status", action);
+        return ws_fail_usage(error, "\"%s\" is not start, stop, drain or status", action);
     if (g_str_equal(action, "start") || cli->server->url != NULL || ws_launcher_find_daemon() != 0)
         return ws_cli_print(cli, describe_running(cli, error), print_daemon);
     cli->status = WS_EXIT_FAILED;

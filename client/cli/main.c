@@ -90,6 +90,8 @@ static const WsCliCommand commands[] = {
      "workspace prune api 12..14", ws_command_prune, WS_EXIT_FAILED},
     {"fsck", "", "Check the catalog, the layers and every commit", "workspace fsck",
      ws_command_fsck, WS_EXIT_FAILED},
+    {"backup", "DIR", "Copy all that the daemon has into a folder, or bring that copy up to date",
+     "workspace backup /srv/backup/workspaced", ws_command_backup, WS_EXIT_FAILED},
     {"egress", "allow|revoke NAME RULE... | list|log NAME | check NAME HOST:PORT",
      "Control what a workspace may connect to",
      "workspace egress allow api @npm '*.example.test' db.example.test:5432", ws_command_egress,
@@ -120,7 +122,8 @@ static const WsCliCommand commands[] = {
      "workspace logout", ws_command_logout, WS_EXIT_FAILED},
     {"doctor", "", "Check that this host has all that is needed", "workspace doctor",
      ws_command_doctor, WS_EXIT_FAILED},
-    {"daemon", "start|stop|status", "Control the daemon; stopping it stops the workspaces too",
+    {"daemon", "start|stop|drain|status",
+     "Control the daemon; stop stops the workspaces too, and drain suspends them",
      "workspace daemon status --json", ws_command_daemon, WS_EXIT_FAILED},
 };
 

@@ -27,6 +27,10 @@ IT = "/v1/workspaces/*"
 ROUTES = [
     ("GET", "/v1/daemon", CALLERS, 200),
     ("POST", "/v1/daemon/stop", ADMIN, None),
+    ("POST", "/v1/daemon/drain", ADMIN, 400, ODD),
+    ("POST", "/v1/backup", ADMIN, 400, ODD),
+    ("GET", "/healthz", ANYONE, 200),
+    ("GET", "/metrics", ADMIN, 200),
     ("GET", "/v1/doctor", ADMIN, 200),
     ("GET", "/v1/fsck", ADMIN, 200),
     ("GET", "/v1/usage", USERS, 200),

@@ -194,6 +194,7 @@ def test_every_command_works_from_another_machine(server, alice, bob, busybox):
 
     admin = server.laptop("admin")
     assert admin.json("fsck") == []
+    assert admin.json("backup", admin.folder / "backup")["gaps"] == []
     assert "alice" in admin.run("user", "list").out
     assert "skopeo" in admin.run("doctor").out
     admin.run("logout")

@@ -27,12 +27,15 @@ typedef struct {
 typedef struct {
     WsRouteMatch match;
     WsPermit *permit;
+    WsTally *tally; /* until it is ended, or a handler takes it */
 } Arrival;
 
 static void
 arrival_free(gpointer data)
 {
     Arrival *arrival = data;
+    if (arrival->tally != NULL)
+        ws_tally_end(arrival->tally, SOUP_STATUS_NONE);
     ws_route_match_clear(&arrival->match);
     g_clear_pointer(&arrival->permit, ws_permit_free);
     g_free(arrival);
@@ -63,10 +66,10 @@ on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHa
     if (arrival->permit->loss != NULL)
         ws_reply_now(message, NULL, arrival->permit->loss);
     else
-        ws_request_dispatch(
-            api, message,
-            &(WsErrand){match->route->handler, match->name, match->item, find_bearer(message)},
-            g_steal_pointer(&arrival->permit));
+        ws_request_dispatch(api, message,
+                            &(WsErrand){match->route->handler, match->name, match->item,
+                                        find_bearer(message), g_steal_pointer(&arrival->tally)},
+                            g_steal_pointer(&arrival->permit));
 }
 
 static void
@@ -74,6 +77,7 @@ on_session(SoupServer *server, SoupServerMessage *message, const char *path,
            SoupWebsocketConnection *connection, gpointer api)
 {
     Arrival *arrival = arrival_of(message);
+    ws_tally_end(g_steal_pointer(&arrival->tally), SOUP_STATUS_SWITCHING_PROTOCOLS);
     ws_session_serve(api, connection, g_steal_pointer(&arrival->permit));
 }
 
@@ -117,8 +121,14 @@ let_in(const Server *server, SoupServerMessage *message, Arrival *arrival, GErro
     arrival->permit =
         ws_permit_new(server->api->guard, &claim, route != NULL ? route->right : WS_RIGHT_CALLER,
                       arrival->match.name, error);
-    if (arrival->permit == NULL)
+    if (arrival->permit == NULL) {
+        g_autofree char *user = ws_guard_name_caller(server->api->guard, &claim);
+        ws_tally_set_user(arrival->tally, user);
         return FALSE;
+    }
+    ws_tally_set_user(arrival->tally, arrival->permit->caller.user);
+    if (arrival->permit->workspace != NULL)
+        ws_tally_set_names(arrival->tally, arrival->permit->workspace, NULL);
     if (g_atomic_int_get(&server->api->is_stopping))
         return ws_fail(error, WS_ERROR_UNAVAILABLE, "the daemon is stopping");
     if (route == NULL)
@@ -128,14 +138,33 @@ let_in(const Server *server, SoupServerMessage *message, Arrival *arrival, GErro
 }
 
 static void
-refuse(SoupServerMessage *message, const Arrival *arrival, const GError *refusal)
+refuse(SoupServerMessage *message, Arrival *arrival, const GError *refusal)
 {
+    ws_tally_end_with(g_steal_pointer(&arrival->tally), refusal);
     ws_reply_now(message, NULL, refusal);
     if (!is_route(arrival, SESSIONS_PATH))
         return;
     g_autofree char *escaped = ws_reply_escape_error(refusal);
     soup_message_headers_replace(soup_server_message_get_response_headers(message), WS_ERROR_HEADER,
                                  escaped);
+}
+
+static void
+on_finished(SoupServerMessage *message, gpointer data)
+{
+    Arrival *arrival = data;
+    if (arrival->tally != NULL)
+        ws_tally_end(g_steal_pointer(&arrival->tally), soup_server_message_get_status(message));
+}
+
+static void
+begin_tally(SoupServerMessage *message, Arrival *arrival)
+{
+    const WsRoute *route = arrival->match.route;
+    arrival->tally =
+        route != NULL ? ws_tally_begin(route->method, route->path) : ws_tally_begin(NULL, NULL);
+    ws_tally_set_names(arrival->tally, arrival->match.name, NULL);
+    g_signal_connect(message, "finished", G_CALLBACK(on_finished), arrival);
 }
 
 /* A message that has a status by now reaches no handler. */
@@ -150,6 +179,7 @@ on_headers(SoupServerMessage *message, gpointer data)
     if (soup_server_message_get_status(message) == 0) {
         arrival->match = ws_route_find(soup_server_message_get_method(message),
                                        g_uri_get_path(soup_server_message_get_uri(message)));
+        begin_tally(message, arrival);
         g_autoptr(GError) refusal = NULL;
         if (!let_in(server, message, arrival, &refusal))
             refuse(message, arrival, refusal);

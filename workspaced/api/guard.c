@@ -59,6 +59,13 @@ identify(WsCatalog *catalog, const WsClaim *claim, WsCaller *out_caller, GError 
     return TRUE;
 }
 
+char *
+ws_guard_name_caller(WsGuard *guard, const WsClaim *claim)
+{
+    g_auto(WsCaller) caller = {0};
+    return identify(guard->catalog, claim, &caller, NULL) ? g_strdup(caller.user) : NULL;
+}
+
 /* Fills in the caller and the workspace of @out_verdict. */
 static gboolean
 judge(const Permit *permit, WsPermit *out_verdict, GError **error)

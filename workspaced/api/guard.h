@@ -34,5 +34,8 @@ WsPermit *ws_permit_new(WsGuard *guard, const WsClaim *claim, WsRight right, con
 void ws_permit_free(WsPermit *permit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsPermit, ws_permit_free)
 
+/* The user whom @claim shows, whatever their rights; or NULL. */
+char *ws_guard_name_caller(WsGuard *guard, const WsClaim *claim);
+
 /* For a worker that has taken a right away: returns once each permit has been checked again. */
 void ws_guard_review(WsGuard *guard);

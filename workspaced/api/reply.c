@@ -24,8 +24,8 @@ struct WsReply {
 /* libsoup has no name for it. */
 #define STATUS_TOO_MANY_REQUESTS 429
 
-static guint
-status_of(const GError *error)
+guint
+ws_reply_status_of(const GError *error)
 {
     static const guint statuses[] = {
         [WS_ERROR_INVALID] = SOUP_STATUS_BAD_REQUEST,
@@ -59,8 +59,8 @@ void
 ws_reply_now(SoupServerMessage *message, json_object *result, const GError *error)
 {
     char *body = format_body(result, error);
-    soup_server_message_set_status(message, error != NULL ? status_of(error) : SOUP_STATUS_OK,
-                                   NULL);
+    soup_server_message_set_status(
+        message, error != NULL ? ws_reply_status_of(error) : SOUP_STATUS_OK, NULL);
     soup_server_message_set_response(message, "application/json", SOUP_MEMORY_TAKE, body,
                                      strlen(body));
 }
@@ -78,7 +78,7 @@ ws_reply_format_refusal(const GError *error)
 {
     g_autofree char *body = format_body(NULL, error);
     g_autofree char *escaped = ws_reply_escape_error(error);
-    guint status = status_of(error);
+    guint status = ws_reply_status_of(error);
     return g_strdup_printf(
         "HTTP/1.1 %u %s\r\n%s" WS_API_HEADER ": " WS_API_VERSIONS "\r\n" WS_ERROR_HEADER
         ": %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
@@ -210,8 +210,8 @@ ws_reply_finish(WsReply *reply, json_object *result, const GError *error)
 {
     char *body = format_body(result, error);
     gsize size = strlen(body);
-    post((Piece){reply, error != NULL ? status_of(error) : SOUP_STATUS_OK, "application/json",
-                 (gint64)size, g_bytes_new_take(body, size), .is_last = TRUE});
+    post((Piece){reply, error != NULL ? ws_reply_status_of(error) : SOUP_STATUS_OK,
+                 "application/json", (gint64)size, g_bytes_new_take(body, size), .is_last = TRUE});
 }
 
 void

@@ -7,6 +7,8 @@
 
 typedef struct WsReply WsReply;
 
+guint ws_reply_status_of(const GError *error);
+
 /* These two are for the main loop. The first answers at once. */
 void ws_reply_now(SoupServerMessage *message, json_object *result, const GError *error);
 

@@ -8,6 +8,7 @@ typedef struct {
     WsRequest request;
     WsHandler handler;
     WsPermit *permit;
+    WsTally *tally;
     const GError *loss; /* atomic: the permit's */
     GBytes *text;
     WsProgress progress;
@@ -88,6 +89,8 @@ run(gpointer data)
         ws_reply_begin(request->reply, WS_EVENTS_TYPE, -1);
     g_autoptr(GError) error = NULL;
     g_autoptr(json_object) result = handle(job, &error);
+    ws_tally_set_names(job->tally, request->name, request->item);
+    ws_tally_end_with(job->tally, error);
     if (request->task.progress != NULL)
         end_events(request->reply, result, error);
     else if (request->reply != NULL)
@@ -122,6 +125,7 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *erra
                     .query = g_strdup(query != NULL ? query : "")},
         .handler = errand->handler,
         .permit = permit,
+        .tally = errand->tally,
         .text = soup_message_body_flatten(soup_server_message_get_request_body(message)),
     };
     job->progress = (WsProgress){on_progress, job->request.reply};

@@ -2,6 +2,7 @@
 #pragma once
 #include "workspaced/api/api.h"
 #include "workspaced/api/reply.h"
+#include "workspaced/api/tally.h"
 #include "workspaced/history/view.h"
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     const char *name; /* these three are as above */
     const char *item;
     const char *bearer;
+    WsTally *tally; /* is taken */
 } WsErrand;
 
 /* Runs the handler on a worker, and cancels it if @permit, which this takes, is lost. A caller that

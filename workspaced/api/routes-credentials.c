@@ -7,6 +7,8 @@
 #include "workspaced/api/routes.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/users.h"
+#include "workspaced/log.h"
+#include "workspaced/metrics.h"
 
 #define DEFAULT_TOKEN_LIFE "90d"
 #define MAX_LOGIN_TEXT 200
@@ -183,8 +185,10 @@ ws_route_ssh_authorize(WsRequest *request, GError **error)
     if (plain == NULL)
         return NULL;
     if (!ws_key_identify(request->api->core->catalog, plain, &holder, NULL) ||
-        (!request->caller->is_gateway && !g_str_equal(holder.user, request->caller->user)))
+        (!request->caller->is_gateway && !g_str_equal(holder.user, request->caller->user))) {
+        ws_metrics_count(WS_METRIC_SSH_LOGINS, WS_LABELS("refused"));
         return ws_fail_null(error, WS_ERROR_DENIED, "the key is not known");
+    }
     return json_object_new_object();
 }
 
@@ -213,6 +217,9 @@ note_login(WsCore *core, const Login *login, const char *peer)
     g_autoptr(WsWorkspace) workspace = ws_workspace_find(core, login->workspace, NULL, NULL);
     g_autofree char *fingerprint = ws_ssh_key_fingerprint(login->key);
     g_autofree char *subject = g_strconcat(fingerprint, " ", login->user, NULL);
+    ws_log(WS_LOG_INFO,
+           &(WsLogFields){.workspace = login->workspace, .user = login->user, .peer = peer},
+           "SSH login with %s", fingerprint);
     if (workspace != NULL)
         ws_events_add(workspace, WS_EVENT_TYPE_SSH, subject, peer, 0);
 }
@@ -232,6 +239,8 @@ ws_route_ssh_login(WsRequest *request, GError **error)
         return NULL;
     Login login = {request, key, reference, .error = error};
     ws_call_on_main(bind_pass, &login);
+    ws_metrics_count(WS_METRIC_SSH_LOGINS,
+                     WS_LABELS(login.workspace != NULL ? "accepted" : "refused"));
     if (login.workspace != NULL)
         note_login(request->api->core, &login, peer);
     json_object *object = login.user != NULL ? json_object_new_object() : NULL;

@@ -6,6 +6,7 @@
 #include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/api/tls-listener.h"
+#include "workspaced/core/drain.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/findings.h"
 #include "workspaced/runtime/capacity.h"
@@ -84,6 +85,7 @@ ws_route_daemon_stop(WsRequest *request, GError **error)
         g_atomic_int_set(&api->is_stopping, FALSE);
         return NULL;
     }
+    ws_drain_strays(api->core);
     ws_reply_quit_after(request->reply, api->loop);
     return ws_route_daemon(request, error);
 }

@@ -6,6 +6,10 @@
 static const WsRoute routes[] = {
     {"GET", "/v1/daemon", WS_RIGHT_CALLER, ws_route_daemon},
     {"POST", "/v1/daemon/stop", WS_RIGHT_ADMIN, ws_route_daemon_stop},
+    {"POST", "/v1/daemon/drain", WS_RIGHT_ADMIN, ws_route_daemon_drain},
+    {"POST", "/v1/backup", WS_RIGHT_ADMIN, ws_route_backup},
+    {"GET", "/healthz", WS_RIGHT_NONE, ws_route_health},
+    {"GET", "/metrics", WS_RIGHT_ADMIN, ws_route_metrics},
     {"GET", "/v1/doctor", WS_RIGHT_ADMIN, ws_route_doctor},
     {"GET", "/v1/ssh", WS_RIGHT_CALLER, ws_route_ssh},
     {"POST", "/v1/ssh/authorize", WS_RIGHT_GATEWAY, ws_route_ssh_authorize},

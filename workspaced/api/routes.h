@@ -26,6 +26,12 @@ WS_ROUTE(ws_route_daemon_stop);
 WS_ROUTE(ws_route_doctor);
 WS_ROUTE(ws_route_ssh);
 
+/* routes-operations.c */
+WS_ROUTE(ws_route_health);
+WS_ROUTE(ws_route_metrics);
+WS_ROUTE(ws_route_daemon_drain);
+WS_ROUTE(ws_route_backup);
+
 /* routes-credentials.c */
 WS_ROUTE(ws_route_key_list);
 WS_ROUTE(ws_route_key_add);

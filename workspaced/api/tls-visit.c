@@ -20,6 +20,7 @@ typedef struct {
     const WsTlsVisit *visit;
     WsLink client;
     GByteArray *early; /* what is to be passed on, of all that has been read */
+    const WsRoute *route;
     gboolean has_head;
     gboolean is_tunnel;
     gboolean is_public; /* its route needs no token */
@@ -54,6 +55,7 @@ on_head(WsHead *head, WsBody *out_body, GByteArray *out, gpointer data, GError *
     g_autofree char *path = g_strndup(head->start[1], strcspn(head->start[1], "?"));
     WsRouteMatch match = ws_route_find(head->start[0], path);
     self->is_tunnel = g_str_equal(head->start[0], "GET") && g_str_equal(path, WS_SSH_TUNNEL_PATH);
+    self->route = match.route;
     self->is_public = match.route != NULL && match.route->right == WS_RIGHT_NONE;
     if (self->is_public) {
         g_autofree char *bare = g_strdup_printf("%s %s HTTP/1.1\r\nHost: localhost\r\n\r\n",
@@ -101,10 +103,21 @@ judge(gpointer data)
         self->visit->admit(self->token, self->visit->data, &self->refusal);
 }
 
+static void
+tally_refusal(const Visit *self)
+{
+    const WsRoute *route = self->route;
+    WsTally *tally =
+        route != NULL ? ws_tally_begin(route->method, route->path) : ws_tally_begin(NULL, NULL);
+    ws_tally_set_peer(tally, self->client.fd);
+    ws_tally_end_with(tally, self->refusal);
+}
+
 /* Closing with bytes unread would reset the connection, and could take the answer with it. */
 static void
 refuse(Visit *self)
 {
+    tally_refusal(self);
     g_autofree char *answer = ws_reply_format_refusal(self->refusal);
     if (!ws_link_send(&self->client, answer, strlen(answer), WS_FOREVER, NULL))
         return;

@@ -26,6 +26,7 @@ struct WsCapacity {
     GQueue berths;
     GQueue waiters;       /* also WsBerths */
     GHashTable *held_ids; /* a set */
+    WsAdmit admit;
 };
 
 struct WsBerth {
@@ -331,6 +332,17 @@ moor(WsMachine *machine, WsBerth *berth, gint64 settling_ms)
     return machine;
 }
 
+/* With the berth taken, so that a start is either refused here, or seen by whoever then waits. */
+static gboolean
+check_admitted(const WsBerth *berth, GError **error)
+{
+    WsCapacity *self = berth->capacity;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&self->monitor.mutex);
+    return self->admit == WS_ADMIT_ALL ||
+           (self->admit == WS_ADMIT_REPLAYS && berth->purpose == WS_MACHINE_REPLAY) ||
+           ws_fail(error, WS_ERROR_EXHAUSTED, "the daemon is stopping; try again once it is back");
+}
+
 static WsMachine *
 start(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
       GCancellable *cancellable, GError **error)
@@ -341,7 +353,9 @@ start(WsRuntime *runtime, const WsMachineSpec *spec, const WsProgress *progress,
         return NULL;
     }
     WsMachine *machine =
-        runtime->capacity->inner.start(runtime, spec, progress, cancellable, error);
+        check_admitted(berth, error)
+            ? runtime->capacity->inner.start(runtime, spec, progress, cancellable, error)
+            : NULL;
     if (machine != NULL)
         return moor(machine, berth, SETTLING_MS);
     leave(berth);
@@ -397,6 +411,32 @@ ws_capacity_load_of(WsCapacity *capacity, const char *user)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capacity->monitor.mutex);
     return measure_user(capacity, user, NULL, &(gboolean){FALSE});
+}
+
+void
+ws_capacity_admit(WsCapacity *capacity, WsAdmit admit)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capacity->monitor.mutex);
+    capacity->admit = admit;
+}
+
+typedef struct {
+    const WsCapacity *capacity;
+    guint vms;
+} Ceiling;
+
+static gboolean
+is_within(gpointer data)
+{
+    const Ceiling *ceiling = data;
+    return ceiling->capacity->berths.length <= ceiling->vms;
+}
+
+gboolean
+ws_capacity_await_at_most(WsCapacity *capacity, guint vms, guint timeout_ms)
+{
+    return ws_monitor_await(&capacity->monitor, is_within, &(Ceiling){capacity, vms},
+                            ws_deadline_in(timeout_ms), NULL, NULL);
 }
 
 void

@@ -22,6 +22,18 @@ typedef gboolean (*WsAccountFinder)(const char *workspace_id, WsAccount *out_acc
 void ws_capacity_keep_accounts(WsCapacity *capacity, WsAccountFinder find, gpointer data);
 WsLoad ws_capacity_load_of(WsCapacity *capacity, const char *user);
 
+typedef enum {
+    WS_ADMIT_ALL,
+    WS_ADMIT_REPLAYS,
+    WS_ADMIT_NONE,
+} WsAdmit;
+
+/* For a daemon that is about to end: any other start fails with WS_ERROR_EXHAUSTED. */
+void ws_capacity_admit(WsCapacity *capacity, WsAdmit admit);
+
+/* Waits until no more than @vms machines run or are starting. FALSE after @timeout_ms. */
+gboolean ws_capacity_await_at_most(WsCapacity *capacity, guint vms, guint timeout_ms);
+
 /* Once no machine is left. */
 void ws_capacity_free(WsCapacity *capacity);
 

@@ -1,4 +1,5 @@
 foreach name : [
+  'backup', 'reporting',
   'activity', 'call', 'catalog', 'checkpoint-names', 'compaction', 'egress-log', 'exchange', 'gate',
   'feature-sources', 'jobs', 'service-states', 'capacity', 'orders', 'registries', 'ssh-lobby',
   'holds', 'migrations', 'paths', 'policy', 'queue', 'retention', 'settings', 'split', 'state',

@@ -61,6 +61,9 @@ a_mistake_is_named(void **state)
         {"{\"api\": {\"certificate\": \"a\", \"key\": \"/b\"}}", "an absolute path"},
         {"{\"api\": {\"login_timeout\": \"1h\"}}", "from 1s to 10m"},
         {"{\"egress\": {\"registries\": [\"@public\"]}}", "is a group"},
+        {"{\"log\": {\"level\": \"loud\"}}", "error, warning, info or debug"},
+        {"{\"log\": {\"format\": \"xml\"}}", "auto, text or json"},
+        {"{\"metrics\": {\"listen\": \"9464\"}}", "an address and a port"},
         {"{\"pool\": {\"size\": -1}}", "\"size\" must be from 0"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
