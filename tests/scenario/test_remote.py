@@ -292,6 +292,10 @@ def test_strangers_cannot_hold_the_daemon(own_server):
     assert laptop.json("list") == []
     assert server.request(None, "GET", "/v1/workspaces")[0] == 401
     assert server.request(None, "GET", "/v1/ssh/tunnel")[0] == 401
+    assert server.request(None, "GET", "/metrics")[0] == 401
+    with server.connect() as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 200")
     with server.connect() as connection:
         connection.sendall(b"GET / HTTP/1.1\r\nno colon\r\n\r\n")
         assert connection.recv(100).startswith(b"HTTP/1.1 400")
