@@ -14,6 +14,7 @@
 #include "common/text.h"
 #include "workspaced/api/api.h"
 #include "workspaced/api/monitoring.h"
+#include "workspaced/api/tls-listener.h"
 #include "workspaced/backup/restore.h"
 #include "workspaced/history/prune.h"
 #include "workspaced/notify.h"
@@ -113,9 +114,11 @@ open_core(gpointer data)
 static void
 end(gpointer data)
 {
-    const WsCore *core = ((const Daemon *)data)->api.core;
-    if (core != NULL)
-        core->runtime->close_pool(core->runtime);
+    const WsApi *api = &((const Daemon *)data)->api;
+    if (api->core != NULL)
+        api->core->runtime->close_pool(api->core->runtime);
+    if (api->tls != NULL && g_atomic_int_get(&api->is_stopping))
+        ws_tls_await_end(api->tls);
     g_message("workspaced has ended");
     _exit(0);
 }
@@ -221,7 +224,7 @@ restore(const Daemon *daemon)
 int
 main(int argc, char **argv)
 {
-    Daemon daemon = {.ready_fd = -1};
+    static Daemon daemon = {.ready_fd = -1};
     parse_arguments(&daemon, argc, argv);
     if (daemon.checks_config)
         return check_config(&daemon);

@@ -295,8 +295,15 @@ def test_a_set_up_that_hangs_holds_up_neither_a_backup_nor_a_drain(own_host, pro
     read_until(creating.stderr.fileno(), b"hung\n")
     (gap,) = host.json("backup", scratch / "backup", status=3)["gaps"]
     assert "being set up" in gap
-    (drained,) = host.json("daemon", "drain")["workspaces"]
-    assert drained["failure"] is None and creating.wait(60) == 1 and host.vm_groups() == {}
+
+    # The drain goes on without its client.
+    pid = host.daemon_pid()
+    draining = host.spawn("daemon", "drain")
+    read_until(draining.stderr.fileno(), b"Suspending a")
+    draining.kill()
+    wait_for(lambda: not is_alive(pid), "the daemon to end")
+    assert creating.wait(60) == 1 and host.vm_groups() == {} and uncommitted(host) == []
+    assert "error: " not in (host.home / "daemon.log").read_text()
     assert host.up("a", source).state() == "running"
 
     new = Host(scratch / "new", host.program.parents[1])

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/fd.h"
 #include "common/socket.h"
 #include "workspaced/api/identity.h"
 #include "workspaced/api/tls-visit.h"
@@ -19,6 +20,9 @@ typedef struct {
     SSL_CTX *context;
     GQueue strangers; /* the Connections that have shown no token yet, oldest first */
     guint count;      /* of all that have not been cut off */
+
+    WsMonitor monitor;
+    guint thread_count; /* under that */
 } Listener;
 
 typedef struct {
@@ -84,10 +88,33 @@ forget(gpointer data)
 }
 
 static void
+count_threads(Listener *listener, int change)
+{
+    G_GNUC_UNUSED g_autoptr(WsMonitorLock) lock = ws_monitor_lock(&listener->monitor);
+    listener->thread_count += change;
+}
+
+static gboolean
+has_no_thread(gpointer listener)
+{
+    return ((const Listener *)listener)->thread_count == 0;
+}
+
+void
+ws_tls_await_end(const WsTlsListener *public)
+{
+    Listener *listener = (Listener *)public;
+    ws_monitor_await(&listener->monitor, has_no_thread, listener, ws_deadline_in(PARTING_MS), NULL,
+                     NULL);
+}
+
+static void
 serve(gpointer data)
 {
     Connection *connection = data;
+    count_threads(connection->listener, 1);
     ws_tls_visit_run(&connection->visit);
+    count_threads(connection->listener, -1);
     ws_post_to_main(forget, connection);
 }
 
