@@ -55,7 +55,7 @@ static Series *
 find_series(WsMetric metric, const char *const *values)
 {
     g_autoptr(GString) labels = g_string_new(NULL);
-    for (gsize i = 0; i < MAX_LABELS && families[metric].labels[i] != NULL; i++)
+    for (gsize i = 0; values != NULL && values[i] != NULL; i++)
         g_string_append_printf(labels, "%s%s=\"%s\"", i > 0 ? "," : "", families[metric].labels[i],
                                values[i]);
     if (all_series[metric] == NULL)
@@ -111,7 +111,7 @@ static void
 begin_known_series(WsMetric metric)
 {
     if (families[metric].labels[0] == NULL)
-        find_series(metric, WS_LABELS(NULL));
+        find_series(metric, NULL);
     for (gsize i = 0; i < MAX_OUTCOMES && families[metric].outcomes[i] != NULL; i++)
         find_series(metric, WS_LABELS(families[metric].outcomes[i]));
 }

@@ -31,7 +31,7 @@ is_gone(const WsTask *task, const char *workspace_id)
 {
     g_autoptr(GError) absence = NULL;
     g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace_id, &absence);
-    return g_error_matches(absence, WS_ERROR, WS_ERROR_NOT_FOUND);
+    return record == NULL && g_error_matches(absence, WS_ERROR, WS_ERROR_NOT_FOUND);
 }
 
 static gboolean
