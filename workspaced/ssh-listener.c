@@ -5,8 +5,8 @@
 #include "common/sandbox.h"
 #include "common/socket.h"
 #include "common/ssh-key.h"
-#include "common/text.h"
 #include "workspaced/api/passes.h"
+#include "workspaced/log.h"
 #include "workspaced/ssh-lobby.h"
 #include "workspaced/ssh-process.h"
 
@@ -93,9 +93,9 @@ static void
 on_complaint(GObject *stream, GAsyncResult *result, gpointer data)
 {
     Connection *connection = data;
-    g_autofree char *text = ws_text_escape_name(g_strstrip(connection->complaint));
-    if (*text != '\0')
-        g_message("The SSH gateway for %s said: %s", connection->peer, text);
+    if (*g_strstrip(connection->complaint) != '\0')
+        ws_log(WS_LOG_INFO, &(WsLogFields){.user = connection->user, .peer = connection->peer},
+               "An SSH gateway said: %s", connection->complaint);
     ws_gateway_kill(connection->process);
     g_subprocess_wait_async(connection->process, NULL, on_ended, connection);
 }

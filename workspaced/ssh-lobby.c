@@ -19,7 +19,7 @@ struct WsLobby {
 typedef struct {
     guint running;
     guint waiting;
-    Peer *busiest; /* these three may be NULL */
+    Peer *busiest; /* these three are NULL if there is no peer */
     Peer *slowest;
     Peer *most_waiting;
 } Census;
@@ -101,12 +101,13 @@ count(const WsLobby *lobby)
     for (Peer *peer; g_hash_table_iter_next(&each, NULL, (gpointer *)&peer);) {
         census.running += peer->running.length;
         census.waiting += peer->waiting.length;
-        if (census.busiest == NULL || peer->running.length > census.busiest->running.length)
+        if (census.busiest == NULL)
+            census.busiest = census.slowest = census.most_waiting = peer;
+        if (peer->running.length > census.busiest->running.length)
             census.busiest = peer;
-        if (census.slowest == NULL || oldest(&peer->running) < oldest(&census.slowest->running))
+        if (oldest(&peer->running) < oldest(&census.slowest->running))
             census.slowest = peer;
-        if (census.most_waiting == NULL ||
-            peer->waiting.length > census.most_waiting->waiting.length)
+        if (peer->waiting.length > census.most_waiting->waiting.length)
             census.most_waiting = peer;
     }
     return census;
@@ -117,6 +118,7 @@ static gboolean
 find_room(const WsLobbyRules *rules, const Census *census, Peer *peer, gint64 now_us,
           Peer **out_loser)
 {
+    g_assert(census->busiest != NULL && census->slowest != NULL);
     gboolean has_its_share = peer->running.length >= rules->running_per_peer;
     *out_loser = NULL;
     if (!has_its_share && census->running < rules->running)
@@ -177,7 +179,8 @@ ws_lobby_tend(WsLobby *lobby, gint64 now_us)
     expire(lobby, now_us);
     while (start_one(lobby, now_us))
         continue;
-    for (Census census; (census = count(lobby)).waiting > lobby->rules.waiting;)
+    for (Census census;
+         (census = count(lobby)).most_waiting != NULL && census.waiting > lobby->rules.waiting;)
         drop_oldest(lobby, &census.most_waiting->waiting);
     return g_hash_table_size(lobby->peers) > 0;
 }
