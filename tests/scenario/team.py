@@ -3,8 +3,6 @@
 from api import Caller
 from harness import Workspace, run
 
-SIZE = {"cpus": 1, "memory": 256 << 20, "disk": 512 << 20}
-
 
 class Member(Caller):
     """A user with a token and an SSH key. The local account, which is an admin, makes all three."""
@@ -32,6 +30,7 @@ class Team:
         self.host = host
         self.image = image
         self.folder = host.home.parent
+        self.admin_token = host.run("token", "create").out.strip()
 
     def add(self, name, *flags):
         return Member(self, name, *flags)
@@ -45,8 +44,7 @@ class Team:
 
     def ssh_options(self, key, workspace):
         """For ssh, scp and sftp on a laptop that has only the address and the host key."""
-        address = Caller(self.host, self.host.run("token", "create").out.strip())
-        gateway = address.call("GET", "/v1/ssh")
+        gateway = Caller(self.host, self.admin_token).call("GET", "/v1/ssh")
         (self.folder / "hosts").write_text(f"server {gateway['host_key']}\n")
         options = {
             "UserKnownHostsFile": self.folder / "hosts",

@@ -1,11 +1,14 @@
-"""Every route, as each kind of caller."""
+"""Every route and every way in by SSH, as each kind of caller."""
 
 import re
+import shlex
+import socket
+import ssl
 import types
 
 import pytest
 from api import Caller
-from harness import Host
+from harness import Host, run
 from team import Team
 
 pytestmark = pytest.mark.beside
@@ -99,10 +102,33 @@ ROUTES = [
     ("POST", f"{IT}/secrets/revoke", OWNERS, 400, ODD),
 ]
 
+# For each way in by SSH: its command, in which SSH is the options, and what only a success prints.
+MARK = "only in the workspace"
+SSH_ENTRIES = {
+    "command": ("ssh SSH server cat /tmp/mark", MARK),
+    "terminal": ("echo 'cat /tmp/mark; exit' | ssh SSH -tt server", MARK),
+    "sftp": ("echo get /tmp/mark | sftp SSH -b - server && cat mark", MARK),
+    "scp": ("scp SSH server:/tmp/mark . && cat mark", MARK),
+    "scp -O": ("scp SSH -O server:/tmp/mark . && cat mark", MARK),
+    "rsync": ("rsync -e 'ssh SSH' server:/tmp/mark . && cat mark", MARK),
+    "git": ("GIT_SSH_COMMAND='ssh SSH' git ls-remote server:/tmp/repo && echo listed", "listed"),
+    "direct-tcpip": (
+        r"printf 'GET /mark HTTP/1.0\r\n\r\n' | ssh SSH -W localhost:7000 server",
+        MARK,
+    ),
+    "tcpip-forward": ("ssh SSH -R 0:127.0.0.1:1 server netstat -ltn", ":7000 "),
+    "agent": ("ssh-agent ssh SSH -A server 'test -S $SSH_AUTH_SOCK && cat /tmp/mark'", MARK),
+}
+
+REFUSAL = "no workspace named.*|administratively prohibited.*"
+
+SET_UP = f"""cd /tmp; echo {MARK} > mark; httpd -p 127.0.0.1:7000
+    mkdir -p repo/objects repo/refs; echo ref: refs/heads/main > repo/HEAD"""
+
 
 @pytest.fixture(scope="module")
 def cast(stage, host, shared, image):
-    own = Host(stage / "access", stage / "prefix")
+    own = Host(stage / "access", stage / "prefix", api={"listen": "127.0.0.1:0"})
     own.borrow_templates(host)
     team = Team(own, image)
     alice, bob, carol = map(team.add, ["alice", "bob", "carol"])
@@ -111,6 +137,8 @@ def cast(stage, host, shared, image):
     alice.call("POST", "/v1/workspaces/other/stop")
     alice.call("PUT", "/v1/workspaces/api/shares/bob")
     alice.call("POST", "/v1/workspaces/api/jobs", {"argv": ["true"]})
+    alice.call("POST", "/v1/workspaces/api/update", {"ssh_agent": "on"})
+    workspace.sh(SET_UP)
     callers = {
         "owner": alice,
         "shared": bob,
@@ -120,7 +148,8 @@ def cast(stage, host, shared, image):
         "elsewhere": alice.bound_to("other"),
         "nobody": Caller(own),
     }
-    yield types.SimpleNamespace(team=team, workspace=workspace, callers=callers)
+    keys = {kind: callers[kind].key for kind in USERS} | {"nobody": team.make_key("nobody")}
+    yield types.SimpleNamespace(team=team, callers=callers, keys=keys)
     own.close()
     assert "warning: " not in (own.home / "daemon.log").read_text()
 
@@ -160,6 +189,41 @@ def test_a_route(cast, row):
             assert answer.body.replace(b"/api", b"/gone") == absent.body
         else:
             assert answer.status == 403, (kind, answer)
+
+
+@pytest.mark.parametrize("entry", SSH_ENTRIES)
+def test_a_way_in_by_ssh(cast, scratch, entry):
+    line, sign = SSH_ENTRIES[entry]
+
+    def attempt(kind, name):
+        options = shlex.join(cast.team.ssh_options(cast.keys[kind], name))
+        folder = scratch / f"{kind}-{name[-3:]}"
+        folder.mkdir()
+        command = re.sub(r"\bSSH\b", options, line)
+        return run(["sh", "-c", command], status=None, cwd=folder, env={"PATH": "/usr/bin"})
+
+    for kind in cast.keys:
+        done = attempt(kind, "alice/api")
+        if kind in USERS_OF_IT:
+            assert done.returncode == 0 and sign in done.out, (kind, done.err)
+            continue
+        assert done.returncode != 0 and sign not in done.out, kind
+        pattern = "Permission denied.*" if kind == "nobody" else REFUSAL
+        absent = attempt(kind, "alice/gone").err.replace("/gone", "/api")
+        assert set(re.findall(pattern, done.err)) == set(re.findall(pattern, absent)) != set()
+
+
+def test_the_tunnel_to_ssh_needs_a_token(cast):
+    """The TLS listener serves it, so it is in no table of routes."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.load_verify_locations(cast.team.host.home / "tls/server.pem")
+    address = cast.team.host.json("daemon", "status")["api"]["listen"].split(":")
+    for kind, caller in cast.callers.items():
+        header = f"Authorization: Bearer {caller.token}\r\n" if caller.token else ""
+        with context.wrap_socket(socket.create_connection(address)) as link:
+            link.sendall(f"GET /v1/ssh/tunnel HTTP/1.1\r\nHost: a\r\n{header}\r\n".encode())
+            assert link.recv(4096).split()[1] == (b"401" if kind == "nobody" else b"101")
 
 
 def test_no_reply_to_a_stranger_names_the_workspace(cast):

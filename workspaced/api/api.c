@@ -203,8 +203,9 @@ on_request_started(SoupServer *soup, SoupServerMessage *message, gpointer server
     g_signal_connect_after(message, "got-headers", G_CALLBACK(on_headers), server);
 }
 
-SoupServer *
-ws_api_server_new(WsApi *api, gboolean trusts_peers)
+/* If it @trusts_peers, the daemon's own account and root need no token. */
+static SoupServer *
+server_new(WsApi *api, gboolean trusts_peers)
 {
     /* With raw paths, the slash of OWNER/NAME stays escaped. */
     SoupServer *soup = soup_server_new("server-header", "workspaced", "raw-paths", TRUE, NULL);
@@ -224,7 +225,7 @@ listen_in_home(WsApi *api, const char *name, gboolean trusts_peers, GError **err
     int fd = ws_socket_listen(path, error);
     g_autoptr(GSocket) socket = fd < 0 ? NULL : g_socket_new_from_fd(fd, error);
     return socket != NULL &&
-           soup_server_listen_socket(ws_api_server_new(api, trusts_peers), socket, 0, error);
+           soup_server_listen_socket(server_new(api, trusts_peers), socket, 0, error);
 }
 
 gboolean

@@ -22,7 +22,3 @@ typedef struct {
 /* Serves on the state folder's sockets, from the main loop, for as long as the daemon lives. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_api_listen(WsApi *api, GError **error);
-
-/* After that: a server with all the routes, which listens nowhere yet. If it @trusts_peers, the
- * daemon's own account and root need no token. */
-SoupServer *ws_api_server_new(WsApi *api, gboolean trusts_peers);
