@@ -3,7 +3,7 @@ sqlite = dependency('sqlite3', version: '>= 3.38', include_type: 'system')
 openssl = dependency('openssl', version: '>= 3.0', include_type: 'system')
 
 daemon_base_lib = static_library('daemon-base',
-  'calm.c', 'findings.c', 'log.c', 'metrics.c', 'notify.c', 'threads.c',
+  'calm.c', 'findings.c', 'log.c', 'metrics.c', 'notify.c', 'peer.c', 'threads.c',
   'ssh-lobby.c',
   dependencies: common,
 )

@@ -7,6 +7,7 @@
 #include "common/ssh-key.h"
 #include "workspaced/api/passes.h"
 #include "workspaced/log.h"
+#include "workspaced/peer.h"
 #include "workspaced/ssh-lobby.h"
 #include "workspaced/ssh-process.h"
 
@@ -175,29 +176,14 @@ drop(gpointer data)
         connection_free(connection);
 }
 
-/* One IPv6 client has a whole /64 to choose from. */
-static char *
-name_peer(GSocketConnection *socket)
-{
-    g_autoptr(GSocketAddress) remote = g_socket_connection_get_remote_address(socket, NULL);
-    if (remote == NULL || !G_IS_INET_SOCKET_ADDRESS(remote))
-        return g_strdup(WS_SSH_SOCKET);
-    GInetAddress *address = g_inet_socket_address_get_address(G_INET_SOCKET_ADDRESS(remote));
-    if (g_inet_address_get_family(address) == G_SOCKET_FAMILY_IPV4)
-        return g_inet_address_to_string(address);
-    guint8 bytes[16] = {0};
-    memcpy(bytes, g_inet_address_to_bytes(address), 8);
-    g_autoptr(GInetAddress) network = g_inet_address_new_from_bytes(bytes, G_SOCKET_FAMILY_IPV6);
-    g_autofree char *text = g_inet_address_to_string(network);
-    return g_strconcat(text, "/64", NULL);
-}
-
 static gboolean
 on_incoming(GSocketService *service, GSocketConnection *socket, GObject *source, gpointer data)
 {
     Listener *listener = data;
     Connection *connection = g_new(Connection, 1);
-    *connection = (Connection){listener, name_peer(socket), .socket = g_object_ref(socket)};
+    char *peer = ws_peer_network(socket);
+    *connection = (Connection){listener, peer != NULL ? peer : g_strdup(WS_SSH_SOCKET),
+                               .socket = g_object_ref(socket)};
     ws_lobby_enter(listener->lobby, connection->peer, connection, g_get_monotonic_time());
     tend_lobby(listener);
     return TRUE;

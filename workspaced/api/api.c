@@ -16,7 +16,6 @@
 #define MAX_BODY_SIZE (8 * 1024 * 1024)
 #define UPLOADS_PATH "/v1/uploads"
 #define SESSIONS_PATH "/v1/sessions"
-#define BEARER "Bearer "
 
 typedef struct {
     WsApi *api;
@@ -50,11 +49,8 @@ arrival_of(SoupServerMessage *message)
 static const char *
 find_bearer(SoupServerMessage *message)
 {
-    const char *value = soup_message_headers_get_one(
-        soup_server_message_get_request_headers(message), "Authorization");
-    if (value == NULL)
-        return NULL;
-    return g_ascii_strncasecmp(value, BEARER, strlen(BEARER)) == 0 ? value + strlen(BEARER) : "";
+    return ws_bearer_of(soup_message_headers_get_one(
+        soup_server_message_get_request_headers(message), "Authorization"));
 }
 
 static void

@@ -38,6 +38,15 @@ ws_guard_new(GError **error)
     return g_memdup2(&guard, sizeof guard);
 }
 
+const char *
+ws_bearer_of(const char *header)
+{
+    static const char scheme[] = "Bearer ";
+    if (header == NULL)
+        return NULL;
+    return g_ascii_strncasecmp(header, scheme, strlen(scheme)) == 0 ? header + strlen(scheme) : "";
+}
+
 static gboolean
 identify(WsCatalog *catalog, const WsClaim *claim, WsCaller *out_caller, GError **error)
 {

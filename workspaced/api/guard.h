@@ -17,6 +17,9 @@ typedef struct {
     const char *workspace; /* the reference that they gave */
 } WsClaim;
 
+/* The token in an Authorization @header, borrowed: NULL for NULL, and "" for another scheme. */
+const char *ws_bearer_of(const char *header);
+
 /* Called once, when a permit no longer holds. It may free the permit. */
 typedef void (*WsPermitLost)(const GError *reason, gpointer data);
 

@@ -6,10 +6,10 @@
 #include "common/socket.h"
 #include "workspaced/api/identity.h"
 #include "workspaced/api/tls-visit.h"
+#include "workspaced/peer.h"
 #include "workspaced/threads.h"
 
 #define MAX_STRANGERS 256
-#define IPV6_NETWORK_SIZE 8
 
 /* For the daemon's last word to a caller who has lost the right to be there. */
 #define PARTING_MS 5000
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     Listener *listener;
     WsTlsVisit visit;
-    GBytes *origin;
+    char *origin;
     guint timer;
     gboolean is_cut_off;
     WsPermit *permit;
@@ -84,7 +84,7 @@ forget(gpointer data)
     cut_off(connection);
     g_clear_pointer(&connection->permit, ws_permit_free);
     g_object_unref(connection->visit.cancellable);
-    g_bytes_unref(connection->origin);
+    g_free(connection->origin);
 }
 
 static void
@@ -118,26 +118,11 @@ serve(gpointer data)
     ws_post_to_main(forget, connection);
 }
 
-/* Whoever has one IPv6 address has its whole network. */
-static GBytes *
-origin_of(GSocketConnection *connection)
-{
-    g_autoptr(GSocketAddress) peer = g_socket_connection_get_remote_address(connection, NULL);
-    if (peer == NULL)
-        return NULL;
-    GInetAddress *address = g_inet_socket_address_get_address(G_INET_SOCKET_ADDRESS(peer));
-    g_autofree char *text = g_inet_address_to_string(address);
-    WsAddress origin;
-    if (!ws_address_parse(text, &origin))
-        return NULL;
-    return g_bytes_new(origin.bytes, ws_address_is_v4(&origin) ? sizeof origin : IPV6_NETWORK_SIZE);
-}
-
 /* The oldest from the origin that has the most, so that a flood pushes out only itself. */
 static Connection *
 choose_victim(const Listener *listener)
 {
-    g_autoptr(GHashTable) counts = g_hash_table_new(g_bytes_hash, g_bytes_equal);
+    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
     Connection *victim = NULL;
     guint most = 0;
     for (const GList *each = listener->strangers.tail; each != NULL; each = each->prev) {
@@ -157,7 +142,7 @@ on_incoming(GSocketService *service, GSocketConnection *accepted, GObject *sourc
 {
     Listener *listener = data;
     const WsApiSettings *settings = &listener->api->settings->api;
-    g_autoptr(GBytes) origin = origin_of(accepted);
+    g_autofree char *origin = ws_peer_network(accepted);
     GSocket *socket = g_socket_connection_get_socket(accepted);
     int fd = origin != NULL ? fcntl(g_socket_get_fd(socket), F_DUPFD_CLOEXEC, 3) : -1;
     if (fd < 0)

@@ -12,7 +12,6 @@
 #include "workspaced/egress/tls.h"
 #include "workspaced/threads.h"
 
-#define BEARER "Bearer "
 #define PIECE_SIZE 4096
 #define SWITCHING "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ssh\r\n\r\n"
 
@@ -45,9 +44,7 @@ static gboolean
 on_head(WsHead *head, WsBody *out_body, GByteArray *out, gpointer data, GError **error)
 {
     Visit *self = data;
-    const char *authorization = ws_head_get(head, "Authorization");
-    if (authorization != NULL && g_ascii_strncasecmp(authorization, BEARER, strlen(BEARER)) == 0)
-        self->token = g_strdup(authorization + strlen(BEARER));
+    self->token = g_strdup(ws_bearer_of(ws_head_get(head, "Authorization")));
     self->versions = g_strdup(ws_head_get(head, WS_API_HEADER));
     self->has_head = TRUE;
     *out_body = WS_BODY_RAW;
