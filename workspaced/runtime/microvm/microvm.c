@@ -58,10 +58,11 @@ choose_accelerator(Microvm *self, const WsProgress *progress, GCancellable *canc
     if (settings->accelerator == WS_ACCELERATOR_KVM || g_cancellable_is_cancelled(cancellable))
         return ws_fail(error, code, "cannot use KVM: %s", self->no_kvm->message);
     return !settings->is_system ||
-           ws_fail(error, code,
-                   "the system service runs no VM without KVM (%s); to emulate, which is slow and "
-                   "no security boundary, set \"accelerator\": \"tcg\" in %s",
-                   self->no_kvm->message, settings->path);
+           ws_fail(
+               error, code,
+               "the system service runs no VM without KVM: %s; or to emulate, which is slow and "
+               "no security boundary, set \"accelerator\": \"tcg\" in %s",
+               self->no_kvm->message, settings->path);
 }
 
 static gboolean
@@ -79,7 +80,7 @@ probe(Microvm *self, const WsProgress *progress, GCancellable *cancellable, GErr
     if (!check_confinement(&self->no_confinement) && self->settings->is_system &&
         !self->settings->allows_unconfined)
         return ws_fail(error, WS_ERROR_UNAVAILABLE,
-                       "the system service runs no VM without confinement (%s); to do without, "
+                       "the system service runs no VM without confinement: %s; or to do without, "
                        "set \"allow_unconfined\": true in %s",
                        self->no_confinement->message, self->settings->path);
     if (!choose_accelerator(self, progress, cancellable, error))
