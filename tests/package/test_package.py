@@ -4,6 +4,7 @@ The tests are the steps of one story on one server, and so depend on their order
 """
 
 import json
+from pathlib import Path
 
 from harness import ROOT, SMALL
 
@@ -83,6 +84,15 @@ def test_the_package_starts_a_daemon_that_has_no_privilege(server, package):
     units = ["workspaced.service", "workspaced-drain.service"]
     assert server.run("systemd-analyze", "verify", "--man=no", *units).err == ""
     server.run("systemd-analyze", "security", "--offline=yes", "--threshold=40", *units)
+
+
+def test_the_package_has_all_that_meson_installs(server):
+    prefix = ROOT / "build/prefix"
+    wanted = {path.name for path in prefix.rglob("*") if path.is_file()}
+    packed = {
+        Path(path).name.removesuffix(".gz") for path in server.sh("dpkg -L workspaced").split()
+    }
+    assert wanted - packed == set()
 
 
 def test_the_operator_is_told_how_to_get_a_guest_system(server):
@@ -194,6 +204,17 @@ def test_a_shutdown_drains_first(server):
     for user in ["alice", "bob"]:
         assert server.sh("workspace show api latest /root/last", user=user) == "unsynced\n"
     assert ssh(server, "bob", "api", "cat /root/last").out == "unsynced\n"
+
+
+def test_a_backup_is_restored_for_the_service(server):
+    server.run("workspace", "backup", "/srv/backup")
+    server.run("workspace", "daemon", "stop")
+    server.sh(f"find {STATE} -mindepth 1 -delete; chown -R workspaced /srv/backup")
+    restore = ["workspaced", "--restore", "/srv/backup"]
+    assert "sudo -u workspaced" in server.run(*restore, status=1).err
+    server.run(*restore, user="workspaced")
+    server.run("systemctl", "start", "workspaced")
+    assert ssh(server, "alice", "api", "cat /root/owner").out == "alice\n"
 
 
 def test_a_purge_ends_the_vms_and_keeps_the_workspaces(server, package):
