@@ -185,3 +185,14 @@ def test_a_failed_export_leaves_the_earlier_file(host, scratch):
     (scratch / "file").write_text("earlier")
     host.run("export", "absent", scratch / "file", status=1)
     assert [(each.name, each.read_text()) for each in scratch.iterdir()] == [("file", "earlier")]
+
+
+def test_a_commit_that_a_fork_makes_gets_its_origins_ref_too(host, workspace, fork_name):
+    workspace.log()
+    workspace.sh("echo new > /root/file")
+    workspace.run("fork", fork_name, "--with-ram")
+    shared = Workspace(host, fork_name).log()
+    origin = workspace.json("status")["id"]
+    for number, checkpoint in shared.items():
+        ref = f"workspaces/{origin}/{number}"
+        assert host.ostree("rev-parse", ref).out.strip() == checkpoint["commit"]

@@ -126,7 +126,8 @@ capture_checkpoint(Committer *self, WsCheckpoint *checkpoint, GError **error)
     g_free(checkpoint->commit_error);
     checkpoint->commit_error = failure != NULL ? g_strdup(failure->message) : NULL;
     checkpoint->bytes_read = stats.bytes_read;
-    return ws_checkpoint_save_commit(self->catalog, checkpoint, error);
+    return (failure != NULL || ws_refs_publish_copies(self->task->core, checkpoint, error)) &&
+           ws_checkpoint_save_commit(self->catalog, checkpoint, error);
 }
 
 /* Forks share checkpoints, and whichever comes first makes the commit for all. */

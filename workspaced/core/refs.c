@@ -57,6 +57,24 @@ ws_refs_publish(const WsTask *task, const WsRecord *record, GError **error)
 }
 
 gboolean
+ws_refs_publish_copies(WsCore *core, const WsCheckpoint *checkpoint, GError **error)
+{
+    g_autoptr(GPtrArray) holders = ws_catalog_select_texts(
+        core->catalog,
+        "SELECT workspace FROM checkpoints"
+        " WHERE born_in = ? AND number = ? AND cause = ? AND commit_id IS NULL",
+        WS_VALUES(WS_TEXT(checkpoint->born_in), WS_INT(checkpoint->number),
+                  WS_TEXT(ws_cause_name(checkpoint->cause))),
+        error);
+    for (guint i = 0; holders != NULL && i < holders->len; i++) {
+        g_autofree char *ref = ws_refs_name(holders->pdata[i], checkpoint->number);
+        if (!publish(core->store, ref, checkpoint->commit, error))
+            return FALSE;
+    }
+    return holders != NULL;
+}
+
+gboolean
 ws_refs_remove_all(WsStore *store, const char *workspace_id, GError **error)
 {
     g_autofree char *prefix = g_strconcat(WS_REFS_PREFIX, workspace_id, NULL);
