@@ -24,8 +24,10 @@ typedef struct {
     const char *owner;
     const GPtrArray *logins; /* WsRegistryLogins, which come before this account's; or NULL */
 
-    /* Whether the registry at HOST[:PORT] may be asked. NULL if any may. */
-    gboolean (*admit)(const char *registry, gconstpointer data, GError **error);
+    /* Whether the registry at HOST[:PORT] may be asked; NULL if any may. It may name a proxy for
+     * all that this leads to, which skopeo then uses for every host but its own loopback. */
+    gboolean (*admit)(const char *registry, const char **out_proxy, gconstpointer data,
+                      GError **error);
     gconstpointer data;
 } WsImageAccess;
 

@@ -3,7 +3,7 @@ sqlite = dependency('sqlite3', version: '>= 3.38', include_type: 'system')
 openssl = dependency('openssl', version: '>= 3.0', include_type: 'system')
 
 daemon_base_lib = static_library('daemon-base',
-  'calm.c', 'findings.c', 'log.c', 'metrics.c', 'notify.c', 'peer.c', 'threads.c',
+  'calm.c', 'findings.c', 'log.c', 'metrics.c', 'notify.c', 'peer.c', 'random.c', 'threads.c',
   'ssh-lobby.c',
   dependencies: common,
 )
@@ -48,7 +48,7 @@ shared_module('qemu-preload', 'runtime/microvm/preload.c',
 build_lib = static_library('build',
   'build/feature-cache.c', 'build/feature-download.c', 'build/feature-fetch.c',
   'build/feature-launcher.c', 'build/feature-tar.c', 'build/feature-url.c', 'build/features.c',
-  'build/caches.c', 'build/compose.c', 'build/registries.c',
+  'build/caches.c', 'build/compose.c', 'build/registries.c', 'build/registry-proxy.c',
   'build/bases.c', 'build/builder.c', 'build/disks.c', 'build/images.c', 'build/site.c', 'build/workshop.c',
   link_with: [egress_lib, runtime_lib],
   dependencies: [devcontainer, snapshots, openssl, libsoup],

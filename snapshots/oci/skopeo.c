@@ -103,6 +103,23 @@ environment_without_logins(const WsSkopeo *self)
     return env;
 }
 
+static gboolean
+admit(const WsSkopeo *self, GStrv *env, GError **error)
+{
+    const WsImageAccess *access = self->access;
+    g_autofree char *registry = registry_of(self->reference);
+    const char *proxy = NULL;
+    if (registry != NULL && access != NULL && access->admit != NULL &&
+        !access->admit(registry, &proxy, access->data, error))
+        return FALSE;
+    if (proxy != NULL) {
+        *env = g_environ_unsetenv(g_environ_unsetenv(*env, "NO_PROXY"), "no_proxy");
+        *env = g_environ_setenv(*env, "HTTP_PROXY", proxy, TRUE);
+        *env = g_environ_setenv(*env, "HTTPS_PROXY", proxy, TRUE);
+    }
+    return TRUE;
+}
+
 /* @no_login is the command's option for sending none, which also keeps out the credential stores
  * that the host's settings name. */
 static gboolean
@@ -120,7 +137,9 @@ run(const WsSkopeo *self, const char *const *words, const char *no_login, GBytes
     if (logins != NULL)
         g_strv_builder_add_many(builder, option, is_empty ? no_login : NULL, NULL);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    g_auto(GStrv) env = is_for_user(self) ? environment_without_logins(self) : NULL;
+    g_auto(GStrv) env = is_for_user(self) ? environment_without_logins(self) : g_get_environ();
+    if (!admit(self, &env, error))
+        return FALSE;
 
     g_autoptr(GError) failure = NULL;
     if (ws_process_run_with((const char *const *)argv, env, out_stdout, self->cancellable,
@@ -161,11 +180,6 @@ ws_skopeo_find_manifest(const WsSkopeo *self, GError **error)
     if (reference->kind == WS_REFERENCE_ARCHIVE &&
         !g_file_test(reference->location, G_FILE_TEST_IS_REGULAR))
         return ws_fail_null(error, WS_ERROR_NOT_FOUND, "there is no such file");
-    g_autofree char *registry = registry_of(reference);
-    const WsImageAccess *access = self->access;
-    if (registry != NULL && access != NULL && access->admit != NULL &&
-        !access->admit(registry, access->data, error))
-        return NULL;
     g_autoptr(GBytes) document = fetch_document(self, reference->digest, error);
     return document == NULL ? NULL : ws_manifest_resolve(document, fetch_document, self, error);
 }

@@ -200,3 +200,22 @@ def test_what_is_missing_is_named_before_a_builder_starts(
         write(scratch, {".devcontainer/Dockerfile": dockerfile.format(registry.address)})
     error = host.up(name, scratch, status=1).created.err
     assert words in error and STARTED not in error
+
+
+@pytest.mark.slow
+def test_what_one_user_built_serves_no_other(own_host, big_template, image, scratch):
+    host = own_host()
+    source = scratch / "app"
+    dockerfile = f"FROM {image}\nRUN cat /proc/sys/kernel/random/uuid >/stamp"
+    config = {"build": {"dockerfile": "Dockerfile"}}
+    write(source / ".devcontainer", {"Dockerfile": dockerfile, "devcontainer.json": config})
+    tokens = {}
+    for user in ["alice", "bob"]:
+        host.run("user", "add", user)
+        tokens[user] = {"WORKSPACED_TOKEN": host.run("token", "create", "--user", user).out.strip()}
+
+    def stamp(user, name):
+        workspace = host.up(name, source, env=tokens[user], timeout=BUILD_TIMEOUT)
+        return workspace.sh("cat /stamp", env=tokens[user])
+
+    assert stamp("alice", "app") == stamp("alice", "again") != stamp("bob", "app")

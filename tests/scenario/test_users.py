@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from api import Caller
 from harness import Host, run, wait_for
+from servers import serve
 from team import Team
 
 pytestmark = pytest.mark.beside
@@ -185,6 +186,33 @@ def test_only_an_admin_opens_a_port_of_the_server(team, alice):
         assert "only an admin" in alice.ask(method, path, body, status=403).message
     team.host.run("egress", "allow", "alice/api", *rules)
     assert alice.call("POST", "/v1/workspaces/api/egress/revoke", {"rules": rules}) == []
+
+
+def test_a_registry_cannot_send_the_server_on_to_a_closed_address(net):
+    """It names a token service, which is the site under one name or another."""
+    realm = []
+
+    def demand_a_token(connection):
+        if connection.recv(65536).startswith(b"GET"):
+            challenge = f'WWW-Authenticate: Bearer realm="{realm[-1]}/token-service"'
+            connection.sendall(f"HTTP/1.0 401 No\r\n{challenge}\r\n\r\n".encode())
+
+    port = serve(net.namespace.bind(0, "127.0.0.1"), demand_a_token)
+    host = net.make_host(registries=[f"127.0.0.1:{port}", "named.example.test"])
+    host.run("user", "add", "alice")
+    as_alice = {"WORKSPACED_TOKEN": host.run("token", "create", "--user", "alice").out.strip()}
+
+    def pull(service, env):
+        realm.append(service)
+        net.web.requests.clear()
+        done = host.up("a", "--image", f"127.0.0.1:{port}/a", env=env, status=1).created
+        return any("/token-service" in path for path, *_ in net.web.requests), done.err
+
+    was_asked, complaint = pull("https://other.example.test", as_alice)
+    assert not was_asked and "name other.example.test:443 in egress.registries" in complaint
+    assert not pull("http://other.example.test", as_alice)[0]
+    assert pull("https://named.example.test", as_alice)[0]
+    assert pull("https://other.example.test", {})[0]
 
 
 def test_an_upload_is_its_senders_and_counts_against_their_disk(team, alice):

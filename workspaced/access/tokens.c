@@ -1,13 +1,13 @@
 #include "workspaced/access/tokens.h"
 
-#include <openssl/rand.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "workspaced/core/users.h"
+#include "workspaced/random.h"
 
 /* It lets scanners for leaked credentials know one. */
 #define PREFIX "wsd_"
-#define SECRET_SIZE 32
 #define ID_LENGTH 12
 #define MAX_TOKENS 1000
 #define MAX_COMMENT 200
@@ -16,21 +16,9 @@
     "SELECT tokens.id, user, workspaces.name, comment, tokens.created, expires_ms FROM tokens"     \
     " LEFT JOIN workspaces ON workspace = workspaces.id"
 
-char *
-ws_secret_text_new(const char *prefix)
-{
-    guint8 bytes[SECRET_SIZE];
-    if (RAND_bytes(bytes, sizeof bytes) != 1)
-        g_error("The system gives no random bytes");
-    GString *text = g_string_new(prefix);
-    for (gsize i = 0; i < sizeof bytes; i++)
-        g_string_append_printf(text, "%02x", bytes[i]);
-    return g_string_free(text, FALSE);
-}
-
 /* A secret cannot be guessed, so its hash needs no salt and need not be slow. */
 char *
-ws_secret_text_hash(const char *secret)
+ws_token_hash(const char *secret)
 {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, secret, -1);
 }
@@ -59,8 +47,8 @@ ws_token_create(WsCatalog *catalog, WsToken *token, GError **error)
 {
     if (token->comment != NULL && strlen(token->comment) > MAX_COMMENT)
         return ws_fail_null(error, WS_ERROR_INVALID, "a comment has up to %d bytes", MAX_COMMENT);
-    g_autofree char *secret = ws_secret_text_new(PREFIX);
-    g_autofree char *hash = ws_secret_text_hash(secret);
+    g_autofree char *secret = ws_random_text(PREFIX);
+    g_autofree char *hash = ws_token_hash(secret);
     token->id = g_strndup(hash, ID_LENGTH);
     token->created = now_ms() / 1000;
 
@@ -126,7 +114,7 @@ ws_token_revoke(WsCatalog *catalog, const char *user, const char *id, GError **e
 gboolean
 ws_token_identify(WsCatalog *catalog, const char *secret, WsCaller *out_caller, GError **error)
 {
-    g_autofree char *hash = ws_secret_text_hash(secret);
+    g_autofree char *hash = ws_token_hash(secret);
     g_autoptr(GPtrArray) found =
         ws_catalog_select(catalog, SELECT_TOKENS " WHERE hash = ?", WS_VALUES(WS_TEXT(hash)),
                           read_token, token_free, error);

@@ -11,9 +11,8 @@ typedef struct {
     gint64 expires_ms; /* 0 for never */
 } WsToken;
 
-/* @prefix, and then 256 bits from the system's generator in hex. */
-char *ws_secret_text_new(const char *prefix);
-char *ws_secret_text_hash(const char *secret);
+/* What is kept of a token's or a pass's @secret. */
+char *ws_token_hash(const char *secret);
 
 /* Stores @token, sets its id and the time of its making, and gives its secret. The caller frees
  * that id. */

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "workspaced/access/tokens.h"
+#include "workspaced/random.h"
 
 #define PREFIX "wsg_"
 
@@ -29,14 +30,14 @@ all_passes(void)
 static WsPass *
 find(const char *secret)
 {
-    g_autofree char *hash = ws_secret_text_hash(secret);
+    g_autofree char *hash = ws_token_hash(secret);
     return g_hash_table_lookup(all_passes(), hash);
 }
 
 static void
 forget(const WsPass *pass)
 {
-    g_autofree char *hash = ws_secret_text_hash(pass->secret);
+    g_autofree char *hash = ws_token_hash(pass->secret);
     g_hash_table_remove(all_passes(), hash);
 }
 
@@ -44,8 +45,8 @@ WsPass *
 ws_pass_new(const WsPassHandlers *handlers, gpointer data)
 {
     WsPass *pass = g_new(WsPass, 1);
-    *pass = (WsPass){.secret = ws_secret_text_new(PREFIX), .handlers = handlers, .data = data};
-    g_hash_table_insert(all_passes(), ws_secret_text_hash(pass->secret), pass);
+    *pass = (WsPass){.secret = ws_random_text(PREFIX), .handlers = handlers, .data = data};
+    g_hash_table_insert(all_passes(), ws_token_hash(pass->secret), pass);
     return pass;
 }
 

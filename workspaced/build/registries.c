@@ -25,19 +25,27 @@ ws_registry_check_address(const WsTarget *target, const WsAddress *address,
 }
 
 gboolean
+ws_registry_check_addresses(const WsTarget *target, const GArray *addresses,
+                            const WsEgressSettings *settings, GError **error)
+{
+    g_autoptr(GArray) own = ws_own_addresses(error);
+    for (guint i = 0; own != NULL && i < addresses->len; i++) {
+        if (!ws_registry_check_address(target, &g_array_index(addresses, WsAddress, i), settings,
+                                       own, error))
+            return FALSE;
+    }
+    return own != NULL;
+}
+
+gboolean
 ws_registry_check(const char *registry, const WsEgressSettings *settings, GError **error)
 {
     g_autoptr(WsTarget) target = strchr(registry, ':') != NULL
                                      ? ws_target_parse(registry, error)
                                      : ws_target_new(registry, HTTPS_PORT, error);
-    g_autoptr(GArray) own = target == NULL ? NULL : ws_own_addresses(error);
-    if (own == NULL)
+    if (target == NULL)
         return FALSE;
     g_autoptr(GArray) addresses = ws_resolve(target->host, settings->proxy_resolves ? NULL : error);
-    for (guint i = 0; addresses != NULL && i < addresses->len; i++) {
-        if (!ws_registry_check_address(target, &g_array_index(addresses, WsAddress, i), settings,
-                                       own, error))
-            return FALSE;
-    }
-    return addresses != NULL || settings->proxy_resolves;
+    return addresses != NULL ? ws_registry_check_addresses(target, addresses, settings, error)
+                             : settings->proxy_resolves;
 }

@@ -9,6 +9,11 @@ gboolean ws_registry_check_address(const WsTarget *target, const WsAddress *addr
                                    const WsEgressSettings *settings, const GArray *own,
                                    GError **error);
 
-/* The same for each address that @registry, which is HOST[:PORT], resolves to. Blocks. */
+/* The same for each of the WsAddresses in @addresses, on this host. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_registry_check_addresses(const WsTarget *target, const GArray *addresses,
+                                     const WsEgressSettings *settings, GError **error);
+
+/* And for each address that @registry, which is HOST[:PORT], resolves to. Blocks. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_registry_check(const char *registry, const WsEgressSettings *settings, GError **error);

@@ -7,6 +7,7 @@
 #include "devcontainer/plan.h"
 #include "workspaced/build/builder.h"
 #include "workspaced/build/registries.h"
+#include "workspaced/build/registry-proxy.h"
 
 int
 ws_build_site_open_scratch(const WsBuildSite *site, GError **error)
@@ -15,9 +16,20 @@ ws_build_site_open_scratch(const WsBuildSite *site, GError **error)
 }
 
 static gboolean
-admit_registry(const char *registry, gconstpointer site, GError **error)
+is_set(const char *variable)
 {
-    return ws_registry_check(registry, ws_gate_settings(((const WsBuildSite *)site)->gate), error);
+    const char *value = g_getenv(variable);
+    return value != NULL && *value != '\0';
+}
+
+/* If the operator has given skopeo a proxy, the daemon may have no other way out. */
+static gboolean
+admit_registry(const char *registry, const char **out_proxy, gconstpointer site, GError **error)
+{
+    const WsEgressSettings *settings = ws_gate_settings(((const WsBuildSite *)site)->gate);
+    gboolean has_proxy = is_set("HTTPS_PROXY") || is_set("https_proxy");
+    return ws_registry_check(registry, settings, error) &&
+           (has_proxy || (*out_proxy = ws_registry_proxy_url(settings, error)) != NULL);
 }
 
 WsImageAccess

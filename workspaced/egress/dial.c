@@ -155,6 +155,14 @@ put_other_family_second(GArray *addresses)
     }
 }
 
+gboolean
+ws_dial_directly(WsLink *server, GArray *addresses, guint16 port, GError **error)
+{
+    put_other_family_second(addresses);
+    g_autofree char *reached = connect_to_any(server, addresses, port, NULL, error);
+    return reached != NULL;
+}
+
 /* If there is none, *@out_address is one that was refused. */
 static GArray *
 find_admitted(const WsPolicy *policy, const WsTarget *target, char **out_address, WsRuling *ruling,
