@@ -1,6 +1,8 @@
 #include "ssh-gateway/connection.h"
 
 #include <libssh/callbacks.h>
+#include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -162,14 +164,15 @@ dispatch(GSource *source, GSourceFunc unused, gpointer unused_data)
     return G_SOURCE_CONTINUE;
 }
 
-/* libssh writes the last packet only if it has just seen that it can. */
+/* libssh writes the last packet only if it knows that it can. */
 static void
 prepare_last_words(Connection *self)
 {
     g_autofree char *reason = ws_text_escape_name(self->login.end);
     ssh_session_set_disconnect_message(self->session, reason);
     ssh_blocking_flush(self->session, PARTING_MS);
-    ssh_event_dopoll(self->event, 0);
+    if (ws_fd_wait(ssh_get_fd(self->session), POLLOUT, ws_deadline_in(PARTING_MS)))
+        ssh_set_fd_towrite(self->session);
 }
 
 static void
@@ -192,6 +195,23 @@ run(Connection *self)
         prepare_last_words(self);
     ssh_event_remove_session(self->event, self->session);
     ssh_event_free(self->event);
+}
+
+/* Closing with bytes unread would reset the connection, and could take the last words with it.
+ * libssh leaves open a descriptor that is among its options. */
+static void
+hang_up(ssh_session session)
+{
+    int fd = ssh_get_fd(session);
+    ssh_options_set(session, SSH_OPTIONS_FD, &fd);
+    ssh_disconnect(session);
+    if (shutdown(fd, SHUT_WR) < 0)
+        return;
+    char unheard[4096];
+    gint64 deadline_us = ws_deadline_in(PARTING_MS);
+    while (g_get_monotonic_time() < deadline_us && ws_fd_wait(fd, POLLIN, deadline_us) &&
+           read(fd, unheard, sizeof unheard) > 0)
+        continue;
 }
 
 void
@@ -219,7 +239,7 @@ ws_connection_serve(ssh_session session, WsClient *client, const WsConnectionSpe
     if (ssh_handle_key_exchange(session) == SSH_OK)
         run(self);
 
-    ssh_disconnect(session);
+    hang_up(session);
     g_clear_pointer(&self->forwards, ws_forwards_free);
     g_ptr_array_unref(self->shells);
     ws_login_clear(&self->login);

@@ -295,7 +295,7 @@ def test_a_tarball_comes_through_the_proxy(failure, net):
     assert [request.split()[1] for request in proxy.requests] == ["www.example.test:81"]
 
 
-@pytest.mark.beside
+@pytest.mark.slow
 def test_the_example(host, name, scratch, registry, busybox):
     """On a tiny image that has a user and a label. BuildKit is slow to start when emulated."""
     label = json.dumps([{"remoteEnv": {"FROM_LABEL": "label"}}])

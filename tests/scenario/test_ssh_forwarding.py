@@ -11,8 +11,6 @@ from harness import read_until, run, wait_for
 from logins import free_port, reach, running
 from servers import echo, serve
 
-pytestmark = pytest.mark.beside
-
 # As VS Code's: it starts a server that is to stay, says where that listens, and waits.
 BOOTSTRAP = b"""
 if ! netstat -ltn | grep -q :7105; then

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -196,8 +197,11 @@ def test_idle_connections_do_not_keep_a_user_out(team):
 
 def test_tries_are_counted(team):
     keys = [f"-i{team.make_key(f'wrong-{number}')}" for number in range(20)]
-    done = run(["ssh", *keys, *login(team, team.alice, "api", "true")[1:]], status=255)
-    assert "too many tries" in done.err
+    argv = ["ssh", *keys, *login(team, team.alice, "api", "true")[1:]]
+    # The client's next try races with the gateway's end, and must not cost it the reason.
+    with ThreadPoolExecutor(8) as pool:
+        for done in pool.map(lambda _: run(argv, status=255), range(24)):
+            assert "too many tries" in done.err
 
 
 def test_time_is_limited_and_the_host_key_stays(own_host):

@@ -170,19 +170,19 @@ ws_permit_new(WsGuard *guard, const WsClaim *claim, WsRight right, const char *r
 }
 
 void
-ws_permit_free(WsPermit *public)
+ws_permit_free(WsPermit *permit)
 {
-    Permit *permit = (Permit *)public;
-    g_hash_table_remove(permit->guard->permits, permit);
-    g_clear_handle_id(&permit->timer, g_source_remove);
-    g_free((char *)permit->claim.token);
-    g_free((char *)permit->claim.key);
-    g_free((char *)permit->claim.workspace);
-    g_free(permit->reference);
-    ws_caller_clear(&public->caller);
-    g_free(public->workspace);
-    g_clear_error(&public->loss);
-    g_free(permit);
+    Permit *self = (Permit *)permit;
+    g_hash_table_remove(self->guard->permits, self);
+    g_clear_handle_id(&self->timer, g_source_remove);
+    g_free((char *)self->claim.token);
+    g_free((char *)self->claim.key);
+    g_free((char *)self->claim.workspace);
+    g_free(self->reference);
+    ws_caller_clear(&permit->caller);
+    g_free(permit->workspace);
+    g_clear_error(&permit->loss);
+    g_free(self);
 }
 
 /* The loss of one may free others. */

@@ -101,11 +101,10 @@ has_no_thread(gpointer listener)
 }
 
 void
-ws_tls_await_end(const WsTlsListener *public)
+ws_tls_await_end(const WsTlsListener *listener)
 {
-    Listener *listener = (Listener *)public;
-    ws_monitor_await(&listener->monitor, has_no_thread, listener, ws_deadline_in(PARTING_MS), NULL,
-                     NULL);
+    Listener *self = (Listener *)listener;
+    ws_monitor_await(&self->monitor, has_no_thread, self, ws_deadline_in(PARTING_MS), NULL, NULL);
 }
 
 static void

@@ -48,7 +48,8 @@ recover(WsTurn *turn, GError **error)
     if (record->top_layer != NULL && !ws_machine_adopt(turn, &absence))
         ws_log_on(record->name, WS_LOG_INFO, "%s has no VM to adopt: %s", record->name,
                   absence->message);
-    if (record->head != 0 && g_error_matches(absence, WS_ERROR, WS_ERROR_UNSUPPORTED))
+    if (record->head != 0 && absence != NULL &&
+        g_error_matches(absence, WS_ERROR, WS_ERROR_UNSUPPORTED))
         ws_events_note(turn->workspace, 0, "A new daemon has ended its VM: %s", absence->message);
     if (record->head == 0)
         return ws_turn_destroy(turn, error) &&
