@@ -5,7 +5,7 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from api import Caller
+from api import Caller, Session
 from harness import Host, run, wait_for
 from servers import serve
 from team import Team
@@ -107,6 +107,26 @@ def test_unsharing_ends_commands_and_bound_tokens(team, bob):
     team.host.run("unshare", "alice/api", bob.name)
     assert session.last_words()["error"]["message"] == "alice/api is no longer open to you"
     bound.ask("GET", "/v1/workspaces/alice%2Fapi", status=404)
+
+
+def test_what_was_opened_for_a_deleted_workspace_does_not_open_its_successor(team, alice, bob):
+    def make():
+        alice.call("POST", "/v1/workspaces/api/fork", {"name": "brief"})
+
+    make()
+    alice.call("PUT", f"/v1/workspaces/brief/shares/{bob.name}")
+    path = "/v1/workspaces/alice%2Fbrief/checkpoints"
+    callers = [bob, alice.bound_to("brief")]
+    unsent = [caller.send("POST", path, headers={"Content-Length": "2"}) for caller in callers]
+    silent = [Session(caller.send("GET", "/v1/sessions/alice%2Fbrief").sock) for caller in callers]
+    alice.call("DELETE", "/v1/workspaces/brief")
+    make()
+    for request, status in zip(unsent, [403, 401]):
+        request.send(b"{}")
+        assert request.getresponse().status == status
+    for session in silent:
+        assert session.last_words()["type"] == "error"
+    alice.call("DELETE", "/v1/workspaces/brief")
 
 
 def test_an_admin_who_is_demoted_loses_what_only_an_admin_had(team, alice):
@@ -257,6 +277,8 @@ def test_quotas(team):
     ]
     assert "2 of 2" in team.host.run("user", "list").out
 
+    update("--memory", "128M")
+    assert "for memory is 128M" in refusal("first/rebuild", status=422)
     update("--memory", "256M")
     first.run("suspend")
     assert "for memory is 256M" in first.run("exec", "--", "true", status=125).err

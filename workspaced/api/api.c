@@ -228,7 +228,10 @@ gboolean
 ws_api_listen(WsApi *api, GError **error)
 {
     api->uploads = ws_uploads_new(api->core->scratch_folder);
-    return (api->guard = ws_guard_new(error)) != NULL &&
-           listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) && ws_tls_listen(api, error) &&
+    if ((api->guard = ws_guard_new(error)) == NULL)
+        return FALSE;
+    /* A permit has only a name, and must not be left to open the next workspace with that name. */
+    ws_core_watch_deletions(api->core, (WsWork)ws_guard_review, api->guard);
+    return listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) && ws_tls_listen(api, error) &&
            listen_in_home(api, WS_API_SOCKET, TRUE, error);
 }

@@ -90,3 +90,22 @@ ws_core_open(WsRuntime *runtime, const WsSettings *settings, GError **error)
                ? core
                : NULL;
 }
+
+void
+ws_core_watch_deletions(WsCore *core, WsWork on_deleted, gpointer watcher)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&core->lock);
+    core->on_deleted = on_deleted;
+    core->watcher = watcher;
+}
+
+void
+ws_core_tell_of_deletion(WsCore *core)
+{
+    g_mutex_lock(&core->lock);
+    WsWork on_deleted = core->on_deleted;
+    gpointer watcher = core->watcher;
+    g_mutex_unlock(&core->lock);
+    if (on_deleted != NULL)
+        on_deleted(watcher);
+}

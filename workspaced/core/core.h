@@ -30,6 +30,9 @@ typedef struct {
 
     GMutex lock;
     GHashTable *workspaces; /* WsWorkspace by id, under the lock */
+
+    WsWork on_deleted; /* these two likewise; may be NULL */
+    gpointer watcher;
 } WsCore;
 
 /* One caller's request. */
@@ -42,3 +45,7 @@ typedef struct {
 /* Opens the state folder, and clears away what a crash left. Adopting VMs and finishing commits
  * goes on in the background. The core lives as long as the daemon. */
 WsCore *ws_core_open(WsRuntime *runtime, const WsSettings *settings, GError **error);
+
+/* Has @on_deleted called, on a worker, after each deletion from now on. It does not block. */
+void ws_core_watch_deletions(WsCore *core, WsWork on_deleted, gpointer watcher);
+void ws_core_tell_of_deletion(WsCore *core);

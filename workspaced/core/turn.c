@@ -219,6 +219,7 @@ ws_turn_destroy(WsTurn *turn, GError **error)
         return FALSE;
     ws_workspace_forget(turn->workspace);
     ws_expiry_forget(turn->workspace);
+    ws_core_tell_of_deletion(core);
     ws_log_on(turn->record->name, WS_LOG_INFO, "%s is deleted", turn->record->name);
 
     return ws_job_book_destroy(turn->workspace->jobs, error) &&

@@ -53,6 +53,7 @@ workspace_clear(gpointer data)
     WsWorkspace *workspace = data;
     ws_monitor_clear(&workspace->turns.monitor);
     ws_monitor_clear(&workspace->commits.monitor);
+    ws_monitor_clear(&workspace->rebuilds.monitor);
     ws_monitor_clear(&workspace->trials_lock);
     ws_activity_free(workspace->activity);
     ws_job_book_free(workspace->jobs);

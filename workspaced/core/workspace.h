@@ -10,6 +10,7 @@ typedef struct {
     char *id;
     WsQueue turns;        /* for whatever changes the record or the machine: see turn.h */
     WsQueue commits;      /* for whatever reads layers into the store: see commits.h */
+    WsQueue rebuilds;     /* their builders need no turn, and may pass the capacity and the quota */
     gint commit_requests; /* atomic: how often the background has been asked for commits */
 
     gboolean has_refs; /* these two belong to the committer: see refs.h */

@@ -7,6 +7,7 @@
 #include "workspaced/core/orders.h"
 #include "workspaced/core/parcels.h"
 #include "workspaced/core/provision.h"
+#include "workspaced/core/quotas.h"
 #include "workspaced/core/seal.h"
 #include "workspaced/core/set-up.h"
 #include "workspaced/core/suspend.h"
@@ -143,6 +144,12 @@ ws_history_rebuild(WsView *view, const WsRebuildRequest *request, WsRebuild *out
         return FALSE;
     if (request->is_dry_run)
         return TRUE;
+    g_autoptr(WsTicket) ticket =
+        ws_quotas_check_size(view->catalog, review->record, error)
+            ? ws_queue_enter(&view->workspace->rebuilds, WS_PLACE_FIRM, task->cancellable, error)
+            : NULL;
+    if (ticket == NULL)
+        return FALSE;
 
     WsTranscript *transcript = ws_transcript_begin(view->workspace, task);
     GError *failure = NULL;
