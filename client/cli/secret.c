@@ -40,18 +40,16 @@ ws_command_secret(WsCli *cli, GError **error)
     };
     if (!ws_cli_parse(cli, options, 1, 3, WS_REST_NONE, error))
         return FALSE;
-    const char *action = cli->arguments[0];
-    guint count = g_strv_length(cli->arguments) - 1;
-    if (g_str_equal(action, "add") != (hosts != NULL))
+    if (g_str_equal(cli->arguments[0], "add") != (hosts != NULL))
         return ws_fail_usage(error, "`add` needs --host, and nothing else takes it");
-    if (g_str_equal(action, "add") && count == 1)
+    if (ws_cli_is_action(cli, "add", 1))
         return ws_cli_print(cli, add(cli, hosts, error), NULL);
-    if (g_str_equal(action, "list") && count == 0)
+    if (ws_cli_is_action(cli, "list", 0))
         return ws_cli_print(cli, ws_cli_call(cli, "GET", "/v1/secrets", NULL, error),
                             print_secrets);
-    if ((g_str_equal(action, "grant") || g_str_equal(action, "revoke")) && count == 2)
+    if (ws_cli_is_action(cli, "grant", 2) || ws_cli_is_action(cli, "revoke", 2))
         return ws_cli_print(cli, change_grant(cli, error), NULL);
-    if (!g_str_equal(action, "remove") || count != 1)
+    if (!ws_cli_is_action(cli, "remove", 1))
         return ws_fail_usage(error, "that is none of its forms; a value is given on stdin");
     return ws_cli_print(
         cli, ws_cli_call_item(cli, "DELETE", "/v1/secrets/", cli->arguments[1], "", NULL, error),
