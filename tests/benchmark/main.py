@@ -75,7 +75,8 @@ def start_peer(folder: Path, cleanup: contextlib.ExitStack) -> tuple[Peer | None
         return None, "none, as dockerd needs root"
     try:
         programs = Path(run([ROOT / "tests/benchmark/fetch-peer"]))
-        peer = Peer(folder, programs, run([ROOT / "tests/scenario/fetch-reference"]))
+        reference = run([ROOT / "tests/scenario/fetch-npm", "@devcontainers/cli", "0.91.0"])
+        peer = Peer(folder, programs, reference and f"{reference}/devcontainer.js")
         cleanup.callback(peer.close)
         peer.load(PREFIX / "lib/workspaced/guest/base")
         return peer, peer.describe()

@@ -53,7 +53,8 @@ def plans(stage):
 
 def ask_reference(source):
     flags = ["--docker-path", "/bin/true", "--mount-workspace-git-root=false"]
-    argv = [NODE, REFERENCE, "read-configuration", *flags, "--workspace-folder", source.resolve()]
+    program = [NODE, f"{REFERENCE}/devcontainer.js"]
+    argv = [*program, "read-configuration", *flags, "--workspace-folder", source.resolve()]
     answer = json.loads(run(argv, env=ENV).stdout)
     del answer["configuration"]["configFilePath"]
     return {
