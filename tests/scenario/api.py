@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness import TIMEOUT
 
@@ -21,6 +21,7 @@ UPGRADE = {
 class Answer:
     status: int
     body: bytes
+    headers: http.client.HTTPMessage = field(default=None, repr=False)
 
     @property
     def json(self):
@@ -38,13 +39,17 @@ class Caller:
         self.host = host
         self.token = token
 
-    def send(self, method, path, body=None, headers=None):
+    def connect(self):
         folder = os.open(self.host.home, os.O_PATH)
-        connection = http.client.HTTPConnection("localhost", timeout=TIMEOUT)
-        connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(TIMEOUT)
-        connection.sock.connect(f"/proc/self/fd/{folder}/gateway.sock")
+        link = socket.socket(socket.AF_UNIX)
+        link.settimeout(TIMEOUT)
+        link.connect(f"/proc/self/fd/{folder}/gateway.sock")
         os.close(folder)
+        return link
+
+    def send(self, method, path, body=None, headers=None):
+        connection = http.client.HTTPConnection("localhost", timeout=TIMEOUT)
+        connection.sock = self.connect()
         headers = (headers or {}) | (UPGRADE if path.startswith("/v1/sessions/") else {})
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
@@ -52,10 +57,10 @@ class Caller:
         connection.request(method, path, text, headers)
         return connection
 
-    def ask(self, method, path, body=None, status=None):
-        connection = self.send(method, path, body)
+    def ask(self, method, path, body=None, status=None, headers=None):
+        connection = self.send(method, path, body, headers)
         response = connection.getresponse()
-        answer = Answer(response.status, response.read())
+        answer = Answer(response.status, response.read(), response.headers)
         connection.close()
         assert status in (None, answer.status), f"{method} {path} gave {answer}"
         return answer

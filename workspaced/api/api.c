@@ -64,7 +64,8 @@ on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHa
     else
         ws_request_dispatch(api, message,
                             &(WsErrand){match->route->handler, match->name, match->item,
-                                        find_bearer(message), g_steal_pointer(&arrival->tally)},
+                                        find_bearer(message), g_steal_pointer(&arrival->tally),
+                                        match->route->path},
                             g_steal_pointer(&arrival->permit));
 }
 

@@ -135,6 +135,26 @@ ws_reply_quit_after(WsReply *reply, GMainLoop *loop)
     reply->quit_loop = loop;
 }
 
+typedef struct {
+    WsReply *reply;
+    const char *name;
+    const char *value;
+} Header;
+
+static void
+add_header(gpointer data)
+{
+    const Header *header = data;
+    soup_message_headers_replace(soup_server_message_get_response_headers(header->reply->message),
+                                 header->name, header->value);
+}
+
+void
+ws_reply_set_header(WsReply *reply, const char *name, const char *value)
+{
+    ws_call_on_main(add_header, &(Header){reply, name, value});
+}
+
 /* Something for the main loop to do to the response. */
 typedef struct {
     WsReply *reply;

@@ -24,6 +24,9 @@ WsReply *ws_reply_new(SoupServerMessage *message, GCancellable *cancellable);
 /* Has @loop quit once the response has been sent. */
 void ws_reply_quit_after(WsReply *reply, GMainLoop *loop);
 
+/* Before the answer. Neither text may hold a control character. */
+void ws_reply_set_header(WsReply *reply, const char *name, const char *value);
+
 /* Answers with @error if it is not NULL, else with @result; and frees @reply. */
 void ws_reply_finish(WsReply *reply, json_object *result, const GError *error);
 

@@ -37,13 +37,15 @@ on_progress(const WsProgressEvent *event, gpointer reply)
 }
 
 static void
-end_events(WsReply *reply, json_object *result, const GError *error)
+end_events(const WsRequest *request, json_object *result, const GError *error)
 {
     g_autoptr(json_object) last = json_object_new_object();
     json_object_object_add(last, error != NULL ? "error" : "result",
                            error != NULL ? ws_error_to_json(error) : json_object_get(result));
-    write_event(reply, last);
-    ws_reply_end(reply, TRUE);
+    if (error == NULL && request->next_cursor != NULL)
+        ws_json_set_string(last, "next_cursor", request->next_cursor);
+    write_event(request->reply, last);
+    ws_reply_end(request->reply, TRUE);
 }
 
 static json_object *
@@ -76,7 +78,11 @@ job_free(gpointer data)
     g_free(request->name);
     g_free(request->item);
     g_free(request->host);
+    g_free(request->new_id);
+    g_free(request->path);
     g_free(request->query);
+    soup_message_headers_unref(request->headers);
+    g_free(request->next_cursor);
     g_bytes_unref(job->text);
 }
 
@@ -92,7 +98,7 @@ run(gpointer data)
     ws_tally_set_names(job->tally, request->name, request->item);
     ws_tally_end_with(job->tally, error);
     if (request->task.progress != NULL)
-        end_events(request->reply, result, error);
+        end_events(request, result, error);
     else if (request->reply != NULL)
         ws_reply_finish(request->reply, result, error);
     ws_post_to_main(job_free, job);
@@ -104,6 +110,22 @@ on_permit_lost(const GError *reason, gpointer data)
     Job *job = data;
     g_atomic_pointer_set(&job->loss, job->permit->loss);
     g_cancellable_cancel(job->request.task.cancellable);
+}
+
+static void
+append_header(const char *name, const char *value, gpointer headers)
+{
+    soup_message_headers_append(headers, name, value);
+}
+
+/* The message's own are the main loop's. */
+static SoupMessageHeaders *
+copy_headers(SoupServerMessage *message)
+{
+    SoupMessageHeaders *copy = soup_message_headers_new(SOUP_MESSAGE_HEADERS_REQUEST);
+    soup_message_headers_foreach(soup_server_message_get_request_headers(message), append_header,
+                                 copy);
+    return copy;
 }
 
 void
@@ -122,7 +144,11 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *erra
                     .item = g_strdup(errand->item),
                     .host = g_strdup(g_uri_get_host(soup_server_message_get_uri(message))),
                     .reply = ws_reply_new(message, cancellable),
-                    .query = g_strdup(query != NULL ? query : "")},
+                    .route = errand->route,
+                    .is_get = soup_server_message_get_method(message) == SOUP_METHOD_GET,
+                    .path = g_strdup(g_uri_get_path(soup_server_message_get_uri(message))),
+                    .query = g_strdup(query != NULL ? query : ""),
+                    .headers = copy_headers(message)},
         .handler = errand->handler,
         .permit = permit,
         .tally = errand->tally,
@@ -171,6 +197,19 @@ ws_request_check_body(WsRequest *request, GError **error)
 {
     ws_json_refuse_unread(&request->body);
     return ws_json_reader_finish(&request->body, error);
+}
+
+const char *
+ws_request_header(const WsRequest *request, const char *name)
+{
+    return soup_message_headers_get_list(request->headers, name);
+}
+
+void
+ws_request_set_header(WsRequest *request, const char *name, const char *value)
+{
+    if (request->task.progress == NULL)
+        ws_reply_set_header(request->reply, name, value);
 }
 
 GStrv

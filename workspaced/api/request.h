@@ -15,9 +15,15 @@ typedef struct {
     char *host;        /* the name or address by which the caller has reached the daemon */
     WsJsonReader body; /* an empty object if there is none */
     WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
+    char *new_id;      /* for a workspace that it makes, or NULL: see idempotency.h */
 
     /* private */
+    const char *route; /* the pattern */
+    gboolean is_get;
+    char *path;
     char *query;
+    SoupMessageHeaders *headers;
+    char *next_cursor;
 } WsRequest;
 
 typedef json_object *(*WsHandler)(WsRequest *request, GError **error);
@@ -27,7 +33,8 @@ typedef struct {
     const char *name; /* these three are as above */
     const char *item;
     const char *bearer;
-    WsTally *tally; /* is taken */
+    WsTally *tally;    /* is taken */
+    const char *route; /* the pattern, which is static */
 } WsErrand;
 
 /* Runs the handler on a worker, and cancels it if @permit, which this takes, is lost. A caller that
@@ -48,6 +55,12 @@ const char *ws_request_ssh_host(const WsRequest *request);
 /* After reading the body: fails on the first mistake in it, which an unread key is too. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_request_check_body(WsRequest *request, GError **error);
+
+/* A header of the request, borrowed; or NULL. */
+const char *ws_request_header(const WsRequest *request, const char *name);
+
+/* Adds a header to the reply, unless that has begun as events. */
+void ws_request_set_header(WsRequest *request, const char *name, const char *value);
 
 /* All values of the query parameter @key, in bytes; and the first of them, or NULL. */
 GStrv ws_request_parameters(const WsRequest *request, const char *key);

@@ -3,6 +3,7 @@
 #include "common/ssh-key.h"
 #include "workspaced/access/keys.h"
 #include "workspaced/access/tokens.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/passes.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/events.h"
@@ -25,16 +26,13 @@ choose_users(const WsRequest *request, char **out_user, GError **error)
 }
 
 static json_object *
-list(WsRequest *request, GPtrArray *(*load)(WsCatalog *, const char *, GError **),
-     json_object *(*describe)(const WsRequest *, gconstpointer), GError **error)
+list(WsRequest *request, GPtrArray *(*load)(WsCatalog *, const char *, GError **), WsPageKey key_of,
+     WsDescriber describe, GError **error)
 {
     g_autofree char *user = NULL;
     g_autoptr(GPtrArray) items =
         choose_users(request, &user, error) ? load(request->api->core->catalog, user, error) : NULL;
-    json_object *array = items != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; items != NULL && i < items->len; i++)
-        json_object_array_add(array, describe(request, items->pdata[i]));
-    return array;
+    return ws_page_describe(request, items, key_of, describe, error);
 }
 
 static json_object *
@@ -62,10 +60,17 @@ describe_key(const WsRequest *request, gconstpointer item)
     return object;
 }
 
+static char *
+key_of_key(gconstpointer item)
+{
+    const WsKey *key = item;
+    return g_strdup_printf(WS_KEY_NUMBER " %s", key->created, key->fingerprint);
+}
+
 json_object *
 ws_route_key_list(WsRequest *request, GError **error)
 {
-    return list(request, ws_key_list, describe_key, error);
+    return list(request, ws_key_list, key_of_key, describe_key, error);
 }
 
 static char *
@@ -111,10 +116,17 @@ describe_token(const WsRequest *request, gconstpointer item)
     return object;
 }
 
+static char *
+key_of_token(gconstpointer item)
+{
+    const WsToken *token = item;
+    return g_strdup_printf(WS_KEY_NUMBER " %s", token->created, token->id);
+}
+
 json_object *
 ws_route_token_list(WsRequest *request, GError **error)
 {
-    return list(request, ws_token_list, describe_token, error);
+    return list(request, ws_token_list, key_of_token, describe_token, error);
 }
 
 static gboolean

@@ -3,6 +3,7 @@
 #include "common/fd.h"
 #include "common/units.h"
 #include "workspaced/api/describe.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/events.h"
 
@@ -148,6 +149,12 @@ await_events(WsWorkspace *workspace, const WsEventFilter *filter, gint64 deadlin
     }
 }
 
+static char *
+key_of_event(gconstpointer item)
+{
+    return g_strdup_printf(WS_KEY_NUMBER, ((const WsTimelineEvent *)item)->id);
+}
+
 json_object *
 ws_route_events(WsRequest *request, GError **error)
 {
@@ -163,8 +170,10 @@ ws_route_events(WsRequest *request, GError **error)
     gint64 deadline_us = ws_request_flag(request, "wait") ? ws_deadline_in(MAX_WAIT_MS) : 0;
     g_autoptr(GPtrArray) events =
         await_events(workspace, &filter, deadline_us, request->task.cancellable, error);
-    json_object *array = events != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; events != NULL && i < events->len; i++)
+    if (!ws_page_cut(request, events, key_of_event, error))
+        return NULL;
+    json_object *array = json_object_new_array();
+    for (guint i = 0; i < events->len; i++)
         json_object_array_add(array, describe_event(events->pdata[i]));
     return array;
 }

@@ -2,6 +2,8 @@
 
 #include "snapshots/patch.h"
 #include "workspaced/api/describe.h"
+#include "workspaced/api/idempotency.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/checkpoint.h"
 #include "workspaced/history/log.h"
@@ -47,6 +49,12 @@ describe_checkpoint(const WsRequest *request, const WsLogItem *item, const WsRec
     return object;
 }
 
+static char *
+key_of_checkpoint(gconstpointer item)
+{
+    return g_strdup_printf(WS_KEY_NUMBER, ((const WsLogItem *)item)->checkpoint->number);
+}
+
 json_object *
 ws_route_log(WsRequest *request, GError **error)
 {
@@ -55,14 +63,16 @@ ws_route_log(WsRequest *request, GError **error)
     WsLogQuery query = {ws_request_flag(request, "wait"), (const char *const *)paths, text};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     g_autoptr(GPtrArray) items = view == NULL ? NULL : ws_history_log(view, &query, error);
-    json_object *array = items != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; items != NULL && i < items->len; i++)
+    if (!ws_page_cut(request, items, key_of_checkpoint, error))
+        return NULL;
+    json_object *array = json_object_new_array();
+    for (guint i = 0; i < items->len; i++)
         json_object_array_add(array, describe_checkpoint(request, items->pdata[i], view->record));
     return array;
 }
 
-json_object *
-ws_route_checkpoint(WsRequest *request, GError **error)
+static json_object *
+make_checkpoint(WsRequest *request, GError **error)
 {
     g_autofree char *message = ws_json_read_string(&request->body, "message");
     g_autofree char *tag = ws_json_read_string(&request->body, "tag");
@@ -75,6 +85,20 @@ ws_route_checkpoint(WsRequest *request, GError **error)
     json_object *object = json_object_new_object();
     ws_json_set_int(object, "id", number);
     return object;
+}
+
+static json_object *
+recall_checkpoint(WsRequest *request, GError **error)
+{
+    json_object *object = json_object_new_object();
+    ws_json_set_int(object, "id", g_ascii_strtoll(request->item, NULL, 10));
+    return object;
+}
+
+json_object *
+ws_route_checkpoint(WsRequest *request, GError **error)
+{
+    return ws_make_item_once(request, make_checkpoint, recall_checkpoint, error);
 }
 
 static gboolean
@@ -94,6 +118,14 @@ add_patches(const WsView *view, const GPtrArray *changes, json_object *array, GE
     return TRUE;
 }
 
+/* A path may be deleted, and then added. */
+static char *
+key_of_change(gconstpointer item)
+{
+    const WsChange *change = item;
+    return g_strconcat(change->path, change->kind == WS_CHANGE_DELETED ? "\1-" : "\1=", NULL);
+}
+
 json_object *
 ws_route_diff(WsRequest *request, GError **error)
 {
@@ -105,7 +137,7 @@ ws_route_diff(WsRequest *request, GError **error)
                                        ? NULL
                                        : ws_history_diff(view, from, to != NULL ? to : WS_NOW,
                                                          (const char *const *)paths, error);
-    if (changes == NULL)
+    if (!ws_page_cut(request, changes, key_of_change, error))
         return NULL;
     g_autoptr(json_object) array = ws_describe_changes(changes, G_MAXUINT);
     return !ws_request_flag(request, "patch") || add_patches(view, changes, array, error)
@@ -113,24 +145,26 @@ ws_route_diff(WsRequest *request, GError **error)
                : NULL;
 }
 
-static json_object *
-describe_entries(const GPtrArray *entries)
+static char *
+key_of_entry(gconstpointer item)
 {
-    json_object *array = json_object_new_array();
-    for (guint i = 0; i < entries->len; i++) {
-        const WsEntry *entry = entries->pdata[i];
-        json_object *object = json_object_new_object();
-        ws_json_set_string(object, "name", entry->name);
-        ws_json_set_string(object, "type", ws_entry_type_name(entry));
-        ws_json_set_int(object, "mode", entry->mode & 07777);
-        ws_json_set_int(object, "uid", entry->uid);
-        ws_json_set_int(object, "gid", entry->gid);
-        ws_json_set_int(object, "size", (gint64)entry->size);
-        ws_json_set_time(object, "modified", entry->mtime_s);
-        ws_json_set_string(object, "target", entry->link_target);
-        json_object_array_add(array, object);
-    }
-    return array;
+    return g_strdup(((const WsEntry *)item)->name);
+}
+
+static json_object *
+describe_entry(const WsRequest *request, gconstpointer item)
+{
+    const WsEntry *entry = item;
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "name", entry->name);
+    ws_json_set_string(object, "type", ws_entry_type_name(entry));
+    ws_json_set_int(object, "mode", entry->mode & 07777);
+    ws_json_set_int(object, "uid", entry->uid);
+    ws_json_set_int(object, "gid", entry->gid);
+    ws_json_set_int(object, "size", (gint64)entry->size);
+    ws_json_set_time(object, "modified", entry->mtime_s);
+    ws_json_set_string(object, "target", entry->link_target);
+    return object;
 }
 
 static void
@@ -156,7 +190,7 @@ ws_route_show(WsRequest *request, GError **error)
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     g_autoptr(WsShown) shown = view == NULL ? NULL : ws_history_show(view, checkpoint, path, error);
     if (shown != NULL && shown->children != NULL)
-        return describe_entries(shown->children);
+        return ws_page_describe(request, shown->children, key_of_entry, describe_entry, error);
     if (shown != NULL)
         send_content(g_steal_pointer(&request->reply), shown);
     return NULL;

@@ -1,6 +1,8 @@
 #include "common/session-wire.h"
 #include "common/units.h"
 #include "workspaced/access/dismissal.h"
+#include "workspaced/api/idempotency.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/jobs.h"
 
@@ -36,8 +38,8 @@ answer_with(WsJob *job)
     return owned != NULL ? describe_job(owned) : NULL;
 }
 
-json_object *
-ws_route_job_start(WsRequest *request, GError **error)
+static json_object *
+start_job(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
     g_auto(WsSessionSpec) spec = {.kind = WS_SESSION_PROGRAM};
@@ -58,11 +60,28 @@ ws_route_job_start(WsRequest *request, GError **error)
 }
 
 json_object *
+ws_route_job_start(WsRequest *request, GError **error)
+{
+    return ws_make_item_once(request, start_job, ws_route_job_status, error);
+}
+
+/* As in the book: the set-up, the entrypoint, then those with a number. */
+static char *
+key_of_job(gconstpointer item)
+{
+    const char *id = ((const WsJob *)item)->id;
+    return g_strdup_printf(WS_KEY_NUMBER " %d", (gint64)ws_job_number(id),
+                           !g_str_equal(id, WS_JOB_SETUP));
+}
+
+json_object *
 ws_route_job_list(WsRequest *request, GError **error)
 {
     g_autoptr(GPtrArray) jobs = ws_job_list(&request->task, request->name, error);
-    json_object *array = jobs != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; jobs != NULL && i < jobs->len; i++)
+    if (!ws_page_cut(request, jobs, key_of_job, error))
+        return NULL;
+    json_object *array = json_object_new_array();
+    for (guint i = 0; i < jobs->len; i++)
         json_object_array_add(array, describe_job(jobs->pdata[i]));
     return array;
 }

@@ -1,23 +1,46 @@
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/egress-log.h"
 #include "workspaced/core/network.h"
 #include "workspaced/core/secrets.h"
 #include "workspaced/egress/dial.h"
 
+/* It borrows from a policy. */
+typedef struct {
+    const char *rule;
+    const char *secret;       /* whose grant brings the rule, or NULL */
+    const GPtrArray *members; /* WsRules, among them those that it stands for */
+} Allowance;
+
 static void
-add_allowance(json_object *array, const char *rule, const char *secret, const GPtrArray *members)
+add_allowance(GPtrArray *all, const char *rule, const char *secret, const GPtrArray *members)
 {
+    g_ptr_array_add(all, g_memdup2(&(Allowance){rule, secret, members}, sizeof(Allowance)));
+}
+
+static char *
+key_of_allowance(gconstpointer item)
+{
+    const Allowance *allowance = item;
+    return g_strdup_printf("%s %s", allowance->secret != NULL ? allowance->secret : "",
+                           allowance->rule);
+}
+
+static json_object *
+describe_allowance(const WsRequest *request, gconstpointer item)
+{
+    const Allowance *allowance = item;
     json_object *object = json_object_new_object();
     json_object *allows = json_object_new_array();
-    for (guint i = 0; i < members->len; i++) {
-        const WsRule *member = members->pdata[i];
-        if (g_str_equal(member->origin, rule))
+    for (guint i = 0; i < allowance->members->len; i++) {
+        const WsRule *member = allowance->members->pdata[i];
+        if (g_str_equal(member->origin, allowance->rule))
             json_object_array_add(allows, ws_json_new_string(member->text));
     }
-    ws_json_set_string(object, "rule", rule);
+    ws_json_set_string(object, "rule", allowance->rule);
     json_object_object_add(object, "allows", allows);
-    ws_json_set_string(object, "secret", secret);
-    json_object_array_add(array, object);
+    ws_json_set_string(object, "secret", allowance->secret);
+    return object;
 }
 
 json_object *
@@ -31,16 +54,16 @@ ws_route_egress_list(WsRequest *request, GError **error)
         texts == NULL ? NULL : ws_network_policy(request->api->core, record, error);
     if (policy == NULL)
         return NULL;
-    json_object *array = json_object_new_array();
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < texts->len; i++)
-        add_allowance(array, texts->pdata[i], NULL, policy->rules);
+        add_allowance(all, texts->pdata[i], NULL, policy->rules);
     for (guint i = 0; i < policy->grants->len; i++) {
         const WsGrant *grant = policy->grants->pdata[i];
         for (guint j = 0; j < grant->hosts->len; j++)
-            add_allowance(array, ((const WsRule *)grant->hosts->pdata[j])->text, grant->name,
+            add_allowance(all, ((const WsRule *)grant->hosts->pdata[j])->text, grant->name,
                           grant->hosts);
     }
-    return array;
+    return ws_page_describe(request, all, key_of_allowance, describe_allowance, error);
 }
 
 static json_object *
@@ -120,6 +143,13 @@ describe_decision(const WsDecision *decision)
     return object;
 }
 
+static char *
+key_of_decision(gconstpointer item)
+{
+    const WsDecision *decision = item;
+    return g_strdup_printf(WS_KEY_NUMBER " " WS_KEY_NUMBER, decision->time_us, decision->id);
+}
+
 json_object *
 ws_route_egress_log(WsRequest *request, GError **error)
 {
@@ -131,18 +161,28 @@ ws_route_egress_log(WsRequest *request, GError **error)
     g_autoptr(WsRecord) record = ws_record_find(core->catalog, request->name, error);
     g_autoptr(GPtrArray) decisions =
         record == NULL ? NULL : ws_egress_log_read(core->egress_log, record->id, count, error);
-    json_object *array = decisions != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; decisions != NULL && i < decisions->len; i++)
+    if (!ws_page_cut(request, decisions, key_of_decision, error))
+        return NULL;
+    json_object *array = json_object_new_array();
+    for (guint i = 0; i < decisions->len; i++)
         json_object_array_add(array, describe_decision(decisions->pdata[i]));
     return array;
 }
 
+static char *
+key_of_secret(gconstpointer item)
+{
+    return g_strdup(((const WsSecret *)item)->name);
+}
+
 static json_object *
-list_secrets(const WsRequest *request, const char *owner, GError **error)
+list_secrets(WsRequest *request, const char *owner, GError **error)
 {
     g_autoptr(GPtrArray) secrets = ws_secrets_list(request->api->core->catalog, owner, error);
-    json_object *array = secrets != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; secrets != NULL && i < secrets->len; i++) {
+    if (!ws_page_cut(request, secrets, key_of_secret, error))
+        return NULL;
+    json_object *array = json_object_new_array();
+    for (guint i = 0; i < secrets->len; i++) {
         const WsSecret *secret = secrets->pdata[i];
         json_object *object = json_object_new_object();
         ws_json_set_string(object, "name", secret->name);

@@ -1,4 +1,5 @@
 #include "workspaced/api/describe.h"
+#include "workspaced/api/idempotency.h"
 #include "workspaced/api/image-grants.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/fork.h"
@@ -92,15 +93,19 @@ ws_route_restore(WsRequest *request, GError **error)
     return object;
 }
 
-json_object *
-ws_route_fork(WsRequest *request, GError **error)
+static json_object *
+make_fork(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
     g_autofree char *checkpoint = ws_json_read_string(body, "checkpoint");
     g_autofree char *name = ws_json_read_string(body, "name");
     g_autoptr(WsOrder) changes = ws_order_read_settings(body);
-    WsForkRequest wanted = {checkpoint, name, changes, ws_json_read_bool(body, "force", FALSE),
-                            ws_json_read_bool(body, "with_ram", FALSE)};
+    WsForkRequest wanted = {checkpoint,
+                            name,
+                            changes,
+                            ws_json_read_bool(body, "force", FALSE),
+                            ws_json_read_bool(body, "with_ram", FALSE),
+                            request->new_id};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     char *fork = view != NULL && ws_rights_check_rules(request->caller,
                                                        (const char *const *)changes->egress, error)
@@ -111,6 +116,18 @@ ws_route_fork(WsRequest *request, GError **error)
     g_free(request->name);
     request->name = fork;
     return ws_route_status(request, error);
+}
+
+static json_object *
+finish_fork(WsRequest *request, GError **error)
+{
+    return ws_start(&request->task, request->name, error) ? ws_route_status(request, error) : NULL;
+}
+
+json_object *
+ws_route_fork(WsRequest *request, GError **error)
+{
+    return ws_make_workspace_once(request, make_fork, finish_fork, error);
 }
 
 json_object *

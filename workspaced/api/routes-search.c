@@ -1,8 +1,18 @@
 #include "common/session-wire.h"
 #include "workspaced/api/describe.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/audit/audit.h"
 #include "workspaced/history/bisect.h"
+
+static char *
+key_of_finding(gconstpointer item)
+{
+    const WsAuditFinding *finding = item;
+    return g_strdup_printf("%d " WS_KEY_NUMBER " %s %s\1%s %d", finding->is_packaged,
+                           finding->checkpoint->number, finding->is_packaged ? finding->rule : "",
+                           finding->path, finding->rule, finding->kind);
+}
 
 json_object *
 ws_route_audit(WsRequest *request, GError **error)
@@ -12,7 +22,8 @@ ws_route_audit(WsRequest *request, GError **error)
     WsAuditRequest wanted = {from, to, ws_request_flag(request, "all")};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     g_autoptr(GPtrArray) findings = view == NULL ? NULL : ws_history_audit(view, &wanted, error);
-    return findings != NULL ? ws_describe_findings(findings) : NULL;
+    return ws_page_cut(request, findings, key_of_finding, error) ? ws_describe_findings(findings)
+                                                                 : NULL;
 }
 
 static json_object *

@@ -1,6 +1,8 @@
 #include "common/fd.h"
 #include "common/units.h"
 #include "workspaced/api/describe.h"
+#include "workspaced/api/idempotency.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/history/fsck.h"
 #include "workspaced/history/git-files.h"
@@ -53,8 +55,8 @@ ws_route_git(WsRequest *request, GError **error)
     return NULL;
 }
 
-json_object *
-ws_route_import(WsRequest *request, GError **error)
+static json_object *
+import(WsRequest *request, GError **error)
 {
     ws_json_require(&request->body, "upload");
     g_autofree char *upload = ws_json_read_string(&request->body, "upload");
@@ -66,10 +68,17 @@ ws_route_import(WsRequest *request, GError **error)
         return NULL;
     g_autofree char *owner = name != NULL ? ws_name_owner(full_name) : g_strdup(caller->user);
     ws_autofd int fd = ws_uploads_take(request->api->uploads, caller->user, upload, error);
-    request->name = fd < 0 ? NULL
-                           : ws_import(&request->task, fd, owner,
-                                       name != NULL ? ws_name_short(name) : NULL, error);
+    request->name =
+        fd < 0 ? NULL
+               : ws_import(&request->task, fd, owner, name != NULL ? ws_name_short(name) : NULL,
+                           request->new_id, error);
     return request->name != NULL ? ws_route_status(request, error) : NULL;
+}
+
+json_object *
+ws_route_import(WsRequest *request, GError **error)
+{
+    return ws_make_workspace_once(request, import, ws_route_status, error);
 }
 
 /* What is not theirs alone would tell of the others. */
@@ -167,19 +176,30 @@ ws_route_prune(WsRequest *request, GError **error)
                : NULL;
 }
 
+static char *
+key_of_damage(gconstpointer item)
+{
+    const WsDamage *damage = item;
+    return g_strdup_printf("%s %s " WS_KEY_NUMBER " %s", damage->part,
+                           damage->workspace != NULL ? damage->workspace : "", damage->checkpoint,
+                           damage->text);
+}
+
+static json_object *
+describe_damage(const WsRequest *request, gconstpointer item)
+{
+    const WsDamage *damage = item;
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "part", damage->part);
+    ws_json_set_string(object, "workspace", damage->workspace);
+    ws_json_set_number(object, "checkpoint", damage->checkpoint);
+    ws_json_set_string(object, "message", damage->text);
+    return object;
+}
+
 json_object *
 ws_route_fsck(WsRequest *request, GError **error)
 {
     g_autoptr(GPtrArray) found = ws_fsck(&request->task, error);
-    json_object *array = found != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; found != NULL && i < found->len; i++) {
-        const WsDamage *damage = found->pdata[i];
-        json_object *object = json_object_new_object();
-        ws_json_set_string(object, "part", damage->part);
-        ws_json_set_string(object, "workspace", damage->workspace);
-        ws_json_set_number(object, "checkpoint", damage->checkpoint);
-        ws_json_set_string(object, "message", damage->text);
-        json_object_array_add(array, object);
-    }
-    return array;
+    return ws_page_describe(request, found, key_of_damage, describe_damage, error);
 }

@@ -1,5 +1,6 @@
 #include "workspaced/access/dismissal.h"
 #include "workspaced/access/shares.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/core/quotas.h"
 
@@ -43,17 +44,26 @@ ws_route_me(WsRequest *request, GError **error)
     return object;
 }
 
+static char *
+key_of_user(gconstpointer item)
+{
+    return g_strdup(((const WsUser *)item)->name);
+}
+
 json_object *
 ws_route_user_list(WsRequest *request, GError **error)
 {
     WsCore *core = request->api->core;
     g_autoptr(GPtrArray) users = ws_user_list(core->catalog, error);
-    g_autoptr(json_object) array = users != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; users != NULL && i < users->len; i++) {
-        const WsUser *user = users->pdata[i];
-        if (!request->caller->is_admin && !g_str_equal(user->name, request->caller->user))
-            continue;
-        json_object *object = describe(core, user, error);
+    for (guint i = users != NULL && !request->caller->is_admin ? users->len : 0; i-- > 0;) {
+        if (!g_str_equal(((const WsUser *)users->pdata[i])->name, request->caller->user))
+            g_ptr_array_remove_index(users, i);
+    }
+    if (!ws_page_cut(request, users, key_of_user, error))
+        return NULL;
+    g_autoptr(json_object) array = json_object_new_array();
+    for (guint i = 0; i < users->len; i++) {
+        json_object *object = describe(core, users->pdata[i], error);
         if (object == NULL)
             return NULL;
         json_object_array_add(array, object);

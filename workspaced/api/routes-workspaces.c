@@ -2,7 +2,9 @@
 #include "common/fd.h"
 #include "common/labels.h"
 #include "workspaced/access/shares.h"
+#include "workspaced/api/idempotency.h"
 #include "workspaced/api/image-grants.h"
+#include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/api/session.h"
 #include "workspaced/core/operations.h"
@@ -45,8 +47,9 @@ describe_lifetime(json_object *object, const WsOrder *order)
 }
 
 static json_object *
-describe(const WsRequest *request, const WsRecord *record)
+describe(const WsRequest *request, gconstpointer item)
 {
+    const WsRecord *record = item;
     const WsApi *api = request->api;
     g_autofree char *name = ws_name_relative(request->caller->user, record->name);
     g_autoptr(GPtrArray) shares = ws_shares_list(api->core->catalog, record->id, NULL);
@@ -107,6 +110,12 @@ is_listed(const WsRequest *request, const WsRecord *record, gboolean wants_all)
     return name != NULL;
 }
 
+static char *
+key_of_record(gconstpointer item)
+{
+    return g_strdup(((const WsRecord *)item)->name);
+}
+
 json_object *
 ws_route_list(WsRequest *request, GError **error)
 {
@@ -115,14 +124,16 @@ ws_route_list(WsRequest *request, GError **error)
         return NULL;
     gboolean wants_all = ws_request_flag(request, "all");
     g_autoptr(GPtrArray) records = ws_list(&request->task, error);
-    json_object *array = records != NULL ? json_object_new_array() : NULL;
-    for (guint i = 0; records != NULL && i < records->len; i++) {
-        const WsRecord *record = records->pdata[i];
+    if (records == NULL)
+        return NULL;
+    g_autoptr(GPtrArray) listed = g_ptr_array_new();
+    for (guint i = 0; i < records->len; i++) {
+        WsRecord *record = records->pdata[i];
         if (ws_labels_match(record->order->labels, selectors) &&
             is_listed(request, record, wants_all))
-            json_object_array_add(array, describe(request, record));
+            g_ptr_array_add(listed, record);
     }
-    return array;
+    return ws_page_describe(request, listed, key_of_record, describe, error);
 }
 
 json_object *
@@ -132,8 +143,8 @@ ws_route_status(WsRequest *request, GError **error)
     return record != NULL ? describe(request, record) : NULL;
 }
 
-json_object *
-ws_route_create(WsRequest *request, GError **error)
+static json_object *
+create(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
     ws_json_require(body, "name");
@@ -156,10 +167,24 @@ ws_route_create(WsRequest *request, GError **error)
         return NULL;
     g_autoptr(GArray) parcel_fds =
         ws_uploads_take_all(request->api->uploads, caller->user, parcels, error);
-    WsCreation creation = {order, source_fd, pull, parcel_fds, &offer.grants};
+    WsCreation creation = {order, source_fd, pull, parcel_fds, &offer.grants, request->new_id};
     if (parcel_fds == NULL || !ws_create(&request->task, request->name, &creation, error))
         return NULL;
     return ws_route_status(request, error);
+}
+
+static json_object *
+finish_creation(WsRequest *request, GError **error)
+{
+    g_autoptr(WsOrder) order = ws_order_read(&request->body);
+    return ws_up(&request->task, request->name, order, error) ? ws_route_status(request, error)
+                                                              : NULL;
+}
+
+json_object *
+ws_route_create(WsRequest *request, GError **error)
+{
+    return ws_make_workspace_once(request, create, finish_creation, error);
 }
 
 json_object *

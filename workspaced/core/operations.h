@@ -11,6 +11,7 @@ typedef struct {
     gboolean pull;            /* ask the registry even if the image is in the store */
     const GArray *parcel_fds; /* as in parcels.h */
     const WsImageGrants *grants;
+    const char *id; /* NULL to have one chosen */
 } WsCreation;
 
 /* A failure leaves nothing behind, unless it is that of a lifecycle command. */

@@ -15,7 +15,13 @@
 WsRecord *
 ws_record_new(const char *name)
 {
-    WsRecord record = {.id = g_uuid_string_random(),
+    return ws_record_new_with_id(name, NULL);
+}
+
+WsRecord *
+ws_record_new_with_id(const char *name, const char *id)
+{
+    WsRecord record = {.id = id != NULL ? g_strdup(id) : g_uuid_string_random(),
                        .name = g_strdup(name),
                        .owner = ws_name_owner(name),
                        .created = g_get_real_time() / G_USEC_PER_SEC,

@@ -44,6 +44,9 @@ typedef struct {
 
 /* One that is being created, with a new id, and no order or plan yet. */
 WsRecord *ws_record_new(const char *name);
+
+/* The same with @id, unless that is NULL. */
+WsRecord *ws_record_new_with_id(const char *name, const char *id);
 void ws_record_free(WsRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsRecord, ws_record_free)
 

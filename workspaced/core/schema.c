@@ -158,6 +158,19 @@ static const char *const migrations[] = {
     "  user TEXT NOT NULL REFERENCES users ON DELETE CASCADE,"
     "  PRIMARY KEY (workspace, job)"
     ") STRICT;",
+
+    "CREATE TABLE attempts ("
+    "  user TEXT NOT NULL REFERENCES users ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  digest TEXT NOT NULL,"
+    "  workspace TEXT NOT NULL,"
+    "  item TEXT,"
+    "  is_done INTEGER NOT NULL,"
+    "  time INTEGER NOT NULL,"
+    "  PRIMARY KEY (user, key)"
+    ") STRICT;"
+    "CREATE INDEX attempts_by_user ON attempts (user);"
+    "CREATE INDEX attempts_by_time ON attempts (time);",
     NULL,
 };
 

@@ -94,9 +94,10 @@ prepare_runtime(const WsTask *task, GError **error)
 }
 
 static WsTurn *
-reserve(const WsTask *task, const char *name, const WsOrder *order, GError **error)
+reserve(const WsTask *task, const char *name, const WsCreation *creation, GError **error)
 {
-    g_autoptr(WsRecord) record = ws_record_new(name);
+    const WsOrder *order = creation->order;
+    g_autoptr(WsRecord) record = ws_record_new_with_id(name, creation->id);
     if (!ws_reference_check(name, error) ||
         (record->order = ws_order_complete(order, task->core->limits, error)) == NULL ||
         !ws_capacity_check(task->core->runtime->capacity, record->order->cpus,
@@ -134,7 +135,7 @@ ws_create(const WsTask *task, const char *name, const WsCreation *creation, GErr
 {
     if (!ws_parcels_check(creation->order, creation->parcel_fds, error))
         return FALSE;
-    g_autoptr(WsTurn) turn = reserve(task, name, creation->order, error);
+    g_autoptr(WsTurn) turn = reserve(task, name, creation, error);
     if (turn == NULL)
         return FALSE;
     WsTranscript *transcript = ws_transcript_begin(turn->workspace, task);

@@ -90,7 +90,7 @@ derive_record(const WsView *view, const WsRecord *origin, const WsForkRequest *r
 {
     g_autofree char *name =
         request->name != NULL ? ws_name_qualify(origin->owner, request->name) : choose_name(view);
-    g_autoptr(WsRecord) record = ws_record_new(name);
+    g_autoptr(WsRecord) record = ws_record_new_with_id(name, request->id);
     if (origin->head == 0)
         return ws_fail_null(error, WS_ERROR_CONFLICT, "%s is still being created", origin->name);
     if (!ws_reference_check(name, error))

@@ -9,6 +9,7 @@ typedef struct {
     const WsOrder *changes; /* the settings that are not to be inherited */
     gboolean is_forced;     /* even from a checkpoint that is poisoned */
     gboolean has_ram;       /* of the present state, which is checkpointed with its memory */
+    const char *id;         /* NULL to have one chosen */
 } WsForkRequest;
 
 /* Starts the new workspace, and gives its name. */

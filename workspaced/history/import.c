@@ -121,9 +121,7 @@ reserve(const WsTask *task, WsRecord *found, const char *name, GError **error)
 {
     if (!fit_to_host(task, found, error))
         return NULL;
-    WsRecord *record = ws_record_new(name);
-    g_free(record->id);
-    record->id = g_strdup(found->id);
+    WsRecord *record = ws_record_new_with_id(name, found->id);
     record->order = g_steal_pointer(&found->order);
     record->edition = found->edition;
     record->plan = g_steal_pointer(&found->plan);
@@ -139,11 +137,12 @@ refuse(GError **error)
 }
 
 char *
-ws_import(const WsTask *task, int fd, const char *owner, const char *name, GError **error)
+ws_import(const WsTask *task, int fd, const char *owner, const char *name, const char *id,
+          GError **error)
 {
     g_autoptr(WsPackReader) reader =
         ws_pack_reader_open(task->core->store, fd, task->cancellable, error);
-    g_autoptr(WsInventory) inventory = reader == NULL ? NULL : ws_inventory_read(reader, error);
+    g_autoptr(WsInventory) inventory = reader == NULL ? NULL : ws_inventory_read(reader, id, error);
     if (inventory == NULL)
         return refuse(error);
     const char *own = name != NULL ? name : inventory->record->name;

@@ -265,7 +265,7 @@ read_shelf(WsInventory *inventory, WsPackReader *pack, gint64 count, GError **er
 }
 
 WsInventory *
-ws_inventory_read(WsPackReader *pack, GError **error)
+ws_inventory_read(WsPackReader *pack, const char *id, GError **error)
 {
     g_autoptr(json_object) object = read_object(pack, MAX_HEADING_SIZE, &(gsize){0}, error);
     if (object == NULL)
@@ -276,7 +276,7 @@ ws_inventory_read(WsPackReader *pack, GError **error)
     gint64 count = ws_json_read_int(&reader, "checkpoints", 1, MAX_NUMBER, 0);
     gint64 shelved = ws_json_read_int(&reader, "shelved", 0, MAX_SHELVED, 0);
     g_autoptr(WsInventory) inventory = g_new(WsInventory, 1);
-    *inventory = (WsInventory){ws_record_new(name != NULL ? name : ""),
+    *inventory = (WsInventory){ws_record_new_with_id(name != NULL ? name : "", id),
                                g_ptr_array_new_with_free_func((GDestroyNotify)ws_checkpoint_free),
                                g_ptr_array_new_with_free_func((GDestroyNotify)ws_record_free)};
     return read_settings(inventory->record, &reader, error) &&

@@ -15,6 +15,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsInventory, ws_inventory_free)
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_inventory_write(WsPackWriter *writer, const WsInventory *inventory, GError **error);
 
-/* Trusts nothing that it reads. The record is a new one, in which the checkpoints were born. Its
- * orders grant nothing, and name nothing of this host. */
-WsInventory *ws_inventory_read(WsPackReader *pack, GError **error);
+/* Trusts nothing that it reads. The record is a new one, with @id unless that is NULL, in which the
+ * checkpoints were born. Its orders grant nothing, and name nothing of this host. */
+WsInventory *ws_inventory_read(WsPackReader *pack, const char *id, GError **error);

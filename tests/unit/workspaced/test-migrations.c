@@ -1,5 +1,7 @@
 #include "tests/unit/scratch.h"
 #include "workspaced/access/keys.h"
+#include "workspaced/access/tokens.h"
+#include "workspaced/core/attempts.h"
 #include "workspaced/core/egress-log.h"
 #include "workspaced/core/events.h"
 #include "workspaced/core/layers.h"
@@ -71,6 +73,39 @@ all_from_before_there_were_users_is_the_first_ones(void **state)
     assert_true(ws_secrets_store_grant(catalog, WORKSPACE_ID, "OLD", NULL));
 }
 
+static gboolean
+has_attempt(WsCatalog *catalog, const char *user, const char *key)
+{
+    g_autoptr(WsAttempt) found = NULL;
+    assert_true(ws_attempt_find(catalog, user, key, &found, NULL));
+    return found != NULL;
+}
+
+static void
+a_catalog_of_version_5_keeps_a_bounded_number_of_attempts(void **state)
+{
+    load_released("catalog-5.sql");
+    g_autoptr(WsCatalog) catalog = ws_catalog_open("old.db", NULL);
+    assert_non_null(catalog);
+    g_autoptr(GPtrArray) tokens = ws_token_list(catalog, "alice", NULL);
+    assert_int_equal(tokens->len, 1);
+
+    run_sql("INSERT INTO attempts VALUES ('admin', 'fresh', '', '', NULL, 1, unixepoch() - 86000),"
+            " ('admin', 'stale', '', '', NULL, 1, unixepoch() - 86400);"
+            "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)"
+            " INSERT INTO attempts SELECT 'alice', i, '', '', NULL, 1, unixepoch() FROM n");
+    assert_false(has_attempt(catalog, "admin", "stale"));
+    assert_true(has_attempt(catalog, "alice", "1"));
+    assert_true(
+        ws_attempt_save(catalog, &(WsAttempt){"alice", "new", "", WORKSPACE_ID, NULL, 0}, NULL));
+    assert_false(has_attempt(catalog, "alice", "1"));
+    assert_true(has_attempt(catalog, "alice", "2") && has_attempt(catalog, "alice", "new"));
+    g_autoptr(GPtrArray) others = ws_catalog_select_texts(
+        catalog, "SELECT key FROM attempts WHERE user = 'admin'", NULL, NULL);
+    assert_int_equal(others->len, 1);
+    assert_string_equal(others->pdata[0], "fresh");
+}
+
 static void
 assert_joined(GStrv items, const char *expected)
 {
@@ -109,6 +144,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(a_catalog_of_version_1_opens_whole),
         scratch_test(all_from_before_there_were_users_is_the_first_ones),
+        scratch_test(a_catalog_of_version_5_keeps_a_bounded_number_of_attempts),
         scratch_test(an_egress_log_of_version_1_becomes_the_timeline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
