@@ -18,6 +18,16 @@ ws_make_folder(const char *path, GError **error)
     return TRUE;
 }
 
+const char *
+ws_folder_next(DIR *folder)
+{
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry->d_name;
+    }
+    return NULL;
+}
+
 static gboolean
 remove_at(int parent, const char *name)
 {
@@ -31,9 +41,8 @@ remove_at(int parent, const char *name)
     if (folder == NULL)
         return FALSE;
     fchmod(g_steal_fd(&fd), 0700);
-    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
-        gboolean is_dot = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-        if (!is_dot && !remove_at(dirfd(folder), entry->d_name))
+    for (const char *child; (child = ws_folder_next(folder)) != NULL;) {
+        if (!remove_at(dirfd(folder), child))
             return FALSE;
     }
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;

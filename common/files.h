@@ -5,6 +5,9 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
+/* The next name in @folder other than "." and "..", borrowed; or NULL. */
+const char *ws_folder_next(DIR *folder);
+
 /* Makes @path and its parents, private to the user. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_make_folder(const char *path, GError **error);

@@ -171,6 +171,19 @@ ws_json_read_string(WsJsonReader *reader, const char *key)
     return member == NULL ? NULL : decode_string(reader, key, member);
 }
 
+GBytes *
+ws_json_read_base64(WsJsonReader *reader, const char *key)
+{
+    g_autofree char *text = ws_json_read_string(reader, key);
+    gsize size = 0;
+    guint8 *bytes = g_base64_decode(text != NULL ? text : "", &size);
+    /* GLib's decoder skips whatever it does not understand. */
+    g_autofree char *again = g_base64_encode(bytes, size);
+    if (text != NULL && !g_str_equal(again, text))
+        note_mistake(reader, key, "must be in base64 with padding");
+    return g_bytes_new_take(bytes, size);
+}
+
 GStrv
 ws_json_read_strv(WsJsonReader *reader, const char *key)
 {

@@ -43,6 +43,9 @@ gint64 ws_json_read_int(WsJsonReader *reader, const char *key, gint64 min, gint6
                         gint64 fallback);
 gboolean ws_json_read_bool(WsJsonReader *reader, const char *key, gboolean fallback);
 
+/* Never NULL: it is empty if the member is absent. */
+GBytes *ws_json_read_base64(WsJsonReader *reader, const char *key);
+
 /* A member of the given @type, borrowed. */
 json_object *ws_json_read_member(WsJsonReader *reader, const char *key, json_type type);
 

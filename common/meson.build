@@ -1,7 +1,7 @@
 # What the guest's agent shares with the host: it is linked statically, so no GIO and no JSON.
 common_base_lib = static_library('common-base',
   'channel.c', 'error.c', 'fd.c', 'file-order.c', 'files.c', 'frame.c', 'protocol.c', 'splice.c',
-  'job.c', 'ring.c', 'tar.c', 'text.c',
+  'file-wire.c', 'job.c', 'ring.c', 'tar.c', 'text.c',
   include_directories: top,
   dependencies: [
     glib.partial_dependency(compile_args: true, includes: true),

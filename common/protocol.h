@@ -135,6 +135,8 @@ typedef enum {
     WS_SESSION_KIND_COUNT,
 
     WS_SESSION_APPLY = 64, /* only for the daemon itself: stdin has the orders of file-order.h */
+    WS_SESSION_READ_FILES, /* these two likewise: see file-wire.h */
+    WS_SESSION_CHANGE_FILES,
 } WsSessionKind;
 
 #define WS_MAX_TIMEOUT_MS (24 * 24 * 60 * 60 * 1000)

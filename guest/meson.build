@@ -6,6 +6,8 @@ guest_server_lib = static_library('guest-server',
   'server/answer.c', 'server/identity.c', 'server/pause.c', 'server/primer.c',
   'server/jobs.c', 'server/run.c',
   'server/limits.c', 'server/lent.c', 'server/listeners.c',
+  'server/files/change.c', 'server/files/clerk.c', 'server/files/read.c', 'server/files/serve.c',
+  'server/files/watch.c', 'server/files/write.c',
   include_directories: top,
   dependencies: glib.partial_dependency(compile_args: true, includes: true),
 )

@@ -102,6 +102,28 @@ ws_account_find(const char *etc, const char *user, GError **error)
     return g_steal_pointer(&account);
 }
 
+char *
+ws_account_name_user(const char *etc, guint32 id)
+{
+    g_autoptr(FILE) table = open_table(etc, "passwd");
+    for (const struct passwd *row; table != NULL && (row = fgetpwent(table)) != NULL;) {
+        if (row->pw_uid == id)
+            return g_strndup(row->pw_name, LOGIN_NAME_MAX);
+    }
+    return g_strdup_printf("%u", id);
+}
+
+char *
+ws_account_name_group(const char *etc, guint32 id)
+{
+    g_autoptr(FILE) table = open_table(etc, "group");
+    for (const struct group *row; table != NULL && (row = fgetgrent(table)) != NULL;) {
+        if (row->gr_gid == id)
+            return g_strndup(row->gr_name, LOGIN_NAME_MAX);
+    }
+    return g_strdup_printf("%u", id);
+}
+
 gboolean
 ws_account_become(const WsAccount *account, GError **error)
 {

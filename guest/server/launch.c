@@ -13,6 +13,7 @@
 #include "common/tar.h"
 #include "guest/server/account.h"
 #include "guest/server/apply.h"
+#include "guest/server/files/serve.h"
 #include "guest/server/lent.h"
 #include "guest/server/server.h"
 #include "guest/server/trust.h"
@@ -146,6 +147,19 @@ run_apply(void)
     _exit(1);
 }
 
+G_GNUC_NORETURN static void
+run_files(const WsSessionSpec *spec, const WsContainer *container)
+{
+    int spool_fd = ws_files_open_spool(spec);
+    g_autoptr(GError) error = NULL;
+    if (!ws_container_join(container, &error))
+        give_up(WS_STATUS_OWN_FAILURE, error->message);
+    if (spool_fd >= 0)
+        spool_fd = dup2(spool_fd, 3);
+    closefrom(spool_fd == 3 ? 4 : 3);
+    _exit(ws_files_serve(spec, spool_fd));
+}
+
 static void
 close_agent_fds(void)
 {
@@ -161,6 +175,8 @@ ws_launch(const WsSessionSpec *spec, const WsContainer *container, const int fds
     ws_launch_take_over(fds, spec->has_terminal);
     if (spec->kind == WS_SESSION_APPLY)
         run_apply();
+    if (spec->kind == WS_SESSION_READ_FILES || spec->kind == WS_SESSION_CHANGE_FILES)
+        run_files(spec, container);
     g_autoptr(GError) error = NULL;
     if (!ws_container_join(container, &error))
         give_up(WS_STATUS_OWN_FAILURE, error->message);

@@ -53,20 +53,35 @@ find_bearer(SoupServerMessage *message)
         soup_server_message_get_request_headers(message), "Authorization"));
 }
 
+/* Whether its handler runs while its body arrives. */
+static gboolean
+has_inflow(const Arrival *arrival)
+{
+    return arrival->match.route != NULL && arrival->match.route->handler == ws_route_file_write;
+}
+
+static void
+dispatch(WsApi *api, SoupServerMessage *message, Arrival *arrival)
+{
+    const WsRouteMatch *match = &arrival->match;
+    ws_request_dispatch(api, message,
+                        &(WsErrand){match->route->handler, match->name, match->item,
+                                    find_bearer(message), g_steal_pointer(&arrival->tally),
+                                    match->route->path, .has_inflow = has_inflow(arrival)},
+                        g_steal_pointer(&arrival->permit));
+}
+
 static void
 on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHashTable *query,
            gpointer api)
 {
     Arrival *arrival = arrival_of(message);
-    const WsRouteMatch *match = &arrival->match;
+    if (has_inflow(arrival))
+        return;
     if (arrival->permit->loss != NULL)
         ws_reply_now(message, NULL, arrival->permit->loss);
     else
-        ws_request_dispatch(api, message,
-                            &(WsErrand){match->route->handler, match->name, match->item,
-                                        find_bearer(message), g_steal_pointer(&arrival->tally),
-                                        match->route->path},
-                            g_steal_pointer(&arrival->permit));
+        dispatch(api, message, arrival);
 }
 
 static void
@@ -131,7 +146,7 @@ let_in(const Server *server, SoupServerMessage *message, Arrival *arrival, GErro
     if (route == NULL)
         return ws_fail(error, WS_ERROR_NOT_FOUND,
                        "the daemon has no such route; if it is older than the client, restart it");
-    return is_route(arrival, UPLOADS_PATH) || check_body(message, error);
+    return is_route(arrival, UPLOADS_PATH) || has_inflow(arrival) || check_body(message, error);
 }
 
 static void
@@ -182,6 +197,8 @@ on_headers(SoupServerMessage *message, gpointer data)
             refuse(message, arrival, refusal);
         else if (is_route(arrival, UPLOADS_PATH))
             ws_uploads_receive(server->api->uploads, message, arrival->permit);
+        else if (has_inflow(arrival))
+            dispatch(server->api, message, arrival);
     }
     gboolean is_answered = soup_server_message_get_status(message) != 0;
     if (is_answered)

@@ -3,6 +3,31 @@
 #include "workspaced/history/audit/audit.h"
 
 json_object *
+ws_describe_entry(const WsEntry *entry)
+{
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "name", entry->name);
+    ws_json_set_string(object, "type", ws_entry_type_name(entry));
+    ws_json_set_int(object, "mode", entry->mode & 07777);
+    ws_json_set_int(object, "uid", entry->uid);
+    ws_json_set_int(object, "gid", entry->gid);
+    ws_json_set_int(object, "size", (gint64)entry->size);
+    ws_json_set_time(object, "modified", entry->mtime_s);
+    ws_json_set_string(object, "target", entry->link_target);
+    return object;
+}
+
+json_object *
+ws_describe_chunk(WsLane lane, const guint8 *bytes, gsize size)
+{
+    g_autofree char *text = g_base64_encode(bytes, size);
+    json_object *chunk = json_object_new_object();
+    ws_json_set_string(chunk, "stream", lane == WS_LANE_STDERR ? "stderr" : "stdout");
+    json_object_object_add(chunk, "base64", json_object_new_string(text));
+    return chunk;
+}
+
+json_object *
 ws_describe_change(const WsChange *change)
 {
     json_object *object = json_object_new_object();

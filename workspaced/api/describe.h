@@ -1,8 +1,14 @@
-/* Parts of history as JSON, for several routes. The caller owns each result. */
+/* Parts of replies as JSON, for several routes. The caller owns each result. */
 #pragma once
 #include "common/json.h"
+#include "common/protocol.h"
 #include "snapshots/diff.h"
 #include "workspaced/core/checkpoints.h"
+
+json_object *ws_describe_entry(const WsEntry *entry);
+
+/* A piece of a command's output. */
+json_object *ws_describe_chunk(WsLane lane, const guint8 *bytes, gsize size);
 
 json_object *ws_describe_change(const WsChange *change);
 

@@ -74,6 +74,7 @@ job_free(gpointer data)
     WsRequest *request = &job->request;
     ws_permit_free(job->permit);
     g_object_unref(request->task.cancellable);
+    g_clear_pointer(&request->inflow, ws_inflow_free);
     g_free(request->bearer);
     g_free(request->name);
     g_free(request->item);
@@ -154,6 +155,8 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *erra
         .tally = errand->tally,
         .text = soup_message_body_flatten(soup_server_message_get_request_body(message)),
     };
+    if (errand->has_inflow)
+        job->request.inflow = ws_inflow_new(message, cancellable);
     job->progress = (WsProgress){on_progress, job->request.reply};
     if (soup_message_headers_header_contains(soup_server_message_get_request_headers(message),
                                              "Accept", WS_EVENTS_TYPE))
@@ -240,6 +243,30 @@ ws_request_flag(const WsRequest *request, const char *key)
 {
     g_autofree char *value = ws_request_parameter(request, key);
     return g_strcmp0(value, "true") == 0;
+}
+
+gboolean
+ws_request_read_command(WsRequest *request, WsSessionSpec *spec, GError **error)
+{
+    ws_session_command_read(&request->body, spec);
+    spec->service = ws_json_read_string(&request->body, "service");
+    return ws_request_check_body(request, error) && ws_environment_check(spec->env, error) &&
+           ((spec->argv != NULL && spec->argv[0] != NULL) ||
+            ws_fail(error, WS_ERROR_INVALID, "\"argv\" must name a program"));
+}
+
+gboolean
+ws_request_send_line(WsRequest *request, json_object *line, GError **error)
+{
+    g_autoptr(json_object) owned = line;
+    if (request->task.progress == NULL) {
+        request->task.progress = &((Job *)request)->progress;
+        ws_reply_begin(request->reply, WS_EVENTS_TYPE, -1);
+    }
+    if (!ws_reply_await_room(request->reply, error))
+        return FALSE;
+    write_event(request->reply, owned);
+    return TRUE;
 }
 
 WsView *

@@ -1,6 +1,7 @@
 /* A request, as a handler on a worker thread sees it. */
 #pragma once
 #include "workspaced/api/api.h"
+#include "workspaced/api/inflow.h"
 #include "workspaced/api/reply.h"
 #include "workspaced/api/tally.h"
 #include "workspaced/history/view.h"
@@ -14,6 +15,7 @@ typedef struct {
     char *item;        /* likewise, what follows it, such as a job's id */
     char *host;        /* the name or address by which the caller has reached the daemon */
     WsJsonReader body; /* an empty object if there is none */
+    WsInflow *inflow;  /* in its place, for a route whose body is bytes; else NULL */
     WsReply *reply;    /* a handler that takes it answers by itself, and returns NULL */
     char *new_id;      /* for a workspace that it makes, or NULL: see idempotency.h */
 
@@ -33,8 +35,9 @@ typedef struct {
     const char *name; /* these three are as above */
     const char *item;
     const char *bearer;
-    WsTally *tally;    /* is taken */
-    const char *route; /* the pattern, which is static */
+    WsTally *tally;      /* is taken */
+    const char *route;   /* the pattern, which is static */
+    gboolean has_inflow; /* only the headers have come */
 } WsErrand;
 
 /* Runs the handler on a worker, and cancels it if @permit, which this takes, is lost. A caller that
@@ -68,6 +71,15 @@ char *ws_request_parameter(const WsRequest *request, const char *key);
 
 /* Whether that is "true". */
 gboolean ws_request_flag(const WsRequest *request, const char *key);
+
+/* After reading all else of the body: reads the program to run and its service, and checks it. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_request_read_command(WsRequest *request, WsSessionSpec *spec, GError **error);
+
+/* Sends @line, which it takes, as an event, once the caller has room for it. From then on the reply
+ * is one of events, whatever the caller accepts. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_request_send_line(WsRequest *request, json_object *line, GError **error);
 
 /* After reading the body: checks it, and opens the history of the workspace in the path. */
 WsView *ws_request_open_view(WsRequest *request, GError **error);

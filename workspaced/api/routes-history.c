@@ -154,17 +154,7 @@ key_of_entry(gconstpointer item)
 static json_object *
 describe_entry(const WsRequest *request, gconstpointer item)
 {
-    const WsEntry *entry = item;
-    json_object *object = json_object_new_object();
-    ws_json_set_string(object, "name", entry->name);
-    ws_json_set_string(object, "type", ws_entry_type_name(entry));
-    ws_json_set_int(object, "mode", entry->mode & 07777);
-    ws_json_set_int(object, "uid", entry->uid);
-    ws_json_set_int(object, "gid", entry->gid);
-    ws_json_set_int(object, "size", (gint64)entry->size);
-    ws_json_set_time(object, "modified", entry->mtime_s);
-    ws_json_set_string(object, "target", entry->link_target);
-    return object;
+    return ws_describe_entry(item);
 }
 
 static void

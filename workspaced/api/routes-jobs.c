@@ -1,6 +1,7 @@
 #include "common/session-wire.h"
 #include "common/units.h"
 #include "workspaced/access/dismissal.h"
+#include "workspaced/api/describe.h"
 #include "workspaced/api/idempotency.h"
 #include "workspaced/api/paging.h"
 #include "workspaced/api/routes.h"
@@ -43,15 +44,11 @@ start_job(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
     g_auto(WsSessionSpec) spec = {.kind = WS_SESSION_PROGRAM};
-    ws_session_command_read(body, &spec);
-    spec.service = ws_json_read_string(body, "service");
     spec.has_terminal = ws_json_read_bool(body, "tty", FALSE);
     spec.columns = ws_json_read_int(body, "columns", 0, G_MAXUINT16, 80);
     spec.rows = ws_json_read_int(body, "rows", 0, G_MAXUINT16, 24);
-    if (!ws_request_check_body(request, error) || !ws_environment_check(spec.env, error))
+    if (!ws_request_read_command(request, &spec, error))
         return NULL;
-    if (spec.argv == NULL || spec.argv[0] == NULL)
-        return ws_fail_null(error, WS_ERROR_INVALID, "\"argv\" must name a program");
     g_autoptr(WsJob) job = ws_job_start(&request->task, request->name, &spec, error);
     return job != NULL && ws_dismissal_note_job(request->api->core, request->caller->user,
                                                 request->name, job->id, error)
@@ -114,11 +111,7 @@ describe_chunks(const WsOutput *output)
     const guint8 *at = output->bytes->data;
     for (guint i = 0; i < output->stretches->len; i++) {
         const WsStretch *stretch = &g_array_index(output->stretches, WsStretch, i);
-        g_autofree char *text = g_base64_encode(at, stretch->size);
-        json_object *chunk = json_object_new_object();
-        ws_json_set_string(chunk, "stream", stretch->lane == WS_LANE_STDERR ? "stderr" : "stdout");
-        json_object_object_add(chunk, "base64", json_object_new_string(text));
-        json_object_array_add(chunks, chunk);
+        json_object_array_add(chunks, ws_describe_chunk(stretch->lane, at, stretch->size));
         at += stretch->size;
     }
     return chunks;
@@ -147,19 +140,15 @@ json_object *
 ws_route_job_input(WsRequest *request, GError **error)
 {
     WsJsonReader *body = &request->body;
-    g_autofree char *text = ws_json_read_string(body, "base64");
+    g_autoptr(GBytes) bytes = ws_json_read_base64(body, "base64");
     WsJobInput input = {.is_last = ws_json_read_bool(body, "eof", FALSE)};
     input.columns = ws_json_read_int(body, "columns", 0, G_MAXUINT16, 0);
     input.rows = ws_json_read_int(body, "rows", 0, G_MAXUINT16, 24);
     if (!ws_request_check_body(request, error))
         return NULL;
-    /* GLib's decoder skips whatever it does not understand. */
-    g_autofree guint8 *bytes = g_base64_decode(text != NULL ? text : "", &input.size);
-    g_autofree char *again = g_base64_encode(bytes, input.size);
-    if (text != NULL && (!g_str_equal(again, text) || input.size > WS_JOB_MAX_INPUT))
-        return ws_fail_null(error, WS_ERROR_INVALID,
-                            "\"base64\" must be up to 256 KiB, in base64 with padding");
-    input.bytes = bytes;
+    input.bytes = g_bytes_get_data(bytes, &input.size);
+    if (input.size > WS_JOB_MAX_INPUT)
+        return ws_fail_null(error, WS_ERROR_INVALID, "\"base64\" must be up to 256 KiB");
     return answer_with(ws_job_write(&request->task, request->name, request->item, &input, error));
 }
 

@@ -105,6 +105,19 @@ WS_ROUTE(ws_route_secret_remove);
 WS_ROUTE(ws_route_secret_grant);
 WS_ROUTE(ws_route_secret_revoke);
 
+/* routes-files.c */
+WS_ROUTE(ws_route_file_read);
+WS_ROUTE(ws_route_file_write);
+WS_ROUTE(ws_route_file_stat);
+WS_ROUTE(ws_route_file_list);
+WS_ROUTE(ws_route_file_mkdir);
+WS_ROUTE(ws_route_file_move);
+WS_ROUTE(ws_route_file_remove);
+WS_ROUTE(ws_route_file_watch);
+
+/* routes-exec.c */
+WS_ROUTE(ws_route_exec);
+
 /* routes-jobs.c */
 WS_ROUTE(ws_route_job_start);
 WS_ROUTE(ws_route_job_list);

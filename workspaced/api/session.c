@@ -2,12 +2,9 @@
 
 #include "common/error.h"
 #include "common/session-wire.h"
-#include "workspaced/core/service-sessions.h"
 #include "workspaced/history/fork.h"
+#include "workspaced/runtime/call.h"
 #include "workspaced/runtime/capacity.h"
-
-/* The guest enforces a timeout, but cannot be relied on to. */
-#define TIMEOUT_GRACE_MS 5000
 
 #define MAX_READY_TEXT 256
 
@@ -54,8 +51,7 @@ free_if_done(Session *session)
     g_free(session->name);
     ws_permit_free(session->permit);
     ws_session_spec_clear(&session->spec);
-    g_clear_pointer(&session->admission.guest, ws_guest_unref);
-    g_clear_pointer(&session->admission.gate, ws_gate_unref);
+    ws_admission_clear(&session->admission);
     g_free(session->warning);
     g_free(session->last_words);
     g_clear_error(&session->error);
@@ -115,9 +111,7 @@ end_fork(gpointer data)
 static void
 release(Session *session, const WsExit *ending)
 {
-    ws_service_session_end(session->admission.guest, &session->spec, ending);
-    ws_trace_end(g_steal_pointer(&session->admission.trace), ending);
-    g_clear_pointer(&session->admission.visit, ws_workspace_leave);
+    ws_admission_release(&session->admission, &session->spec, ending);
     session->has_worker = session->admission.trial != NULL;
     if (session->has_worker)
         ws_run_on_worker(end_fork, session);
@@ -220,13 +214,7 @@ on_guest_closed(gpointer data)
 {
     Session *session = data;
     session->stream = NULL;
-    const char *farewell = ws_guest_farewell(session->admission.guest);
-    fail(session,
-         farewell != NULL
-             ? g_error_new_literal(WS_ERROR, WS_ERROR_UNAVAILABLE, farewell)
-             : g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE,
-                           "the VM of %s has ended: it crashed, or was shut down from inside",
-                           session->name));
+    fail(session, ws_admission_explain_loss(&session->admission, session->name));
 }
 
 /* A command that has ended in time may still be waiting for a slow client to read its output. */
@@ -235,7 +223,7 @@ on_overdue(gpointer data)
 {
     Session *session = data;
     if (session->unread > 0)
-        session->timer = g_timeout_add(TIMEOUT_GRACE_MS, on_overdue, session);
+        session->timer = g_timeout_add(WS_TIMEOUT_GRACE_MS, on_overdue, session);
     else
         finish(session, &(WsNote){.type = WS_NOTE_EXIT, .ending = {WS_STATUS_TIMED_OUT, 0, TRUE}});
     return G_SOURCE_REMOVE;
@@ -248,7 +236,7 @@ restart_timer(Session *session)
     g_clear_handle_id(&session->timer, g_source_remove);
     if (session->spec.timeout_ms > 0)
         session->timer =
-            g_timeout_add(session->spec.timeout_ms + TIMEOUT_GRACE_MS, on_overdue, session);
+            g_timeout_add(session->spec.timeout_ms + WS_TIMEOUT_GRACE_MS, on_overdue, session);
 }
 
 static void

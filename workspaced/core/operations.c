@@ -239,7 +239,8 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
         guest = ws_guest_ref(turn->workspace->machine->guest);
     }
     /* What this command writes must not get into the checkpoint of the one before. */
-    if (spec->kind != WS_SESSION_CONNECT && spec->kind < WS_SESSION_LOGIN)
+    if ((spec->kind != WS_SESSION_CONNECT && spec->kind < WS_SESSION_LOGIN) ||
+        spec->kind == WS_SESSION_CHANGE_FILES)
         ws_auto_checkpoint_await(task, workspace, WS_STAGE_SEALED);
     g_autoptr(WsRecord) record = ws_record_load(task->core->catalog, workspace->id, error);
     const WsService *service = NULL;
@@ -256,4 +257,30 @@ ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
                                    g_steal_pointer(&visit)};
     ws_service_session_route(spec, service);
     return TRUE;
+}
+
+void
+ws_admission_release(WsAdmission *admission, const WsSessionSpec *spec, const WsExit *ending)
+{
+    ws_service_session_end(admission->guest, spec, ending);
+    ws_trace_end(g_steal_pointer(&admission->trace), ending);
+    g_clear_pointer(&admission->visit, ws_workspace_leave);
+}
+
+void
+ws_admission_clear(WsAdmission *admission)
+{
+    g_clear_pointer(&admission->guest, ws_guest_unref);
+    g_clear_pointer(&admission->gate, ws_gate_unref);
+}
+
+GError *
+ws_admission_explain_loss(const WsAdmission *admission, const char *name)
+{
+    const char *farewell = ws_guest_farewell(admission->guest);
+    return farewell != NULL
+               ? g_error_new_literal(WS_ERROR, WS_ERROR_UNAVAILABLE, farewell)
+               : g_error_new(WS_ERROR, WS_ERROR_UNAVAILABLE,
+                             "the VM of %s has ended: it crashed, or was shut down from inside",
+                             name);
 }

@@ -63,6 +63,16 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_admit_session(const WsTask *task, const char *name, WsSessionSpec *spec,
                           WsAdmission *out_admission, GError **error);
 
+/* Once the session is over: leaves its trace, and lets the workspace be idle. @ending is NULL if it
+ * is not known. None of these three blocks. */
+void ws_admission_release(WsAdmission *admission, const WsSessionSpec *spec, const WsExit *ending);
+
+/* After that: drops the guest and the gate. */
+void ws_admission_clear(WsAdmission *admission);
+
+/* The error for a session whose VM has ended under it. @name is the workspace's. */
+GError *ws_admission_explain_loss(const WsAdmission *admission, const char *name);
+
 /* Within a turn: resumes a suspended workspace, or boots a stopped one and runs postStartCommand.
  * That may take any time, so the turn yields from then on; its failure is only a warning. */
 G_GNUC_WARN_UNUSED_RESULT

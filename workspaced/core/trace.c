@@ -56,6 +56,9 @@ ws_trace_begin(WsWorkspace *workspace, const WsRecord *record, WsGuest *guest,
     case WS_SESSION_UNPACK:
         return begin_on(workspace, guest, is_wanted, WS_CAUSE_COPY,
                         ws_command_line_of((const char *[]){spec->argv[1], "to", first, NULL}));
+    case WS_SESSION_CHANGE_FILES:
+        return begin_on(workspace, guest, is_wanted, WS_CAUSE_COPY,
+                        ws_command_line_of((const char *const *)spec->argv));
     default:
         return NULL;
     }

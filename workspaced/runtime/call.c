@@ -20,7 +20,8 @@ struct WsCall {
     GByteArray *output; /* bounded by the stream's window */
     GByteArray *errors; /* the same; NULL if they go to @output */
     gsize credit;
-    gboolean has_input;
+
+    gboolean has_input_ended; /* the worker's */
 };
 
 static void
@@ -186,61 +187,103 @@ ws_call(WsGuest *guest, WsMessageKind kind, GVariant *request, guint timeout_ms,
     return call != NULL;
 }
 
-/* What a worker takes from a session in one go, and what it then has the main loop send. */
+WsCall *
+ws_call_start(WsGuest *guest, const WsSessionSpec *spec, gboolean is_apart, GError **error)
+{
+    return call_open(guest, WS_MESSAGE_SESSION, ws_session_spec_encode(spec), is_apart, error);
+}
+
+/* What a worker has taken from a session in one go, and what it then has the main loop send. */
 typedef struct {
     WsCall *call;
-    GByteArray *output;
-    GByteArray *errors;
+    WsCallStep *step;
+    gsize taken;
+    gsize to_send;
+    gboolean ends_input;
     gboolean is_over;
-    gsize room; /* for input */
-    guint8 *input;
-    gsize input_size;
-} Step;
+} Exchange;
 
-static void
+static gsize
 move_bytes(GByteArray *from, GByteArray *to)
 {
-    g_byte_array_set_size(to, 0);
-    if (from == NULL)
-        return;
-    g_byte_array_append(to, from->data, from->len);
-    g_byte_array_set_size(from, 0);
+    gsize size = from != NULL ? from->len : 0;
+    if (size > 0) {
+        g_byte_array_append(to, from->data, size);
+        g_byte_array_set_size(from, 0);
+    }
+    return size;
 }
 
 static gboolean
-take_step(gpointer data)
+take(gpointer data)
 {
-    Step *step = data;
-    WsCall *call = step->call;
-    step->is_over = call->is_over;
-    step->room = call->has_input ? MIN(call->credit, INPUT_CHUNK) : 0;
-    move_bytes(call->output, step->output);
-    move_bytes(call->errors, step->errors);
-    return step->is_over || step->room > 0 || step->output->len > 0 || step->errors->len > 0;
+    Exchange *exchange = data;
+    WsCall *call = exchange->call;
+    const WsCallStep *step = exchange->step;
+    exchange->is_over = call->is_over;
+    exchange->to_send = MIN(call->credit, step->input_size);
+    exchange->ends_input =
+        step->is_input_last && !call->has_input_ended && exchange->to_send == step->input_size;
+    exchange->taken =
+        move_bytes(call->output, step->output) + move_bytes(call->errors, step->errors);
+    return exchange->is_over || exchange->to_send > 0 || exchange->ends_input ||
+           exchange->taken > 0;
 }
 
 static void
-send_step(gpointer data)
+give(gpointer data)
 {
-    Step *step = data;
-    WsCall *call = step->call;
+    const Exchange *exchange = data;
+    WsCall *call = exchange->call;
     if (call->stream == NULL)
         return;
-    ws_stream_consumed(call->stream, step->output->len + step->errors->len);
-    ws_stream_write(call->stream, WS_LANE_STDIN, step->input, step->input_size);
-    if (step->room > 0 && step->input_size == 0) {
+    ws_stream_consumed(call->stream, exchange->taken);
+    ws_stream_write(call->stream, WS_LANE_STDIN, exchange->step->input, exchange->to_send);
+    if (exchange->ends_input)
         ws_stream_end(call->stream);
-        call->has_input = FALSE;
-    }
     on_credit(0, call);
 }
 
-static void
-kill_session(gpointer data)
+gboolean
+ws_call_step(WsCall *call, WsCallStep *step, gint64 deadline_us, GCancellable *cancellable,
+             GError **error)
 {
-    WsCall *call = data;
-    if (call->stream != NULL)
-        ws_stream_send(call->stream, WS_MESSAGE_SIGNAL, g_variant_new_uint32(SIGKILL));
+    Exchange exchange = {.call = call, .step = step};
+    if (!ws_monitor_await(&call->monitor, take, &exchange, deadline_us, cancellable, error))
+        return FALSE;
+    if (!exchange.is_over) {
+        ws_call_on_main(give, &exchange);
+        call->has_input_ended |= exchange.ends_input;
+        step->input_size -= exchange.to_send;
+        step->input = step->input_size > 0 ? step->input + exchange.to_send : NULL;
+        return TRUE;
+    }
+    /* The last output goes before a failure, which the next step gives. */
+    if (!check_answer(call, WS_MESSAGE_EXITED, exchange.taken > 0 ? NULL : error))
+        return exchange.taken > 0;
+    step->is_over = TRUE;
+    step->ending = ws_exit_decode(call->message);
+    return TRUE;
+}
+
+typedef struct {
+    WsCall *call;
+    int number;
+} Signal;
+
+static void
+send_signal(gpointer data)
+{
+    g_autofree Signal *signal = data;
+    if (signal->call->stream != NULL)
+        ws_stream_send(signal->call->stream, WS_MESSAGE_SIGNAL,
+                       g_variant_new_uint32(signal->number));
+}
+
+void
+ws_call_signal(WsCall *call, int number)
+{
+    ws_post_to_main(send_signal, g_memdup2(&(Signal){call, number}, sizeof(Signal)));
 }
 
 void
@@ -257,38 +300,42 @@ ws_call_run(WsGuest *guest, const WsSessionSpec *spec, int input_fd, WsOutputFun
                              out_ending, cancellable, error);
 }
 
+static void
+pass_on(GByteArray *bytes, WsOutputFunc output, gpointer data)
+{
+    if (bytes->len > 0)
+        output((const char *)bytes->data, bytes->len, data);
+    g_byte_array_set_size(bytes, 0);
+}
+
 gboolean
 ws_call_run_apart(WsGuest *guest, const WsSessionSpec *spec, const WsCallStreams *streams,
                   WsExit *out_ending, GCancellable *cancellable, GError **error)
 {
-    g_autoptr(WsCall) call = call_open(guest, WS_MESSAGE_SESSION, ws_session_spec_encode(spec),
-                                       streams->errors != streams->output, error);
+    g_autoptr(WsCall) call = ws_call_start(guest, spec, streams->errors != streams->output, error);
     if (call == NULL)
         return FALSE;
-    call->has_input = TRUE;
-    g_autoptr(GByteArray) taken = g_byte_array_new();
+    g_autoptr(GByteArray) output = g_byte_array_new();
     g_autoptr(GByteArray) errors = g_byte_array_new();
     g_autofree guint8 *input = g_malloc(INPUT_CHUNK);
-    Step step = {.call = call, .output = taken, .errors = errors, .input = input};
+    WsCallStep step = {.is_input_last = streams->input_fd < 0, .output = output, .errors = errors};
 
     while (!step.is_over) {
-        if (!ws_monitor_await(&call->monitor, take_step, &step, WS_FOREVER, cancellable, error)) {
-            ws_post_to_main(kill_session, call);
+        if (step.input_size == 0 && !step.is_input_last) {
+            gssize count = ws_fd_read_all(streams->input_fd, input, INPUT_CHUNK);
+            if (count < 0)
+                return ws_fail_errno(error, "cannot read the command's input");
+            step.input = input;
+            step.input_size = count;
+            step.is_input_last = count == 0;
+        }
+        if (!ws_call_step(call, &step, WS_FOREVER, cancellable, error)) {
+            ws_call_signal(call, SIGKILL);
             return FALSE;
         }
-        if (taken->len > 0)
-            streams->output((const char *)taken->data, taken->len, streams->data);
-        if (errors->len > 0)
-            streams->errors((const char *)errors->data, errors->len, streams->data);
-        gssize count =
-            streams->input_fd < 0 ? 0 : ws_fd_read_all(streams->input_fd, input, step.room);
-        if (count < 0)
-            return ws_fail_errno(error, "cannot read the command's input");
-        step.input_size = count;
-        ws_call_on_main(send_step, &step);
+        pass_on(output, streams->output, streams->data);
+        pass_on(errors, streams->errors, streams->data);
     }
-    if (!check_answer(call, WS_MESSAGE_EXITED, error))
-        return FALSE;
-    *out_ending = ws_exit_decode(call->message);
+    *out_ending = step.ending;
     return TRUE;
 }

@@ -8,6 +8,9 @@
 /* And to answer what takes it no work. */
 #define WS_ANSWER_TIMEOUT_MS (60 * 1000)
 
+/* The guest enforces a command's timeout, but is relied on only for this long after it. */
+#define WS_TIMEOUT_GRACE_MS 5000
+
 #define WS_DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 typedef struct WsCall WsCall;
@@ -36,6 +39,29 @@ GVariant *ws_call_ask(WsGuest *guest, WsMessageKind kind, WsMessageKind expected
 GVariant *ws_call_fetch(WsGuest *guest, WsMessageKind kind, GVariant *request,
                         const GVariantType *type, gint64 deadline_us, GCancellable *cancellable,
                         GError **error);
+
+/* Starts a session, which the caller then moves on step by step. Each side holds the other back
+ * for as long as it takes nothing. Unless it @is_apart, stderr comes in order with stdout. */
+WsCall *ws_call_start(WsGuest *guest, const WsSessionSpec *spec, gboolean is_apart, GError **error);
+
+typedef struct {
+    const guint8 *input; /* these two are moved on past what has been sent */
+    gsize input_size;
+    gboolean is_input_last; /* stdin ends after it */
+    GByteArray *output;     /* these two get what has come, up to a window in all */
+    GByteArray *errors;
+    gboolean is_over; /* the session has ended so, and nothing more will come */
+    WsExit ending;
+} WsCallStep;
+
+/* Waits until any of that can be done, and does it. After WS_ERROR_TIMED_OUT at the monotonic time
+ * @deadline_us, it can be called again. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_call_step(WsCall *call, WsCallStep *step, gint64 deadline_us, GCancellable *cancellable,
+                      GError **error);
+
+/* To the session's process group. */
+void ws_call_signal(WsCall *call, int number);
 
 typedef void (*WsOutputFunc)(const char *bytes, gsize size, gpointer data);
 
