@@ -3,13 +3,18 @@
 # a command and check its output. It is sourced.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-packaging/setup
 
-PATH=$PWD/build:$PATH
-WORKSPACED_HOME=$(mktemp -d "${TMPDIR:-/var/tmp}/workspaced-example.XXXXXX")
-export WORKSPACED_HOME WORKSPACED_SERVER=local WORKSPACED_TOKEN=
-trap 'workspace daemon stop && rm -rf "$WORKSPACED_HOME"' EXIT
-echo '{"ssh": {"listen": "127.0.0.1:0"}, "egress": {"setup": []}}' >"$WORKSPACED_HOME/config.json"
+set_up() {
+    packaging/setup
+    PATH=$PWD/build:$PATH
+    WORKSPACED_HOME=$(mktemp -d "${TMPDIR:-/var/tmp}/workspaced-example.XXXXXX")
+    export WORKSPACED_HOME WORKSPACED_SERVER=local WORKSPACED_TOKEN='' WORKSPACED_IN_EXAMPLE=1
+    trap 'workspace daemon stop && rm -rf "$WORKSPACED_HOME"' EXIT
+    echo '{"ssh": {"listen": "127.0.0.1:0"}, "egress": {"setup": []}}' >"$WORKSPACED_HOME/config.json"
+}
+
+# tests/run sets up once for all examples, so that only the first stores the image and boots a template.
+[ -n "${WORKSPACED_IN_EXAMPLE:-}" ] || set_up
 
 step() {
     printf '\n== %s\n' "$1"
@@ -19,7 +24,7 @@ step() {
 show() {
     local word line='$' status=0
     for word in "$@"; do
-        if [[ $word = *' '* ]]; then line+=" '$word'"; else line+=" $word"; fi
+        if [[ $word = *[^[:alnum:]_./:=@~,-]* ]]; then line+=" '$word'"; else line+=" $word"; fi
     done
     echo "$line"
     output=$("$@" </dev/null) || status=$?

@@ -1,0 +1,1 @@
+# Applied to each title, from the top down.
