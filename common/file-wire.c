@@ -170,23 +170,30 @@ decode(GBytes *payload, WsFilePart *part, GError **error)
 }
 
 gboolean
-ws_file_part_parse(const guint8 *bytes, gsize size, WsFilePart *out_part, GError **error)
+ws_file_head_parse(const guint8 head[WS_FILE_HEAD_SIZE], WsFilePart *out_part, GError **error)
 {
-    *out_part = (WsFilePart){0};
     guint32 length = 0;
-    if (size < WS_FILE_HEAD_SIZE)
-        return TRUE;
-    memcpy(&length, bytes + 1, sizeof length);
+    memcpy(&length, head + 1, sizeof length);
     length = GUINT32_FROM_LE(length);
-    if (bytes[0] == WS_FILE_PART_NONE || bytes[0] > WS_FILE_PART_FAILURE ||
+    if (head[0] == WS_FILE_PART_NONE || head[0] > WS_FILE_PART_FAILURE ||
         length > WS_FILE_MAX_PAYLOAD)
         return ws_fail(error, WS_ERROR_CORRUPT,
                        "a message about files is too long, or of no known kind");
-    if (size - WS_FILE_HEAD_SIZE < length)
-        return TRUE;
+    *out_part = (WsFilePart){.kind = head[0], .size = WS_FILE_HEAD_SIZE + length};
+    return TRUE;
+}
 
-    g_autoptr(GBytes) payload = g_bytes_new(bytes + WS_FILE_HEAD_SIZE, length);
-    WsFilePart part = {.kind = bytes[0], .size = WS_FILE_HEAD_SIZE + length};
+gboolean
+ws_file_part_parse(const guint8 *bytes, gsize size, WsFilePart *out_part, GError **error)
+{
+    WsFilePart part = {0};
+    *out_part = part;
+    if (size >= WS_FILE_HEAD_SIZE && !ws_file_head_parse(bytes, &part, error))
+        return FALSE;
+    if (part.kind == WS_FILE_PART_NONE || size < part.size)
+        return TRUE;
+    g_autoptr(GBytes) payload =
+        g_bytes_new(bytes + WS_FILE_HEAD_SIZE, part.size - WS_FILE_HEAD_SIZE);
     if (!decode(payload, &part, error))
         return FALSE;
     *out_part = part;

@@ -91,6 +91,11 @@ typedef struct {
 void ws_file_part_clear(WsFilePart *part);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsFilePart, ws_file_part_clear)
 
+/* Reads only the kind and the size of a part, for a reader that takes the payload itself. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_file_head_parse(const guint8 head[WS_FILE_HEAD_SIZE], WsFilePart *out_part,
+                            GError **error);
+
 /* Reads the part at the start of @bytes, which may be anything. Its kind is NONE while it is
  * incomplete. A FAILURE becomes @error, and what breaks the format is WS_ERROR_CORRUPT. */
 G_GNUC_WARN_UNUSED_RESULT

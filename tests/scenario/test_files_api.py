@@ -7,9 +7,11 @@ import json
 import os
 import random
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlencode
 
+import images
 import pytest
 from api import Caller
 from harness import Host, resident_mib, wait_for
@@ -183,6 +185,25 @@ def test_a_listing_goes_to_its_depth_and_follows_no_link(live):
     live.get("list", "tree/pipe", 400)
 
 
+@pytest.mark.slow
+def test_a_listing_has_a_limit(live):
+    """Long paths reach the limit in bytes with fewer files."""
+    deep = "/".join(["/dev/shm/many"] + ["d" * 250] * 15)
+    live.sh(f"mkdir -p {deep}; cd {deep}; seq 9000 | xargs touch")
+    assert "ask for less depth" in live.get("list", "/dev/shm/many", 422, depth=20).message
+    assert len(live.names("/dev/shm/many", depth=15)) == 15
+    live.post("fs/remove", path="/dev/shm/many", recursive=True)
+
+
+@pytest.mark.slow
+def test_an_image_needs_no_program_and_a_disk_no_room_for_two_copies(host, scratch, name):
+    image = images.write_layout(scratch / "bare", (images.tar(images.folder("empty")), ""))
+    bare = Live(host.up(name, "--image", image, "--disk", "128M"))
+    assert bare.put("/empty/file", b"x" * 70 * MIB).json["owner"] == "0"
+    assert "No space left" in bare.put("/empty/file", b"y" * 70 * MIB, 429).message
+    assert bare.read("/empty/file", offset=70 * MIB - 1) == b"x"
+
+
 def test_folders_are_made_moved_and_removed(live):
     live.post("fs/mkdir", path="made/sub")
     live.post("fs/mkdir", 409, path="made/sub")
@@ -241,15 +262,22 @@ def test_a_mistake_is_named(live):
 
 def test_a_large_file_passes_through_without_being_held(live):
     block = random.Random(1).randbytes(MIB)
-    blocks = [bytes([number]) + block for number in range(24)]
+    blocks = [bytes([number]) + block for number in range(16)]
     pid = live.host.daemon_pid()
     Path(f"/proc/{pid}/clear_refs").write_text("5")
     before = resident_mib(pid)
-    assert live.put("/tmp/large", iter(blocks)).json["size"] == 24 * (MIB + 1)
+    assert live.put("/tmp/large", iter(blocks)).json["size"] == 16 * (MIB + 1)
     assert hashlib.md5(live.read("/tmp/large")).digest() == hashlib.md5(b"".join(blocks)).digest()
     peak = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
-    assert peak - before < 14
+    assert peak - before < 12
     live.post("fs/remove", path="/tmp/large")
+
+
+def test_uploads_at_once_do_not_mix(live):
+    contents = [bytes([number]) * (number * MIB // 2 + 1) for number in range(4)]
+    with ThreadPoolExecutor() as callers:
+        list(callers.map(lambda content: live.put("/tmp/contested", content), contents))
+    assert live.read("/tmp/contested") in contents
 
 
 def test_what_does_not_fit_leaves_the_old_content(live):

@@ -4,6 +4,9 @@
 
 #include "common/file-wire.h"
 
+/* For content. With the usual size, the agent and this process would take turns for each part. */
+#define WS_CLERK_PIPE_SIZE (512 * 1024)
+
 typedef struct {
     const char *folder; /* where relative paths start */
     const char *home;

@@ -90,6 +90,8 @@ ws_clerk_read(WsClerk *clerk, const char *path, GStrv more, GError **error)
             return ws_clerk_fail(error, "seek in", path);
         length = 0;
     }
+    if (status.st_size > WS_FILE_MAX_PAYLOAD)
+        fcntl(STDOUT_FILENO, F_SETPIPE_SZ, WS_CLERK_PIPE_SIZE);
     ws_clerk_put_info(clerk, path, &status);
     if (!send_content(clerk, fd, length))
         return ws_clerk_fail(error, "read", path);

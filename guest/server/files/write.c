@@ -41,43 +41,37 @@ check_writable(const char *path, GError **error)
     return ws_clerk_fail(error, "write", path);
 }
 
+/* Takes @size bytes from stdin, or fewer at its end. On failure errno says why. */
 static gboolean
-keep(Upload *upload, GBytes *data, GError **error)
+keep(Upload *upload, gsize size)
 {
-    gsize size = 0;
-    const guint8 *bytes = g_bytes_get_data(data, &size);
-    if (upload->head->len < PIECE_SIZE) {
-        g_byte_array_append(upload->head, bytes, size);
-        return TRUE;
-    }
+    guint kept = upload->head->len;
+    if (kept < PIECE_SIZE)
+        return ws_fd_read_all(STDIN_FILENO,
+                              g_byte_array_set_size(upload->head, kept + size)->data + kept,
+                              size) >= 0;
     errno = ENOSPC;
-    if (upload->spool_fd < 0 || !ws_fd_write_all(upload->spool_fd, bytes, size))
-        return ws_clerk_fail(error, "write", upload->path);
-    upload->spooled += (off_t)size;
-    return TRUE;
+    ssize_t count = upload->spool_fd < 0 ? -1 : 1;
+    for (off_t end = upload->spooled + (off_t)size; count > 0 && upload->spooled < end;)
+        count = splice(STDIN_FILENO, NULL, upload->spool_fd, &upload->spooled,
+                       end - upload->spooled, 0);
+    return count >= 0;
 }
 
 static gboolean
 receive(Upload *upload, GError **error)
 {
-    static guint8 buffer[WS_FILE_HEAD_SIZE + WS_FILE_MAX_PAYLOAD];
-    g_autoptr(GByteArray) in = g_byte_array_new();
-    for (;;) {
-        g_auto(WsFilePart) part = {0};
-        if (!ws_file_part_parse(in->data, in->len, &part, error) ||
-            (part.data != NULL && !keep(upload, part.data, error)))
+    guint8 head[WS_FILE_HEAD_SIZE];
+    while (ws_fd_read_all(STDIN_FILENO, head, sizeof head) == sizeof head) {
+        WsFilePart part;
+        if (!ws_file_head_parse(head, &part, error))
             return FALSE;
         if (part.kind == WS_FILE_PART_END)
             return TRUE;
-        g_byte_array_remove_range(in, 0, part.size);
-        if (part.kind != WS_FILE_PART_NONE)
-            continue;
-        ssize_t count = read(STDIN_FILENO, buffer, sizeof buffer);
-        if (count <= 0)
-            return ws_fail(error, WS_ERROR_CANCELLED, "the content of %s was cut off",
-                           upload->path);
-        g_byte_array_append(in, buffer, count);
+        if (!keep(upload, part.size - sizeof head))
+            return ws_clerk_fail(error, "write", upload->path);
     }
+    return ws_fail(error, WS_ERROR_CANCELLED, "the content of %s was cut off", upload->path);
 }
 
 /* Two uploads must not mix. But the lock may be a program's, which could hold it for ever. */
@@ -167,6 +161,7 @@ ws_clerk_write(WsClerk *clerk, const char *path, GStrv more, GError **error)
 {
     if (!check_writable(path, error))
         return FALSE;
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, WS_CLERK_PIPE_SIZE);
     ws_file_put_end(clerk->out);
     ws_clerk_flush(clerk);
     g_autoptr(GByteArray) head = g_byte_array_new();
