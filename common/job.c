@@ -23,6 +23,7 @@ ws_job_copy(const WsJob *job)
     copy->id = g_strdup(job->id);
     copy->command = g_strdup(job->command);
     copy->mark = g_strdup(job->mark);
+    copy->memo = job->memo != NULL ? g_variant_ref(job->memo) : NULL;
     return copy;
 }
 
@@ -32,6 +33,7 @@ ws_job_free(WsJob *job)
     g_free(job->id);
     g_free(job->command);
     g_free(job->mark);
+    g_clear_pointer(&job->memo, g_variant_unref);
     g_free(job);
 }
 
@@ -58,6 +60,7 @@ ws_job_encode(const WsJob *job)
     g_variant_dict_insert(&dict, "times_us", "(xx)", job->started_us, job->ended_us);
     g_variant_dict_insert(&dict, "event_id", "x", job->event_id);
     g_variant_dict_insert(&dict, "size", "t", job->size);
+    g_variant_dict_insert(&dict, "pid", "u", job->pid);
     return g_variant_dict_end(&dict);
 }
 
@@ -90,6 +93,7 @@ ws_job_decode(GVariant *value, GError **error)
     g_variant_lookup(value, "times_us", "(xx)", &job->started_us, &job->ended_us);
     g_variant_lookup(value, "event_id", "x", &job->event_id);
     g_variant_lookup(value, "size", "t", &job->size);
+    g_variant_lookup(value, "pid", "u", &job->pid);
     g_autoptr(GVariant) ending =
         g_variant_lookup_value(value, "ending", ws_message_type(WS_MESSAGE_EXITED));
     if (ending == NULL || !is_sound(job))

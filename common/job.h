@@ -6,8 +6,12 @@
 #define WS_JOB_SETUP "setup"
 #define WS_JOB_ENTRYPOINT "entrypoint"
 
-#define WS_MAX_RUNNING_JOBS 32 /* of those with a number */
-#define WS_MAX_KEPT_JOBS 64
+#define WS_MAX_RUNNING_JOBS 128 /* of those with a number */
+#define WS_MAX_KEPT_JOBS 192
+
+/* See WS_MESSAGE_JOB_HOLD. The rest of the ring is for what is in the pipes when a job is killed.
+ */
+#define WS_JOB_LEAD (WS_RING_SIZE / 2)
 
 /* How long a job that is told to end has, between SIGTERM and SIGKILL. */
 #define WS_JOB_GRACE_MS 5000
@@ -35,6 +39,8 @@ typedef struct {
     gint64 ended_us;
     gint64 event_id; /* of its start in the timeline, or 0 */
     guint64 size;    /* of all that it has printed */
+    guint32 pid;     /* as the workspace sees it; 0 if that is not known */
+    GVariant *memo;  /* what its starter wants to find again, or NULL. The guest does not get it */
 } WsJob;
 
 WsJob *ws_job_copy(const WsJob *job);

@@ -9,6 +9,11 @@
 /* The user who is always there: the daemon's own account. */
 #define WS_FIRST_USER "admin"
 
+/* How a token starts, so that scanners for leaked credentials know one; and how the same token
+ * starts as a key for the E2B SDKs. */
+#define WS_TOKEN_PREFIX "wsd_"
+#define WS_E2B_KEY_PREFIX "e2b_"
+
 #define WS_MAX_NAME_LENGTH 63
 #define WS_MAX_USER_LENGTH 32
 #define WS_MAX_REFERENCE_LENGTH (WS_MAX_USER_LENGTH + 1 + WS_MAX_NAME_LENGTH)

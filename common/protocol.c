@@ -34,6 +34,7 @@ ws_message_type(WsMessageKind kind)
         [WS_MESSAGE_JOB_SIGNAL] = "(su)",
         [WS_MESSAGE_JOB_FORGET] = "(s)",
         [WS_MESSAGE_READY] = "s",
+        [WS_MESSAGE_JOB_HOLD] = "(st)",
     };
     return kind < G_N_ELEMENTS(types) ? (const GVariantType *)types[kind] : NULL;
 }

@@ -37,7 +37,7 @@ typedef enum {
     WS_MESSAGE_USED,    /* t: the container's processor time, in microseconds */
 
     /* Requests about jobs (job.h). Those with a result send it as data, before DONE. */
-    WS_MESSAGE_JOB_START,  /* a WsJob and a WsSessionSpec; done once the program runs */
+    WS_MESSAGE_JOB_START,  /* a WsJob and a WsSessionSpec; gives the pid (u) once it runs */
     WS_MESSAGE_JOB_LIST,   /* gives those that have not been forgotten */
     WS_MESSAGE_JOB_READ,   /* (st): an id and an offset; gives a report, once there is news */
     WS_MESSAGE_JOB_INPUT,  /* (saybqq): an id, bytes, whether they are the last, and a size or 0 */
@@ -45,6 +45,10 @@ typedef enum {
     WS_MESSAGE_JOB_FORGET, /* (s): the id of one that has ended */
 
     WS_MESSAGE_READY, /* s: what some kinds of session send first; see WsSessionKind */
+
+    /* (st): an id, even of a job yet to start, and an offset. It is never answered. While its
+     * stream is open, the job waits rather than run more than WS_JOB_LEAD bytes ahead of that. */
+    WS_MESSAGE_JOB_HOLD,
 } WsMessageKind;
 
 /* NULL for a kind that this version does not know. */

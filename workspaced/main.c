@@ -14,7 +14,7 @@
 #include "common/text.h"
 #include "workspaced/api/api.h"
 #include "workspaced/api/monitoring.h"
-#include "workspaced/api/tls-listener.h"
+#include "workspaced/api/tcp-listener.h"
 #include "workspaced/backup/restore.h"
 #include "workspaced/history/prune.h"
 #include "workspaced/notify.h"
@@ -118,7 +118,7 @@ end(gpointer data)
     if (api->core != NULL)
         api->core->runtime->close_pool(api->core->runtime);
     if (api->tls != NULL && g_atomic_int_get(&api->is_stopping))
-        ws_tls_await_end(api->tls);
+        ws_tcp_await_end(api->tls);
     g_message("workspaced has ended");
     _exit(0);
 }

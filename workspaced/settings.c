@@ -31,6 +31,8 @@ ws_settings_free(WsSettings *settings)
     g_clear_object(&settings->api.address);
     g_free(settings->api.certificate);
     g_free(settings->api.key);
+    g_clear_object(&settings->e2b.address);
+    g_strfreev(settings->e2b.egress);
     ws_egress_settings_clear(&settings->egress);
     g_free(settings);
 }
@@ -113,6 +115,22 @@ static gboolean
 read_egress(WsSettings *settings, WsJsonReader *section, GError **error)
 {
     return ws_egress_settings_read(section, &settings->egress, error);
+}
+
+/* The groups that its rules may name have been read. */
+static gboolean
+read_e2b(WsSettings *settings, WsJsonReader *section, GError **error)
+{
+    WsE2bSettings *e2b = &settings->e2b;
+    e2b->egress = ws_json_read_strv(section, "egress");
+    g_autofree char *listen = ws_json_read_string(section, "listen");
+    if (listen != NULL &&
+        ((e2b->address = parse_address(listen)) == NULL ||
+         !g_inet_address_get_is_loopback(g_inet_socket_address_get_address(e2b->address))))
+        return ws_fail(error, WS_ERROR_INVALID,
+                       "\"listen\" must be a loopback address and a port, such as 127.0.0.1:7080; "
+                       "other machines use api.listen, which has TLS");
+    return ws_egress_settings_check_rules(&settings->egress, "egress", e2b->egress, error);
 }
 
 static gboolean
@@ -223,7 +241,8 @@ static const struct {
     gboolean (*read)(WsSettings *settings, WsJsonReader *section, GError **error);
 } sections[] = {{"ssh", read_ssh},       {"egress", read_egress},     {"history", read_history},
                 {"limits", read_limits}, {"capacity", read_capacity}, {"pool", read_pool},
-                {"log", read_log},       {"metrics", read_metrics},   {"api", read_api}};
+                {"log", read_log},       {"metrics", read_metrics},   {"api", read_api},
+                {"e2b", read_e2b}};
 
 static gboolean
 read_settings(WsSettings *settings, json_object *object, GError **error)

@@ -40,6 +40,11 @@ typedef struct {
     guint64 timeout_ms; /* until a connection has shown a valid token */
 } WsApiSettings;
 
+typedef struct {
+    GInetSocketAddress *address; /* on loopback; NULL to have a port chosen when one is needed */
+    GStrv egress;                /* for sandboxes of the built-in image; may be NULL */
+} WsE2bSettings;
+
 /* For all VMs together. */
 typedef struct {
     guint vms; /* these three are 0 if unset */
@@ -62,6 +67,7 @@ typedef struct {
     WsAccelerator accelerator;
     GInetSocketAddress *ssh_address; /* NULL for the default */
     WsApiSettings api;
+    WsE2bSettings e2b;
     WsSshSettings ssh;
     WsEgressSettings egress;
     WsRetention retention;

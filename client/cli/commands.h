@@ -49,6 +49,7 @@ WS_COMMAND(ws_command_user);
 WS_COMMAND(ws_command_share);
 WS_COMMAND(ws_command_key);
 WS_COMMAND(ws_command_token);
+WS_COMMAND(ws_command_e2b_env);
 WS_COMMAND(ws_command_login);
 WS_COMMAND(ws_command_logout);
 WS_COMMAND(ws_command_doctor);

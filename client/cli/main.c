@@ -103,6 +103,8 @@ static const WsCliCommand commands[] = {
     {"forward", "NAME [[LOCAL:][SERVICE:]PORT...]",
      "Bring a workspace's ports to this host's loopback", "workspace forward api 8080:3000",
      ws_command_forward, WS_EXIT_FAILED},
+    {"e2b-env", "", "Print the variables that point the E2B SDKs at this daemon",
+     "eval \"$(workspace e2b-env)\"", ws_command_e2b_env, WS_EXIT_FAILED},
     {"share", "NAME USER", "Let another user work in a workspace", "workspace share api bob",
      ws_command_share, WS_EXIT_FAILED},
     {"unshare", "NAME USER", "Take that back, and end their logins", "workspace unshare api bob",

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <signal.h>
 #include <sys/mman.h>
 
 #include "common/error.h"
@@ -17,7 +18,15 @@ struct WsJobs {
     WsChildren *children;
     GHashTable *all; /* Jobs by id */
     gboolean are_doomed;
+    GQueue holds;
+    guint resumption; /* the idle source that lets jobs use the room that they have gained */
 };
+
+typedef struct {
+    WsJobs *jobs;
+    char *id;
+    guint64 offset;
+} Hold;
 
 typedef struct {
     WsJobs *jobs;
@@ -27,7 +36,9 @@ typedef struct {
     gsize unread_input;
     int report_fd; /* see ws_launch() */
     guint report_watch;
+    GError *failure; /* to start. It is told once the run has ended, as its id is then used again */
     GQueue waiters;
+    gboolean is_killed; /* so no hold may delay its end */
 } Job;
 
 /* A request that cannot be answered yet. */
@@ -83,6 +94,8 @@ answer_waiters(Job *job, WsMessageKind kind, const GError *error)
             continue;
         if (kind == WS_MESSAGE_JOB_READ)
             answer_read(job, waiter->stream, waiter->offset);
+        else if (kind == WS_MESSAGE_JOB_START && error == NULL)
+            answer_with(waiter->stream, g_variant_new_uint32(job->facts->pid));
         else
             ws_answer(waiter->stream, error);
         waiter_free(waiter);
@@ -96,6 +109,7 @@ job_free(Job *job)
     ws_job_free(job->facts);
     ws_ring_clear(&job->ring);
     ws_fd_clear(&job->report_fd);
+    g_clear_error(&job->failure);
     g_free(job);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
@@ -106,20 +120,73 @@ on_report(int fd, GIOCondition condition, gpointer data)
     Job *job = data;
     char reason[1024];
     ssize_t count = read(fd, reason, sizeof reason);
-    g_autoptr(GError) error =
-        count > 0 ? g_error_new(WS_ERROR, WS_ERROR_INVALID, "%.*s", (int)count, reason) : NULL;
-    answer_waiters(job, WS_MESSAGE_JOB_START, error);
+    if (count > 0)
+        ws_error_set(&job->failure, WS_ERROR_INVALID, "%.*s", (int)count, reason);
+    else
+        answer_waiters(job, WS_MESSAGE_JOB_START, NULL);
     g_clear_handle_id(&job->report_watch, g_source_remove);
     ws_fd_clear(&job->report_fd);
     /* The host keeps nothing of a job that did not start, and will not ask for this one again. */
-    job->facts->state = error != NULL ? WS_JOB_LOST : job->facts->state;
+    job->facts->state = job->failure != NULL ? WS_JOB_LOST : job->facts->state;
     return G_SOURCE_REMOVE;
 }
 
 static gsize
-get_room(gpointer job)
+get_room(gpointer data)
 {
-    return G_MAXSIZE;
+    const Job *job = data;
+    guint64 limit = G_MAXUINT64;
+    if (job->is_killed || job->jobs->are_doomed)
+        return G_MAXSIZE;
+    for (const GList *link = job->jobs->holds.head; link != NULL; link = link->next) {
+        const Hold *hold = link->data;
+        if (g_str_equal(hold->id, job->facts->id))
+            limit = MIN(limit, hold->offset + WS_JOB_LEAD);
+    }
+    return limit - MIN(limit, job->ring.end);
+}
+
+static gboolean
+resume_all(gpointer data)
+{
+    WsJobs *jobs = data;
+    jobs->resumption = 0;
+    /* A job that ends may leave the table. */
+    g_autoptr(GList) all = g_hash_table_get_values(jobs->all);
+    for (const GList *link = all; link != NULL; link = link->next) {
+        const Job *job = link->data;
+        if (job->run != NULL)
+            ws_run_resume(job->run);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+/* Not at once: that may close streams, while the channel is closing them too. */
+static void
+resume_soon(WsJobs *jobs)
+{
+    if (jobs->resumption == 0)
+        jobs->resumption = g_idle_add_full(G_PRIORITY_DEFAULT, resume_all, jobs, NULL);
+}
+
+static void
+release(gpointer data)
+{
+    g_autofree Hold *hold = data;
+    g_queue_remove(&hold->jobs->holds, hold);
+    resume_soon(hold->jobs);
+    g_free(hold->id);
+}
+
+static void
+serve_hold(WsJobs *jobs, WsStream *stream, GVariant *request)
+{
+    static const WsStreamHandlers handlers = {.closed = release};
+    Hold *hold = g_new(Hold, 1);
+    hold->jobs = jobs;
+    g_variant_get(request, "(st)", &hold->id, &hold->offset);
+    g_queue_push_tail(&jobs->holds, hold);
+    ws_stream_set_handlers(stream, &handlers, hold);
 }
 
 /* Were memory to run out, output would be lost; the job must never wait. */
@@ -154,6 +221,7 @@ on_exited(const WsExit *ending, gpointer data)
     facts->state = job->jobs->are_doomed || !has_started ? WS_JOB_LOST : WS_JOB_EXITED;
     facts->ending = *ending;
     facts->ended_us = g_get_real_time();
+    answer_waiters(job, WS_MESSAGE_JOB_START, job->failure);
     answer_waiters(job, WS_MESSAGE_JOB_INPUT, NULL);
     answer_waiters(job, WS_MESSAGE_JOB_READ, NULL);
     if (!has_started)
@@ -190,6 +258,7 @@ launch(Job *job, const WsSessionSpec *spec, WsContainer *container, GError **err
     close(ends[1]);
     if (job->run == NULL)
         return FALSE;
+    job->facts->pid = ws_run_inner_pid(job->run);
     job->report_watch = g_unix_fd_add(job->report_fd, G_IO_IN, on_report, job);
     /* Entrypoints often only start servers in the background, and nobody types to them. */
     if (g_str_equal(job->facts->id, WS_JOB_ENTRYPOINT)) {
@@ -268,10 +337,12 @@ serve_input(Job *job, WsStream *stream, GVariant *request, GError **error)
 }
 
 static void
-send_signal(const Job *job, GVariant *request)
+send_signal(Job *job, GVariant *request)
 {
     guint32 number = 0;
     g_variant_get_child(request, 1, "u", &number);
+    job->is_killed |= number == 0 || number == SIGKILL;
+    resume_soon(job->jobs);
     if (number == 0)
         ws_run_terminate(job->run, WS_JOB_GRACE_MS);
     else
@@ -306,6 +377,10 @@ ws_jobs_serve(WsJobs *jobs, WsContainer *container, WsStream *stream, WsMessageK
         serve_list(jobs, stream);
         return TRUE;
     }
+    if (kind == WS_MESSAGE_JOB_HOLD) {
+        serve_hold(jobs, stream, request);
+        return TRUE;
+    }
     g_autofree char *id = NULL;
     g_variant_get_child(request, 0, "s", &id);
     Job *job = g_hash_table_lookup(jobs->all, id);
@@ -326,4 +401,5 @@ void
 ws_jobs_set_doomed(WsJobs *jobs, gboolean are_doomed)
 {
     jobs->are_doomed = are_doomed;
+    resume_soon(jobs);
 }

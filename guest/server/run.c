@@ -200,6 +200,19 @@ pump(WsRun *run)
     }
 }
 
+guint32
+ws_run_inner_pid(const WsRun *run)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", run->pid);
+    g_autofree char *status = NULL;
+    char *line =
+        g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nNSpid:\t") : NULL;
+    if (line == NULL)
+        return 0;
+    *strchrnul(++line, '\n') = '\0';
+    return strtoul(strrchr(line, '\t'), NULL, 10);
+}
+
 void
 ws_run_resume(WsRun *run)
 {

@@ -302,7 +302,8 @@ static const struct {
 static gboolean
 serve(Server *server, WsStream *stream, WsMessageKind kind, GVariant *request, GError **error)
 {
-    if (kind >= WS_MESSAGE_JOB_START && kind <= WS_MESSAGE_JOB_FORGET)
+    if ((kind >= WS_MESSAGE_JOB_START && kind <= WS_MESSAGE_JOB_FORGET) ||
+        kind == WS_MESSAGE_JOB_HOLD)
         return ws_jobs_serve(server->jobs, server->container, stream, kind, request, error);
     if (kind >= G_N_ELEMENTS(requests) || requests[kind].serve == NULL)
         return ws_fail(error, WS_ERROR_UNSUPPORTED,

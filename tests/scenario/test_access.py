@@ -38,6 +38,7 @@ ROUTES = [
     ("GET", "/v1/fsck", ADMIN, 200),
     ("GET", "/v1/usage", USERS, 200),
     ("POST", "/v1/prune", USERS, 200, {"dry_run": True}),
+    ("POST", "/v1/e2b", CALLERS, 400, ODD),
     ("GET", "/v1/ssh", CALLERS, 200),
     ("POST", "/v1/ssh/authorize", USERS, 400, ODD),
     ("POST", "/v1/ssh/login", USERS, 400, ODD),

@@ -191,6 +191,8 @@ def test_every_command_works_from_another_machine(server, alice, bob, busybox):
     assert len(alice.json("token", "list")) == 1
     assert {"login", "ssh from here"} == {row["name"] for row in alice.json("doctor")}
     assert server.url in alice.run("daemon", "status").out
+    variables = alice.run("e2b-env")
+    assert f"E2B_API_URL='{server.url}'" in variables.out and "cannot pin" in variables.err
 
     admin = server.laptop("admin")
     assert admin.json("fsck") == []

@@ -3,11 +3,10 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/names.h"
 #include "workspaced/core/users.h"
 #include "workspaced/random.h"
 
-/* It lets scanners for leaked credentials know one. */
-#define PREFIX "wsd_"
 #define ID_LENGTH 12
 #define MAX_TOKENS 1000
 #define MAX_COMMENT 200
@@ -47,7 +46,7 @@ ws_token_create(WsCatalog *catalog, WsToken *token, GError **error)
 {
     if (token->comment != NULL && strlen(token->comment) > MAX_COMMENT)
         return ws_fail_null(error, WS_ERROR_INVALID, "a comment has up to %d bytes", MAX_COMMENT);
-    g_autofree char *secret = ws_random_text(PREFIX);
+    g_autofree char *secret = ws_random_text(WS_TOKEN_PREFIX);
     g_autofree char *hash = ws_token_hash(secret);
     token->id = g_strndup(hash, ID_LENGTH);
     token->created = now_ms() / 1000;
@@ -112,9 +111,8 @@ ws_token_revoke(WsCatalog *catalog, const char *user, const char *id, GError **e
 }
 
 gboolean
-ws_token_identify(WsCatalog *catalog, const char *secret, WsCaller *out_caller, GError **error)
+ws_token_identify_hash(WsCatalog *catalog, const char *hash, WsCaller *out_caller, GError **error)
 {
-    g_autofree char *hash = ws_token_hash(secret);
     g_autoptr(GPtrArray) found =
         ws_catalog_select(catalog, SELECT_TOKENS " WHERE hash = ?", WS_VALUES(WS_TEXT(hash)),
                           read_token, token_free, error);
@@ -132,4 +130,11 @@ ws_token_identify(WsCatalog *catalog, const char *secret, WsCaller *out_caller, 
     out_caller->only = g_steal_pointer(&token->workspace);
     out_caller->expires_ms = token->expires_ms;
     return TRUE;
+}
+
+gboolean
+ws_token_identify(WsCatalog *catalog, const char *secret, WsCaller *out_caller, GError **error)
+{
+    g_autofree char *hash = ws_token_hash(secret);
+    return ws_token_identify_hash(catalog, hash, out_caller, error);
 }

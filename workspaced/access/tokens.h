@@ -29,3 +29,8 @@ gboolean ws_token_revoke(WsCatalog *catalog, const char *user, const char *id, G
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_token_identify(WsCatalog *catalog, const char *secret, WsCaller *out_caller,
                            GError **error);
+
+/* The same for a caller who has proved in another way that they stem from the token with @hash. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_token_identify_hash(WsCatalog *catalog, const char *hash, WsCaller *out_caller,
+                                GError **error);

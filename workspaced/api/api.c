@@ -11,7 +11,7 @@
 #include "workspaced/api/passes.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/api/session.h"
-#include "workspaced/api/tls-listener.h"
+#include "workspaced/api/tcp-listener.h"
 
 #define MAX_BODY_SIZE (8 * 1024 * 1024)
 #define UPLOADS_PATH "/v1/uploads"
@@ -250,6 +250,6 @@ ws_api_listen(WsApi *api, GError **error)
         return FALSE;
     /* A permit has only a name, and must not be left to open the next workspace with that name. */
     ws_core_watch_deletions(api->core, (WsWork)ws_guard_review, api->guard);
-    return listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) && ws_tls_listen(api, error) &&
+    return listen_in_home(api, WS_GATEWAY_SOCKET, FALSE, error) && ws_tcp_listen(api, error) &&
            listen_in_home(api, WS_API_SOCKET, TRUE, error);
 }

@@ -5,7 +5,7 @@
 #include "workspaced/settings.h"
 #include "workspaced/ssh-listener.h"
 
-typedef struct WsTlsListener WsTlsListener;
+typedef struct WsTcpListener WsTcpListener;
 
 typedef struct {
     WsCore *core;
@@ -15,8 +15,9 @@ typedef struct {
 
     WsGuard *guard;
     WsUploads *uploads;
-    const WsTlsListener *tls; /* NULL if there is none */
-    gint is_stopping;         /* atomic */
+    const WsTcpListener *tls;      /* NULL if there is none */
+    const WsTcpListener *loopback; /* likewise; the main loop's */
+    gint is_stopping;              /* atomic */
 } WsApi;
 
 /* Serves on the state folder's sockets, from the main loop, for as long as the daemon lives. */

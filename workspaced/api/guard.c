@@ -4,6 +4,7 @@
 #include "common/names.h"
 #include "common/places.h"
 #include "workspaced/access/keys.h"
+#include "workspaced/access/sandbox-tokens.h"
 #include "workspaced/access/tokens.h"
 #include "workspaced/threads.h"
 
@@ -34,6 +35,7 @@ ws_guard_new(GError **error)
     WsGuard guard = {ws_catalog_open(path, error), NULL};
     if (guard.catalog == NULL)
         return NULL;
+    ws_sandbox_tokens_load_key();
     guard.permits = g_hash_table_new(NULL, NULL);
     return g_memdup2(&guard, sizeof guard);
 }
@@ -52,6 +54,8 @@ identify(WsCatalog *catalog, const WsClaim *claim, WsCaller *out_caller, GError 
 {
     if (claim->token != NULL)
         return ws_token_identify(catalog, claim->token, out_caller, error);
+    if (claim->sandbox_token != NULL)
+        return ws_sandbox_token_identify(catalog, claim->sandbox_token, out_caller, error);
     if (claim->is_local) {
         *out_caller = (WsCaller){.user = g_strdup(WS_FIRST_USER),
                                  .is_admin = TRUE,
@@ -103,7 +107,7 @@ check_again(Permit *permit)
     g_free(verdict.workspace);
     if (reason == NULL)
         return;
-    if (g_error_matches(reason, WS_ERROR, WS_ERROR_NOT_FOUND)) {
+    if (permit->reference != NULL && g_error_matches(reason, WS_ERROR, WS_ERROR_NOT_FOUND)) {
         g_clear_error(&reason);
         ws_error_set(&reason, WS_ERROR_DENIED, "%s is no longer open to you", permit->reference);
     }
@@ -156,7 +160,7 @@ ws_permit_new(WsGuard *guard, const WsClaim *claim, WsRight right, const char *r
     *permit = (Permit){
         .guard = guard,
         .claim = {g_strdup(claim->token), claim->is_local, claim->is_gateway, g_strdup(claim->key),
-                  g_strdup(claim->workspace)},
+                  g_strdup(claim->workspace), g_strdup(claim->sandbox_token)},
         .right = right,
         .reference = g_strdup(reference),
     };
@@ -178,6 +182,7 @@ ws_permit_free(WsPermit *permit)
     g_free((char *)self->claim.token);
     g_free((char *)self->claim.key);
     g_free((char *)self->claim.workspace);
+    g_free((char *)self->claim.sandbox_token);
     g_free(self->reference);
     ws_caller_clear(&permit->caller);
     g_free(permit->workspace);

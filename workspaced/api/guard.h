@@ -13,8 +13,9 @@ typedef struct {
     const char *token;
     gboolean is_local;
     gboolean is_gateway;
-    const char *key;       /* these two are set once somebody has logged in at that gateway */
-    const char *workspace; /* the reference that they gave */
+    const char *key;           /* these two are set once somebody has logged in at that gateway */
+    const char *workspace;     /* the reference that they gave */
+    const char *sandbox_token; /* see access/sandbox-tokens.h */
 } WsClaim;
 
 /* The token in an Authorization @header, borrowed: NULL for NULL, and "" for another scheme. */

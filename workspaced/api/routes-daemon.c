@@ -5,7 +5,7 @@
 #include "common/places.h"
 #include "workspaced/api/describe.h"
 #include "workspaced/api/routes.h"
-#include "workspaced/api/tls-listener.h"
+#include "workspaced/api/tcp-listener.h"
 #include "workspaced/core/drain.h"
 #include "workspaced/core/operations.h"
 #include "workspaced/findings.h"
@@ -51,7 +51,7 @@ describe_capacity(const WsApi *api)
 }
 
 static json_object *
-describe_tls(const WsTlsListener *tls)
+describe_tls(const WsTcpListener *tls)
 {
     if (tls == NULL)
         return NULL;
@@ -166,5 +166,18 @@ ws_route_ssh(WsRequest *request, GError **error)
     ws_json_set_string(object, "host", ws_request_ssh_host(request));
     ws_json_set_int(object, "port", ssh->port);
     ws_json_set_string(object, "host_key", ssh->host_key);
+    return object;
+}
+
+json_object *
+ws_route_e2b(WsRequest *request, GError **error)
+{
+    const WsTcpListener *listener =
+        ws_request_check_body(request, error) ? ws_tcp_ensure_loopback(request->api, error) : NULL;
+    if (listener == NULL)
+        return NULL;
+    g_autofree char *url = g_strconcat("http://", listener->address, NULL);
+    json_object *object = json_object_new_object();
+    ws_json_set_string(object, "url", url);
     return object;
 }

@@ -22,6 +22,9 @@ describe_job(const WsJob *job)
     ws_json_set_string(object, "signal", has_exited ? sigabbrev_np(job->ending.signal) : NULL);
     ws_json_set_bool(object, "timed_out", has_exited && job->ending.timed_out);
     ws_json_set_bool(object, "tty", job->has_terminal);
+    /* In a service, the agent's process is only Docker's client. */
+    json_object_object_add(
+        object, "pid", job->pid != 0 && job->mark == NULL ? json_object_new_int64(job->pid) : NULL);
     ws_json_set_time(object, "started", job->started_us / G_USEC_PER_SEC);
     if (job->state == WS_JOB_RUNNING)
         ws_json_set_string(object, "ended", NULL);

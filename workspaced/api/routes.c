@@ -11,6 +11,7 @@ static const WsRoute routes[] = {
     {"GET", "/healthz", WS_RIGHT_NONE, ws_route_health},
     {"GET", "/metrics", WS_RIGHT_ADMIN, ws_route_metrics},
     {"GET", "/v1/doctor", WS_RIGHT_ADMIN, ws_route_doctor},
+    {"POST", "/v1/e2b", WS_RIGHT_CALLER, ws_route_e2b},
     {"GET", "/v1/ssh", WS_RIGHT_CALLER, ws_route_ssh},
     {"POST", "/v1/ssh/authorize", WS_RIGHT_GATEWAY, ws_route_ssh_authorize},
     {"POST", "/v1/ssh/login", WS_RIGHT_GATEWAY, ws_route_ssh_login},

@@ -25,6 +25,7 @@ WS_ROUTE(ws_route_daemon);
 WS_ROUTE(ws_route_daemon_stop);
 WS_ROUTE(ws_route_doctor);
 WS_ROUTE(ws_route_ssh);
+WS_ROUTE(ws_route_e2b);
 
 /* routes-operations.c */
 WS_ROUTE(ws_route_health);

@@ -69,7 +69,8 @@ find_workspace(const WsTally *tally)
 {
     gboolean names_one = g_str_has_prefix(tally->pattern, "/v1/workspaces") ||
                          g_str_has_prefix(tally->pattern, "/v1/sessions") ||
-                         g_str_has_prefix(tally->pattern, "/v1/imports");
+                         g_str_has_prefix(tally->pattern, "/v1/imports") ||
+                         !g_str_has_prefix(tally->pattern, "/v1/"); /* as E2B's routes do */
     return names_one && tally->name != NULL && ws_reference_check(tally->name, NULL) ? tally->name
                                                                                      : NULL;
 }

@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "common/error.h"
+#include "workspaced/core/sandboxes.h"
 #include "workspaced/log.h"
 
 #define RETRY_MS (60 * 1000)
@@ -69,7 +70,7 @@ schedule(WsWorkspace *workspace, gint64 time_ms)
 /* The turn is not an urgent one, and the record has the last word: whatever was ahead in the queue
  * may have renewed it. */
 static gboolean
-delete_if_due(WsWorkspace *workspace, GError **error)
+end_if_due(WsWorkspace *workspace, GError **error)
 {
     WsTask task = {.core = workspace->core};
     g_autoptr(WsTurn) turn = ws_turn_begin_on(&task, workspace, WS_PLACE_FIRM, error);
@@ -80,8 +81,13 @@ delete_if_due(WsWorkspace *workspace, GError **error)
         schedule(workspace, time_ms);
         return TRUE;
     }
+    g_autoptr(WsSandbox) sandbox = NULL;
+    if (!ws_sandbox_load(turn->core->catalog, workspace->id, &sandbox, error))
+        return FALSE;
     ws_log_on(turn->record->name, WS_LOG_INFO, "%s has expired", turn->record->name);
-    return ws_turn_destroy(turn, error);
+    if (sandbox == NULL || sandbox->on_timeout == WS_ON_TIMEOUT_DELETE)
+        return ws_turn_destroy(turn, error);
+    return ws_sandbox_pause(turn, sandbox->on_timeout == WS_ON_TIMEOUT_SUSPEND, error);
 }
 
 static void
@@ -89,10 +95,9 @@ expire(gpointer data)
 {
     g_autoptr(WsWorkspace) workspace = data;
     g_autoptr(GError) error = NULL;
-    if (delete_if_due(workspace, &error) || g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
+    if (end_if_due(workspace, &error) || g_error_matches(error, WS_ERROR, WS_ERROR_NOT_FOUND))
         return;
-    g_warning("Workspace %s has expired, but is not deleted yet: %s", workspace->id,
-              error->message);
+    g_warning("Workspace %s has expired, but is still there: %s", workspace->id, error->message);
     schedule(workspace, now_ms() + RETRY_MS);
 }
 

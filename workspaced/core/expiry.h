@@ -1,5 +1,5 @@
-/* Deletes each workspace whose --ttl has run out. The time is in its record; one timer, on the wall
- * clock, is set to the earliest. */
+/* Deletes each workspace whose --ttl has run out, or pauses a sandbox that asks for that. The time
+ * is in its record; one timer, on the wall clock, is set to the earliest. */
 #pragma once
 #include "workspaced/core/turn.h"
 

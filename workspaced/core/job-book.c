@@ -182,8 +182,13 @@ add(WsJobBook *book, WsJob *job, GError **error)
         job->id = g_strdup_printf("%" G_GUINT64_FORMAT, number + 1);
     }
     remove_page(book, find(book, job->id, NULL));
-    WsJob fresh = {job->id, job->command, job->mark, job->has_terminal,
-                   .started_us = job->started_us};
+    WsJob fresh = {job->id,
+                   job->command,
+                   job->mark,
+                   job->has_terminal,
+                   .started_us = job->started_us,
+                   .pid = job->pid,
+                   .memo = job->memo};
     if ((ws_job_number(job->id) != 0 && !make_room(book, error)) ||
         !ws_job_files_save(book->folder, &fresh, error))
         return NULL;
@@ -272,12 +277,13 @@ ws_job_book_append(WsJobBook *book, WsLease lease, WsLane lane, const char *text
 }
 
 void
-ws_job_book_set_event(WsJobBook *book, WsLease lease, gint64 event_id)
+ws_job_book_note_start(WsJobBook *book, WsLease lease, guint32 pid, gint64 event_id)
 {
     HOLD(book);
     Page *page = find_leased(book, lease, NULL);
     if (page == NULL)
         return;
+    page->job->pid = pid;
     page->job->event_id = event_id;
     save(book, page);
 }
@@ -347,6 +353,7 @@ ws_job_book_purge(WsJobBook *book, gint64 after_us, GError **error)
         if (ws_job_number(job->id) != 0) {
             g_free(job->command);
             job->command = g_strdup(PURGED_COMMAND);
+            g_clear_pointer(&job->memo, g_variant_unref);
         }
         g_auto(WsRing) ring = {.fd = -1};
         if (!ws_job_files_open_ring(book->folder, job->id, &ring, error) ||

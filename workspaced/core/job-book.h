@@ -44,7 +44,7 @@ gboolean ws_job_book_copy(WsJobBook *book, WsLease lease, const WsOutput *output
 gboolean ws_job_book_append(WsJobBook *book, WsLease lease, WsLane lane, const char *text,
                             GError **error);
 
-void ws_job_book_set_event(WsJobBook *book, WsLease lease, gint64 event_id);
+void ws_job_book_note_start(WsJobBook *book, WsLease lease, guint32 pid, gint64 event_id);
 void ws_job_book_discard(WsJobBook *book, WsLease lease);
 
 /* Takes the state, the ending and the time from @last. Before anyone can see the end, @announce is
@@ -57,7 +57,7 @@ void ws_job_book_end(WsJobBook *book, WsLease lease, const WsJob *last, WsJobFun
 WsLease ws_job_book_last_lease(WsJobBook *book);
 void ws_job_book_lose(WsJobBook *book, WsLease until, WsJobFunc announce, gpointer data);
 
-/* Erases the output and the command line of each job that ran at any time after @after_us. */
+/* Erases the output, command line and memo of each job that ran at any time after @after_us. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_job_book_purge(WsJobBook *book, gint64 after_us, GError **error);
 

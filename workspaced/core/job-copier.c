@@ -31,10 +31,9 @@ static void
 announce_start(WsWorkspace *workspace, const WsJob *job, WsLease lease)
 {
     g_autofree char *how = g_strconcat("job ", job->id, NULL);
-    if (is_users(job))
-        ws_job_book_set_event(
-            workspace->jobs, lease,
-            ws_events_add(workspace, WS_EVENT_TYPE_COMMAND, job->command, how, 0));
+    gint64 event_id =
+        is_users(job) ? ws_events_add(workspace, WS_EVENT_TYPE_COMMAND, job->command, how, 0) : 0;
+    ws_job_book_note_start(workspace->jobs, lease, job->pid, event_id);
 }
 
 static void

@@ -10,6 +10,7 @@
 
 #define RECORD ".job"
 #define RING ".out"
+#define MEMO_KEY "memo"
 
 static char *
 path_of(const char *folder, const char *id, const char *suffix)
@@ -29,6 +30,7 @@ load(const char *folder, const char *id)
     g_autoptr(WsJob) job = value != NULL ? ws_job_decode(value, NULL) : NULL;
     if (job == NULL || !g_str_equal(job->id, id))
         return NULL;
+    job->memo = g_variant_lookup_value(value, MEMO_KEY, NULL);
     g_auto(WsRing) ring = {.fd = -1};
     job->size = ws_job_files_open_ring(folder, id, &ring, NULL) ? ring.end : 0;
     return g_steal_pointer(&job);
@@ -57,7 +59,11 @@ ws_job_files_save(const char *folder, const WsJob *job, GError **error)
 {
     if (!ws_make_folder(folder, error))
         return FALSE;
-    g_autoptr(GVariant) value = g_variant_ref_sink(ws_job_encode(job));
+    g_autoptr(GVariant) known_to_guest = g_variant_ref_sink(ws_job_encode(job));
+    g_autoptr(GVariantDict) dict = g_variant_dict_new(known_to_guest);
+    if (job->memo != NULL)
+        g_variant_dict_insert_value(dict, MEMO_KEY, job->memo);
+    g_autoptr(GVariant) value = g_variant_ref_sink(g_variant_dict_end(dict));
     g_autofree char *text = g_variant_print(value, TRUE);
     g_autofree char *draft = path_of(folder, "draft", "");
     g_autofree char *path = path_of(folder, job->id, RECORD);

@@ -30,20 +30,32 @@ open_jobs(const WsTask *task, const char *name, GError **error)
     return record != NULL ? g_steal_pointer(&workspace) : NULL;
 }
 
+WsCall *
+ws_job_hold(WsGuest *guest, const char *id, guint64 offset)
+{
+    return ws_call_begin(guest, WS_MESSAGE_JOB_HOLD, g_variant_new("(st)", id, offset), NULL);
+}
+
 /* The record comes first, so that the guest never runs a job whose number could be given again. */
 static gboolean
 launch(WsWorkspace *workspace, WsGuest *guest, WsJob *job, const WsSessionSpec *spec,
-       GError **error)
+       WsCall **out_hold, GError **error)
 {
     job->started_us = g_get_real_time();
     WsLease lease = ws_job_book_add(workspace->jobs, job, error);
     if (lease == 0)
         return FALSE;
+    if (out_hold != NULL)
+        *out_hold = ws_job_hold(guest, job->id, 0);
     GVariant *request =
         g_variant_new("(@a{sv}@a{sv})", ws_job_encode(job), ws_session_spec_encode(spec));
     g_autoptr(GError) failure = NULL;
-    gboolean has_started =
-        ws_call(guest, WS_MESSAGE_JOB_START, request, WS_DISK_TIMEOUT_MS, NULL, &failure);
+    /* An older agent gives no bytes, which read as 0. */
+    g_autoptr(GVariant) pid =
+        ws_call_fetch(guest, WS_MESSAGE_JOB_START, request, G_VARIANT_TYPE_UINT32,
+                      ws_deadline_in(WS_DISK_TIMEOUT_MS), NULL, &failure);
+    gboolean has_started = pid != NULL;
+    job->pid = has_started ? g_variant_get_uint32(pid) : 0;
     /* With no answer, it may have started all the same. */
     if (has_started || failure->code == WS_ERROR_TIMED_OUT || ws_guest_is_lost(guest))
         ws_jobs_follow(workspace, guest, job, lease);
@@ -55,17 +67,22 @@ launch(WsWorkspace *workspace, WsGuest *guest, WsJob *job, const WsSessionSpec *
 }
 
 WsJob *
-ws_job_start(const WsTask *task, const char *name, WsSessionSpec *spec, GError **error)
+ws_job_launch(const WsTask *task, const char *name, WsSessionSpec *spec, GVariant *memo,
+              WsJobTether *out_tether, GError **error)
 {
     g_autoptr(WsJob) job = g_new0(WsJob, 1);
     job->command = ws_command_line_of((const char *const *)spec->argv);
     job->has_terminal = spec->has_terminal;
+    job->memo = memo != NULL ? g_variant_ref(memo) : NULL;
     WsAdmission admission = {0};
     spec->is_job = TRUE;
     if (!ws_admit_session(task, name, spec, &admission, error))
         return NULL;
     g_autoptr(WsGuest) guest = admission.guest;
     g_autoptr(WsVisit) workspace = admission.visit;
+    if (out_tether != NULL)
+        *out_tether = (WsJobTether){ws_workspace_ref(workspace), ws_guest_ref(guest),
+                                    ws_gate_mark(admission.gate), NULL};
     ws_gate_unref(admission.gate);
     job->mark = g_strdup(ws_service_session_mark(spec));
     /* A guest that has just been resumed may have jobs whose numbers the book has yet to learn. */
@@ -74,7 +91,15 @@ ws_job_start(const WsTask *task, const char *name, WsSessionSpec *spec, GError *
         g_prefix_error(error, "%s has not told of its jobs: ", name);
         return NULL;
     }
-    return launch(workspace, guest, job, spec, error) ? g_steal_pointer(&job) : NULL;
+    return launch(workspace, guest, job, spec, out_tether != NULL ? &out_tether->hold : NULL, error)
+               ? g_steal_pointer(&job)
+               : NULL;
+}
+
+WsJob *
+ws_job_start(const WsTask *task, const char *name, WsSessionSpec *spec, GError **error)
+{
+    return ws_job_launch(task, name, spec, NULL, NULL, error);
 }
 
 gboolean
@@ -82,7 +107,7 @@ ws_job_start_entrypoint(const WsSessionSite *site, const WsSessionSpec *spec, GE
 {
     g_autofree char *command = ws_command_line_of((const char *const *)spec->argv);
     WsJob job = {.id = WS_JOB_ENTRYPOINT, .command = command};
-    return launch(site->workspace, site->guest, &job, spec, error);
+    return launch(site->workspace, site->guest, &job, spec, NULL, error);
 }
 
 GPtrArray *
@@ -287,4 +312,20 @@ ws_job_write(const WsTask *task, const char *name, const char *id, const WsJobIn
     return tell(&target, WS_MESSAGE_JOB_INPUT, request, WS_FOREVER, error)
                ? look_again(&target, error)
                : NULL;
+}
+
+WsJob *
+ws_job_tether(const WsTask *task, const char *name, const char *id, WsJobTether *out_tether,
+              GError **error)
+{
+    g_auto(Target) target = {.task = task};
+    WsJob *job =
+        aim(&target, name, id, error) && wake(&target, error) ? look_again(&target, error) : NULL;
+    if (job == NULL)
+        return NULL;
+    out_tether->gate_mark = ws_gate_mark(target.workspace->gate);
+    out_tether->hold = target.guest != NULL ? ws_job_hold(target.guest, job->id, job->size) : NULL;
+    out_tether->guest = g_steal_pointer(&target.guest);
+    out_tether->workspace = g_steal_pointer(&target.workspace);
+    return job;
 }

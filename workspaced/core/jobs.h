@@ -1,6 +1,7 @@
 /* The operations on jobs. An @id may be WS_JOB_LATEST. Each gives a copy of the job. */
 #pragma once
 #include "workspaced/core/environment.h"
+#include "workspaced/runtime/call.h"
 
 /* Starts @spec as a job of the workspace, which it wakes as a session does. A program that cannot
  * be started is a failure, and leaves no job. */
@@ -48,3 +49,22 @@ typedef struct {
 /* Waits until the job's stdin has taken it. Input for a job that has ended is dropped. */
 WsJob *ws_job_write(const WsTask *task, const char *name, const char *id, const WsJobInput *input,
                     GError **error);
+
+/* The rest is for job-follower.h. The caller owns what a tether has, even after a failure. */
+typedef struct {
+    WsWorkspace *workspace;
+    WsGuest *guest;    /* NULL if the job does not run */
+    guint64 gate_mark; /* see ws_gate_mark() */
+    WsCall *hold;      /* at the job's size; may be NULL */
+} WsJobTether;
+
+/* As ws_job_start(). @memo and @out_tether may be NULL. */
+WsJob *ws_job_launch(const WsTask *task, const char *name, WsSessionSpec *spec, GVariant *memo,
+                     WsJobTether *out_tether, GError **error);
+
+/* For a job that has been started. */
+WsJob *ws_job_tether(const WsTask *task, const char *name, const char *id, WsJobTether *out_tether,
+                     GError **error);
+
+/* See WS_MESSAGE_JOB_HOLD. It does not wait for the guest; NULL if that cannot be reached. */
+WsCall *ws_job_hold(WsGuest *guest, const char *id, guint64 offset);

@@ -241,14 +241,17 @@ is_stated(GStrv list)
 }
 
 gboolean
-ws_network_inherit(WsCore *core, const WsRecord *fork, const WsOrder *order, GError **error)
+ws_network_inherit(WsCore *core, const WsRecord *fork, const WsOrder *order, gboolean is_offline,
+                   GError **error)
 {
-    g_autofree char *secrets = is_stated(order->secrets) ? g_strjoinv(" ", order->secrets) : NULL;
+    g_autofree char *secrets = is_offline                  ? g_strdup("")
+                               : is_stated(order->secrets) ? g_strjoinv(" ", order->secrets)
+                                                           : NULL;
     return ws_catalog_run(
                core->catalog,
                "INSERT INTO authorities SELECT ?, pem FROM authorities WHERE workspace = ?",
                WS_VALUES(WS_TEXT(fork->id), WS_TEXT(fork->origin_id)), error) &&
-           (is_stated(order->egress) ||
+           (is_offline || is_stated(order->egress) ||
             ws_catalog_run(core->catalog,
                            "INSERT INTO egress_rules SELECT ?, rule FROM egress_rules WHERE "
                            "workspace = ? ORDER BY rowid",

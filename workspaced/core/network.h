@@ -18,10 +18,11 @@ gboolean ws_network_store_order(WsCore *core, const char *workspace_id, const Ws
                                 GError **error);
 
 /* Gives a new @fork the CA of its origin, which its disk trusts; and its rules and its grants, each
- * unless @order states some. Placeholders stay the same, since files may hold them. */
+ * unless @order states some or it @is_offline. Placeholders stay the same, since files may hold
+ * them. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_network_inherit(WsCore *core, const WsRecord *fork, const WsOrder *order,
-                            GError **error);
+                            gboolean is_offline, GError **error);
 
 /* Brings the gate in line with the catalog. After a failure, the gate allows nothing. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -63,8 +63,8 @@ ws_start(const WsTask *task, const char *name, GError **error)
     return TRUE;
 }
 
-static gboolean
-stop(WsTurn *turn, GError **error)
+gboolean
+ws_halt(WsTurn *turn, GError **error)
 {
     if (turn->workspace->machine != NULL && ws_auto_checkpoint_is_on(turn->record))
         ws_activity_ask(turn->workspace->activity, WS_CAUSE_STOP, NULL);
@@ -83,7 +83,7 @@ ws_stop(const WsTask *task, const char *name, GError **error)
     if (turn == NULL)
         return FALSE;
     if (ws_resume(turn, &failure))
-        return stop(turn, error);
+        return ws_halt(turn, error);
     if (!ws_machine_may_retry(failure) || g_cancellable_is_cancelled(task->cancellable)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
@@ -99,7 +99,7 @@ static gboolean
 stop_unless_suspended(const WsTask *task, const char *name, GError **error)
 {
     g_autoptr(WsTurn) turn = ws_turn_begin(task, name, WS_PLACE_URGENT, error);
-    return turn != NULL && stop(turn, error);
+    return turn != NULL && ws_halt(turn, error);
 }
 
 gboolean

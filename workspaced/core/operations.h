@@ -77,3 +77,7 @@ GError *ws_admission_explain_loss(const WsAdmission *admission, const char *name
  * That may take any time, so the turn yields from then on; its failure is only a warning. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_wake(WsTurn *turn, GError **error);
+
+/* Within a turn: shuts the machine down, if there is one. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_halt(WsTurn *turn, GError **error);

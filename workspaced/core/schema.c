@@ -171,6 +171,19 @@ static const char *const migrations[] = {
     ") STRICT;"
     "CREATE INDEX attempts_by_user ON attempts (user);"
     "CREATE INDEX attempts_by_time ON attempts (time);",
+
+    "CREATE TABLE sandboxes ("
+    "  workspace TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,"
+    "  created_ms INTEGER NOT NULL,"
+    "  template TEXT NOT NULL,"
+    "  metadata TEXT NOT NULL,"
+    "  on_timeout INTEGER NOT NULL,"
+    "  wakes_on_use INTEGER NOT NULL,"
+    "  is_paused INTEGER NOT NULL,"
+    "  is_snapshot INTEGER NOT NULL,"
+    "  alias TEXT,"
+    "  request_hash TEXT"
+    ") STRICT;",
     NULL,
 };
 

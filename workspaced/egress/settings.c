@@ -15,8 +15,9 @@ ws_egress_settings_clear(WsEgressSettings *settings)
     g_free(settings->ca_file);
 }
 
-static gboolean
-check_rules(const WsEgressSettings *settings, const char *key, GStrv texts, GError **error)
+gboolean
+ws_egress_settings_check_rules(const WsEgressSettings *settings, const char *key, GStrv texts,
+                               GError **error)
 {
     for (; texts != NULL && *texts != NULL; texts++) {
         if (!ws_groups_check(settings->groups, *texts, error)) {
@@ -45,7 +46,8 @@ read_groups(WsEgressSettings *settings, json_object *object, GError **error)
     if (g_hash_table_contains(settings->groups, "public"))
         return ws_fail(error, WS_ERROR_INVALID, "\"groups\" cannot redefine @public");
     g_auto(GStrv) rules = g_strv_builder_end(names);
-    return ws_json_reader_finish(&reader, error) && check_rules(settings, "groups", rules, error);
+    return ws_json_reader_finish(&reader, error) &&
+           ws_egress_settings_check_rules(settings, "groups", rules, error);
 }
 
 static gboolean
@@ -123,8 +125,8 @@ ws_egress_settings_read(WsJsonReader *section, WsEgressSettings *out_settings, G
     if (settings->ca_file != NULL && !g_path_is_absolute(settings->ca_file))
         return ws_fail(error, WS_ERROR_INVALID, "\"ca\" must be an absolute path");
     return read_groups(settings, ws_json_read_member(section, "groups", json_type_object), error) &&
-           check_rules(settings, "setup", settings->setup, error) &&
-           check_rules(settings, "ceiling", settings->ceiling, error) &&
+           ws_egress_settings_check_rules(settings, "setup", settings->setup, error) &&
+           ws_egress_settings_check_rules(settings, "ceiling", settings->ceiling, error) &&
            read_private(settings, private, error) && read_registries(settings, registries, error) &&
            read_proxy(settings, proxy, error);
 }

@@ -19,3 +19,8 @@ G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_egress_settings_read(WsJsonReader *section, WsEgressSettings *out_settings,
                                  GError **error);
 void ws_egress_settings_clear(WsEgressSettings *settings);
+
+/* Checks the rules @texts, which may be NULL, of the setting @key. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_egress_settings_check_rules(const WsEgressSettings *settings, const char *key,
+                                        GStrv texts, GError **error);

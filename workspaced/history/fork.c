@@ -231,17 +231,17 @@ checkpoint_with_ram(WsView *view, const char *fork_name, GError **error)
 
 /* One for which there is no room is taken back, so that the request can simply be repeated. */
 static gboolean
-start_fork(WsTurn *turn, GError **error)
+start_fork(WsTurn *turn, gboolean is_dormant, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    gboolean is_awake = ws_wake(turn, &failure);
+    gboolean is_ready = is_dormant || ws_wake(turn, &failure);
     if (g_error_matches(failure, WS_ERROR, WS_ERROR_EXHAUSTED)) {
         ws_turn_destroy(turn, NULL);
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
     ws_commits_catch_up_later(turn->workspace);
-    if (ws_expiry_renew(turn, is_awake ? &failure : NULL) && is_awake)
+    if (ws_expiry_renew(turn, is_ready ? &failure : NULL) && is_ready)
         return TRUE;
     g_propagate_prefixed_error(error, g_steal_pointer(&failure), "%s was made, but ",
                                turn->record->name);
@@ -263,7 +263,7 @@ ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
     g_autoptr(WsTurn) turn = fork == NULL ? NULL : ws_turn_begin_new(view->task, fork, error);
     if (turn == NULL)
         return NULL;
-    if (!ws_network_inherit(turn->core, fork, request->changes, error) ||
+    if (!ws_network_inherit(turn->core, fork, request->changes, request->is_offline, error) ||
         (request->has_ram && (checkpoint = checkpoint_with_ram(view, fork->name, error)) == NULL) ||
         !give_disk(view, turn, checkpoint, error)) {
         ws_turn_destroy(turn, NULL);
@@ -271,7 +271,7 @@ ws_history_fork(WsView *view, const WsForkRequest *request, GError **error)
     }
     ws_events_note(view->workspace, fork->head, "Forked as %s", fork->name);
     ws_events_note(turn->workspace, fork->head, "Forked from %s", fork->origin_name);
-    return start_fork(turn, error) ? g_strdup(fork->name) : NULL;
+    return start_fork(turn, request->is_dormant, error) ? g_strdup(fork->name) : NULL;
 }
 
 gboolean

@@ -10,6 +10,8 @@ typedef struct {
     gboolean is_forced;     /* even from a checkpoint that is poisoned */
     gboolean has_ram;       /* of the present state, which is checkpointed with its memory */
     const char *id;         /* NULL to have one chosen */
+    gboolean is_offline;    /* it inherits no rule and no grant */
+    gboolean is_dormant;    /* it is left stopped, or suspended if it has memory */
 } WsForkRequest;
 
 /* Starts the new workspace, and gives its name. */

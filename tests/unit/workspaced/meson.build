@@ -12,3 +12,11 @@ foreach name : [
     suite: 'unit',
   )
 endforeach
+
+test('workspaced/e2b-wire',
+  executable('test-e2b-wire', 'test-e2b-wire.c',
+    link_with: e2b_wire_lib,
+    dependencies: [common, libsoup, openssl, unit],
+  ),
+  suite: 'unit',
+)

@@ -1,21 +1,26 @@
-#include "workspaced/api/tls-listener.h"
+#include "workspaced/api/tcp-listener.h"
 
 #include <fcntl.h>
 
 #include "common/fd.h"
+#include "common/files.h"
+#include "common/places.h"
 #include "common/socket.h"
 #include "workspaced/api/identity.h"
-#include "workspaced/api/tls-visit.h"
+#include "workspaced/api/tcp-visit.h"
 #include "workspaced/peer.h"
 #include "workspaced/threads.h"
 
 #define MAX_STRANGERS 256
 
+/* In the state folder. It keeps the variables that a user has exported true for the next daemon. */
+#define LOOPBACK_FILE "e2b.address"
+
 /* For the daemon's last word to a caller who has lost the right to be there. */
 #define PARTING_MS 5000
 
 typedef struct {
-    WsTlsListener public;
+    WsTcpListener public;
     WsApi *api;
     SSL_CTX *context;
     GQueue strangers; /* the Connections that have shown no token yet, oldest first */
@@ -27,7 +32,7 @@ typedef struct {
 
 typedef struct {
     Listener *listener;
-    WsTlsVisit visit;
+    WsTcpVisit visit;
     char *origin;
     guint timer;
     gboolean is_cut_off;
@@ -62,12 +67,11 @@ on_permit_lost(const GError *reason, gpointer data)
 
 /* The permit only keeps the connection open. The API judges the request by itself. */
 static gboolean
-admit(const char *token, gpointer data, GError **error)
+admit(const WsClaim *claim, gpointer data, GError **error)
 {
     Connection *connection = data;
     Listener *listener = connection->listener;
-    connection->permit = ws_permit_new(listener->api->guard, &(WsClaim){.token = token},
-                                       WS_RIGHT_CALLER, NULL, error);
+    connection->permit = ws_permit_new(listener->api->guard, claim, WS_RIGHT_CALLER, NULL, error);
     if (connection->permit == NULL)
         return FALSE;
     connection->permit->on_lost = on_permit_lost;
@@ -101,7 +105,7 @@ has_no_thread(gpointer listener)
 }
 
 void
-ws_tls_await_end(const WsTlsListener *listener)
+ws_tcp_await_end(const WsTcpListener *listener)
 {
     Listener *self = (Listener *)listener;
     ws_monitor_await(&self->monitor, has_no_thread, self, ws_deadline_in(PARTING_MS), NULL, NULL);
@@ -112,7 +116,7 @@ serve(gpointer data)
 {
     Connection *connection = data;
     count_threads(connection->listener, 1);
-    ws_tls_visit_run(&connection->visit);
+    ws_tcp_visit_run(&connection->visit);
     count_threads(connection->listener, -1);
     ws_post_to_main(forget, connection);
 }
@@ -150,7 +154,7 @@ on_incoming(GSocketService *service, GSocketConnection *accepted, GObject *sourc
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){
         .listener = listener,
-        .visit = {fd, listener->context, g_cancellable_new(), admit, connection},
+        .visit = {listener->api, fd, listener->context, g_cancellable_new(), admit, connection},
         .origin = g_steal_pointer(&origin),
         .timer = g_timeout_add(settings->timeout_ms, on_timer, connection),
     };
@@ -161,34 +165,105 @@ on_incoming(GSocketService *service, GSocketConnection *accepted, GObject *sourc
     return TRUE;
 }
 
-gboolean
-ws_tls_listen(WsApi *api, GError **error)
+/* @context is NULL for no TLS. */
+static const WsTcpListener *
+listen_on(WsApi *api, GInetSocketAddress *address, SSL_CTX *context, GError **error)
 {
-    const WsApiSettings *settings = &api->settings->api;
-    if (settings->address == NULL)
-        return TRUE;
     g_autoptr(GSocketService) service = g_socket_service_new();
     g_autoptr(GSocketAddress) bound = NULL;
     g_socket_listener_set_backlog(G_SOCKET_LISTENER(service), MAX_STRANGERS);
-    if (!g_socket_listener_add_address(G_SOCKET_LISTENER(service),
-                                       G_SOCKET_ADDRESS(settings->address), G_SOCKET_TYPE_STREAM,
-                                       G_SOCKET_PROTOCOL_TCP, NULL, &bound, error)) {
-        g_prefix_error(error, "cannot listen where api.listen says: ");
-        return FALSE;
-    }
-    SSL_CTX *context = ws_identity_load(settings, error);
-    if (context == NULL)
-        return FALSE;
+    if (!g_socket_listener_add_address(G_SOCKET_LISTENER(service), G_SOCKET_ADDRESS(address),
+                                       G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_TCP, NULL, &bound,
+                                       error))
+        return NULL;
     Listener *listener = g_new(Listener, 1);
     *listener = (Listener){
         .public = {g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(bound)),
-                   ws_identity_fingerprint(context)},
+                   context != NULL ? ws_identity_fingerprint(context) : NULL},
         .api = api,
         .context = context,
     };
     g_signal_connect(g_steal_pointer(&service), "incoming", G_CALLBACK(on_incoming), listener);
-    api->tls = &listener->public;
+    return &listener->public;
+}
+
+static gboolean
+listen_with_tls(WsApi *api, GError **error)
+{
+    const WsApiSettings *settings = &api->settings->api;
+    SSL_CTX *context = ws_identity_load(settings, error);
+    if (context == NULL)
+        return FALSE;
+    if ((api->tls = listen_on(api, settings->address, context, error)) == NULL) {
+        SSL_CTX_free(context);
+        g_prefix_error(error, "cannot listen where api.listen says: ");
+        return FALSE;
+    }
     g_message("The API is on %s, with the certificate %s", api->tls->address,
               api->tls->fingerprint);
     return TRUE;
+}
+
+static const WsTcpListener *
+listen_on_loopback(WsApi *api, guint16 port, GError **error)
+{
+    g_autoptr(GSocketAddress) address = g_inet_socket_address_new_from_string("127.0.0.1", port);
+    return listen_on(api, G_INET_SOCKET_ADDRESS(address), NULL, error);
+}
+
+static void
+listen_as_before(WsApi *api)
+{
+    g_autofree char *path = ws_home_path(LOOPBACK_FILE);
+    g_autofree char *text = NULL;
+    const char *colon = g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ':') : NULL;
+    guint64 port = 0;
+    g_autoptr(GError) error = NULL;
+    if (colon != NULL && g_ascii_string_to_unsigned(colon + 1, 10, 1, G_MAXUINT16, &port, NULL) &&
+        (api->loopback = listen_on_loopback(api, port, &error)) == NULL)
+        g_warning("The E2B SDKs cannot reach the daemon until `workspace e2b-env` is run again: %s",
+                  error->message);
+}
+
+gboolean
+ws_tcp_listen(WsApi *api, GError **error)
+{
+    GInetSocketAddress *plain = api->settings->e2b.address;
+    if (plain == NULL) {
+        listen_as_before(api);
+    } else if ((api->loopback = listen_on(api, plain, NULL, error)) == NULL) {
+        g_prefix_error(error, "cannot listen where e2b.listen says: ");
+        return FALSE;
+    }
+    return api->settings->api.address == NULL || listen_with_tls(api, error);
+}
+
+typedef struct {
+    WsApi *api;
+    GError **error;
+    const WsTcpListener *listener;
+    gboolean is_new;
+} Opening;
+
+static void
+open_loopback(gpointer data)
+{
+    Opening *opening = data;
+    WsApi *api = opening->api;
+    opening->is_new = api->loopback == NULL;
+    if (opening->is_new)
+        api->loopback = listen_on_loopback(api, 0, opening->error);
+    opening->listener = api->loopback;
+}
+
+const WsTcpListener *
+ws_tcp_ensure_loopback(WsApi *api, GError **error)
+{
+    Opening opening = {.api = api, .error = error};
+    ws_call_on_main(open_loopback, &opening);
+    g_autofree char *path = ws_home_path(LOOPBACK_FILE);
+    return opening.listener != NULL &&
+                   (!opening.is_new || ws_publish_file(path, opening.listener->address, error))
+               ? opening.listener
+               : NULL;
 }

@@ -1,4 +1,4 @@
-#include "workspaced/api/tls-visit.h"
+#include "workspaced/api/tcp-visit.h"
 
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "common/fd.h"
 #include "common/places.h"
 #include "common/socket.h"
+#include "workspaced/api/e2b/e2b.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/egress/http.h"
 #include "workspaced/egress/relay.h"
@@ -16,12 +17,13 @@
 #define SWITCHING "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ssh\r\n\r\n"
 
 typedef struct {
-    const WsTlsVisit *visit;
+    const WsTcpVisit *visit;
     WsLink client;
     GByteArray *early; /* what is to be passed on, of all that has been read */
     const WsRoute *route;
     gboolean has_head;
     gboolean is_tunnel;
+    gboolean is_e2b;
     gboolean is_public; /* its route needs no token */
     char *token;
     char *versions;
@@ -52,8 +54,9 @@ on_head(WsHead *head, WsBody *out_body, GByteArray *out, gpointer data, GError *
     g_autofree char *path = g_strndup(head->start[1], strcspn(head->start[1], "?"));
     WsRouteMatch match = ws_route_find(head->start[0], path);
     self->is_tunnel = g_str_equal(head->start[0], "GET") && g_str_equal(path, WS_SSH_TUNNEL_PATH);
+    self->is_e2b = ws_e2b_is_meant(head);
     self->route = match.route;
-    self->is_public = match.route != NULL && match.route->right == WS_RIGHT_NONE;
+    self->is_public = !self->is_e2b && match.route != NULL && match.route->right == WS_RIGHT_NONE;
     if (self->is_public) {
         g_autofree char *bare = g_strdup_printf("%s %s HTTP/1.1\r\nHost: localhost\r\n\r\n",
                                                 match.route->method, match.route->path);
@@ -97,7 +100,7 @@ judge(gpointer data)
 {
     Visit *self = data;
     if (ws_api_check_client(self->versions, &self->refusal))
-        self->visit->admit(self->token, self->visit->data, &self->refusal);
+        self->visit->admit(&(WsClaim){.token = self->token}, self->visit->data, &self->refusal);
 }
 
 static void
@@ -145,13 +148,19 @@ pass_on(Visit *self)
 }
 
 void
-ws_tls_visit_run(const WsTlsVisit *visit)
+ws_tcp_visit_run(const WsTcpVisit *visit)
 {
     g_auto(Visit) self = {.visit = visit,
                           .client = WS_LINK_INIT(visit->fd, visit->cancellable),
                           .early = g_byte_array_new()};
-    if (!ws_tls_accept_with(visit->context, &self.client, WS_FOREVER, NULL) || !read_head(&self))
+    if ((visit->context != NULL &&
+         !ws_tls_accept_with(visit->context, &self.client, WS_FOREVER, NULL)) ||
+        !read_head(&self))
         return;
+    if (self.is_e2b && self.refusal == NULL) {
+        ws_e2b_serve(visit, &self.client, self.early);
+        return;
+    }
     if (self.refusal == NULL && !self.is_public)
         ws_call_on_main(judge, &self);
     if (self.refusal == NULL)

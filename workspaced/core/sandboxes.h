@@ -1,0 +1,54 @@
+/* What the catalog adds to a workspace that was made as an E2B sandbox or snapshot (docs/e2b.md).
+ * A sandbox's timeout is its ttl. While it is paused it has none. */
+#pragma once
+#include "workspaced/core/turn.h"
+
+/* These numbers are stored. */
+typedef enum {
+    WS_ON_TIMEOUT_DELETE,
+    WS_ON_TIMEOUT_SUSPEND,
+    WS_ON_TIMEOUT_STOP,
+} WsOnTimeout;
+
+typedef struct {
+    gint64 created_ms;
+    char *template; /* as its maker named it; of a snapshot, the sandbox */
+    GStrv metadata; /* a key, its value, the next key, and so on */
+    WsOnTimeout on_timeout;
+    gboolean wakes_on_use;
+    gboolean is_paused; /* it may have been started since, as any workspace can be */
+    gboolean is_snapshot;
+    char *alias;        /* of a snapshot, or NULL */
+    char *request_hash; /* of the request that made it, if that had an idempotency key; or NULL */
+} WsSandbox;
+
+void ws_sandbox_free(WsSandbox *sandbox);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsSandbox, ws_sandbox_free)
+
+/* Takes the alias from any other snapshot of that owner. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sandbox_add(WsCatalog *catalog, const WsRecord *record, const WsSandbox *sandbox,
+                        GError **error);
+
+/* *@out_sandbox is NULL for an ordinary workspace. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sandbox_load(WsCatalog *catalog, const char *workspace_id, WsSandbox **out_sandbox,
+                         GError **error);
+
+/* The full name of @owner's snapshot with @alias, or NULL. */
+char *ws_sandbox_find_alias(WsCatalog *catalog, const char *owner, const char *alias);
+
+/* Suspends the workspace, or stops it unless it @keeps_memory. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sandbox_pause(WsTurn *turn, gboolean keeps_memory, GError **error);
+
+/* Wakes the workspace; first drops its memory unless it @keeps_memory. A sandbox that was paused
+ * then has @timeout_s to live, and one that has a ttl at least that. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sandbox_resume(const WsTask *task, const char *name, gboolean keeps_memory,
+                           guint timeout_s, GError **error);
+
+/* Gives a sandbox that is not paused just that long. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sandbox_set_timeout(const WsTask *task, const char *name, guint timeout_s,
+                                GError **error);
