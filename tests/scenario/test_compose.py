@@ -1,5 +1,6 @@
 """examples/compose, on the tiny image. Docker is slow to start emulated, so all share one workspace."""
 
+import base64
 import json
 import shutil
 import signal
@@ -7,6 +8,7 @@ import signal
 import pytest
 from harness import read_until, wait_for
 from servers import connect
+from test_files_api import Live
 from test_forward import forwarding
 from test_jobs import Jobs
 
@@ -95,6 +97,13 @@ def test_a_signal_reaches_the_command_in_a_service(book):
     process.send_signal(signal.SIGTERM)
     assert process.wait(60) == 128 + signal.SIGTERM
     wait_for(lambda: not book.is_running("sleep 4321"), "the end of the command")
+
+
+def test_a_hang_up_over_http_reaches_the_command_in_a_service(book):
+    with Live(book).stream("ls /net; sleep 4322", service="clock") as lines:
+        assert base64.b64decode(next(lines)["base64"]) == b"/net\n"
+        wait_for(lambda: book.is_running("sleep 4322"), "the command")
+    wait_for(lambda: not book.is_running("sleep 4322"), "the end of the command")
 
 
 @pytest.mark.slow
