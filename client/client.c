@@ -16,7 +16,9 @@ struct WsClient {
     int folder;
     SoupSession *session;
     char *authorization;
-    WsServer *remote; /* NULL for a socket */
+    WsServer *remote;          /* NULL for a socket */
+    GCancellable *cancellable; /* borrowed, or NULL */
+    gsize max_answer;          /* 0 for any size */
 };
 
 WsClient *
@@ -79,6 +81,18 @@ ws_client_set_token(WsClient *client, const char *token)
     client->authorization = g_strconcat("Bearer ", token, NULL);
 }
 
+void
+ws_client_set_cancellable(WsClient *client, GCancellable *cancellable)
+{
+    client->cancellable = cancellable;
+}
+
+void
+ws_client_set_max_answer(WsClient *client, gsize size)
+{
+    client->max_answer = size;
+}
+
 /* NULL for a message to a socket. */
 static const WsServer *
 server_of(SoupMessage *message)
@@ -136,6 +150,8 @@ fail_lost(SoupMessage *message, GError **error, const GError *cause)
 {
     const GError *refusal = g_object_get_data(G_OBJECT(message), "refusal");
     const char *reason = cause != NULL ? cause->message : "it has ended";
+    if (g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_CANCELLED))
+        return ws_fail_null(error, WS_ERROR_CANCELLED, "the request was cancelled");
     if (refusal != NULL)
         return ws_fail_null(error, refusal->code, "%s", refusal->message);
     if (server_of(message) != NULL)
@@ -163,19 +179,42 @@ static GInputStream *
 send_message(WsClient *client, SoupMessage *message, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GInputStream) stream = soup_session_send(client->session, message, NULL, &failure);
+    g_autoptr(GInputStream) stream =
+        soup_session_send(client->session, message, client->cancellable, &failure);
     if (stream == NULL)
         return fail_lost(message, error, failure);
     return check_daemon(message, error) ? g_steal_pointer(&stream) : NULL;
 }
 
-static json_object *
-read_line(SoupMessage *message, GDataInputStream *lines, GError **error)
+/* Moves what is buffered to @line, up to a newline. Whether there was one. */
+static gboolean
+take_buffered(GBufferedInputStream *lines, GString *line)
 {
-    gsize length = 0;
-    g_autoptr(GError) failure = NULL;
-    g_autofree char *line = g_data_input_stream_read_line(lines, &length, NULL, &failure);
-    return line != NULL ? ws_json_parse(line, length, error) : fail_lost(message, error, failure);
+    gsize size = 0;
+    const char *bytes = g_buffered_input_stream_peek_buffer(lines, &size);
+    const char *end = memchr(bytes, '\n', size);
+    g_string_append_len(line, bytes, end != NULL ? end - bytes : (gssize)size);
+    g_input_stream_skip(G_INPUT_STREAM(lines), end != NULL ? (gsize)(end - bytes) + 1 : size, NULL,
+                        NULL);
+    return end != NULL;
+}
+
+static json_object *
+read_line(const WsClient *client, SoupMessage *message, GBufferedInputStream *lines, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    while (!take_buffered(lines, line)) {
+        if (client->max_answer != 0 && line->len > client->max_answer)
+            return ws_fail_null(error, WS_ERROR_TOO_LARGE, "the answer is larger than %zu MiB",
+                                client->max_answer >> 20);
+        g_autoptr(GError) failure = NULL;
+        gssize count = g_buffered_input_stream_fill(lines, -1, client->cancellable, &failure);
+        if (count < 0 || (count == 0 && line->len == 0))
+            return fail_lost(message, error, failure);
+        if (count == 0)
+            break;
+    }
+    return ws_json_parse(line->str, line->len, error);
 }
 
 static void
@@ -192,11 +231,13 @@ report(const WsProgress *progress, json_object *event)
 }
 
 static json_object *
-read_answer(SoupMessage *message, GInputStream *stream, const WsProgress *progress, GError **error)
+read_answer(const WsClient *client, SoupMessage *message, GInputStream *stream,
+            const WsProgress *progress, GError **error)
 {
-    g_autoptr(GDataInputStream) lines = g_data_input_stream_new(stream);
+    g_autoptr(GInputStream) lines = g_buffered_input_stream_new(stream);
     for (;;) {
-        g_autoptr(json_object) object = read_line(message, lines, error);
+        g_autoptr(json_object) object =
+            read_line(client, message, G_BUFFERED_INPUT_STREAM(lines), error);
         if (object == NULL)
             return NULL;
         if (soup_message_get_status(message) == SOUP_STATUS_OK &&
@@ -218,7 +259,7 @@ static json_object *
 exchange(WsClient *client, SoupMessage *message, const WsProgress *progress, GError **error)
 {
     g_autoptr(GInputStream) stream = send_message(client, message, error);
-    return stream != NULL ? read_answer(message, stream, progress, error) : NULL;
+    return stream != NULL ? read_answer(client, message, stream, progress, error) : NULL;
 }
 
 static void
@@ -251,6 +292,14 @@ ws_client_upload(WsClient *client, const char *path, int fd, GError **error)
     return exchange(client, message, NULL, error);
 }
 
+json_object *
+ws_client_put(WsClient *client, const char *path, GBytes *bytes, GError **error)
+{
+    g_autoptr(SoupMessage) message = message_new(client, SOUP_METHOD_PUT, path);
+    soup_message_set_request_body_from_bytes(message, "application/octet-stream", bytes);
+    return exchange(client, message, NULL, error);
+}
+
 void
 ws_download_clear(WsDownload *download)
 {
@@ -276,7 +325,7 @@ ws_client_post_for_download(WsClient *client, const char *path, json_object *bod
     if (stream == NULL)
         return FALSE;
     if (soup_message_get_status(message) != SOUP_STATUS_OK || has_type(message, JSON_TYPE))
-        return (out_download->json = read_answer(message, stream, NULL, error)) != NULL;
+        return (out_download->json = read_answer(client, message, stream, NULL, error)) != NULL;
     out_download->bytes = g_steal_pointer(&stream);
     out_download->size =
         soup_message_headers_get_content_length(soup_message_get_response_headers(message));

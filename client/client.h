@@ -17,12 +17,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsClient, ws_client_free)
 /* Has each request show @token, which must suit a header. */
 void ws_client_set_token(WsClient *client, const char *token);
 
+/* Has the calls that block end with WS_ERROR_CANCELLED, and hang up, once @cancellable is
+ * triggered. It is borrowed, and may be NULL. */
+void ws_client_set_cancellable(WsClient *client, GCancellable *cancellable);
+
+/* Has an answer in JSON of more than about @size bytes fail with WS_ERROR_TOO_LARGE. */
+void ws_client_set_max_answer(WsClient *client, gsize size);
+
 /* @body and @progress may be NULL. The daemon's error arrives with its WsErrorCode. */
 json_object *ws_client_call(WsClient *client, const char *method, const char *path,
                             json_object *body, const WsProgress *progress, GError **error);
 
 /* Posts all that can be read from @fd. */
 json_object *ws_client_upload(WsClient *client, const char *path, int fd, GError **error);
+
+json_object *ws_client_put(WsClient *client, const char *path, GBytes *bytes, GError **error);
 
 typedef struct {
     json_object *json; /* if the daemon answered in JSON; else the next two */

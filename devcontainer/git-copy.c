@@ -15,6 +15,7 @@
 /* Throughout, a "name" is a path in the copy, relative to its top. */
 typedef struct {
     const char *root;
+    const char *fence; /* or NULL */
     const WsProgress *progress;
     WsTarEdits *edits;
     GHashTable *scrubbed; /* the paths of repositories */
@@ -245,6 +246,13 @@ add_repository(Copy *copy, const char *pointer)
              name);
         return;
     }
+    if (copy->fence != NULL && (ws_path_below(folder->own, copy->fence) == NULL ||
+                                ws_path_below(folder->common, copy->fence) == NULL)) {
+        warn(copy,
+             "%s leads to a repository outside %s, which is left out, so git will not work there",
+             name, copy->fence);
+        return;
+    }
     if (folder->is_outside) {
         bring_in(copy, folder, name);
     } else {
@@ -261,12 +269,12 @@ add_repository(Copy *copy, const char *pointer)
 }
 
 WsTarEdits *
-ws_git_plan_copy(const char *path, const WsProgress *progress)
+ws_git_plan_copy(const char *path, const char *fence, const WsProgress *progress)
 {
     g_autofree char *root = ws_real_path(path, NULL);
     g_autoptr(GHashTable) scrubbed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Copy copy = {root, progress, ws_tar_edits_new(), scrubbed, included};
+    Copy copy = {root, fence, progress, ws_tar_edits_new(), scrubbed, included};
     /* What cannot be read here fails when it is packed. */
     FTS *walk = root == NULL ? NULL
                              : fts_open((char *[]){root, NULL},

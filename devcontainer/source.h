@@ -9,6 +9,7 @@ typedef struct {
     char *name;   /* the last part of @origin, without .git for a URL; one safe path component */
     char *folder; /* where the files are; NULL until fetched. A clone's is removed on free */
     gboolean is_url;
+    const char *fence; /* a real folder out of which its copy must take nothing; or NULL */
 
     /* private */
     struct WsGitUrl *url;

@@ -4,12 +4,13 @@
 
 #define WS_COMMAND(name) gboolean name(WsCli *cli, GError **error)
 
-/* Loads the module, and runs the one of the four below that has the command's name. */
+/* Loads the module, and runs the one of the five below that has the command's name. */
 WS_COMMAND(ws_command_in_module);
 WS_COMMAND(ws_command_up);
 WS_COMMAND(ws_command_plan);
 WS_COMMAND(ws_command_cp);
 WS_COMMAND(ws_command_fetch);
+WS_COMMAND(ws_command_mcp);
 
 WS_COMMAND(ws_command_list);
 WS_COMMAND(ws_command_status);

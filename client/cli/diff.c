@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/findings.h"
 #include "client/cli/fold.h"
 #include "client/cli/print.h"
 #include "common/text.h"
@@ -57,40 +58,12 @@ ws_command_diff(WsCli *cli, GError **error)
 }
 
 static void
-print_finding(json_object *finding)
-{
-    g_auto(WsJsonReader) reader = ws_json_reader(finding);
-    g_autofree char *change = ws_print_field(finding, "change");
-    g_autofree char *path = ws_print_field(finding, "path");
-    g_autofree char *rule = ws_print_field(finding, "rule");
-    g_autofree char *why = ws_print_field(finding, "why");
-    gint64 others = ws_json_read_int(&reader, "count", 1, G_MAXINT64, 1) - 1;
-    printf("  %-9s %s", change, path);
-    if (others > 0)
-        printf(" and %" G_GINT64_FORMAT " more", others);
-    printf("  (%s: %s)\n", rule, why);
-}
-
-static void
 print_findings(json_object *findings)
 {
-    g_autofree char *last = NULL;
-    for (gsize i = 0; i < json_object_array_length(findings); i++) {
-        json_object *finding = json_object_array_get_idx(findings, i);
-        g_autofree char *number = ws_print_field(finding, "checkpoint");
-        g_autofree char *message = ws_print_label(finding);
-        gboolean is_packaged = json_object_get_boolean(json_object_object_get(finding, "packaged"));
-        char *heading =
-            g_strdup_printf("Checkpoint %s%s%s%s", number,
-                            is_packaged ? ", in Debian packages or container images" : "",
-                            *message != '\0' ? ": " : "", message);
-        if (g_strcmp0(heading, last) != 0)
-            puts(heading);
-        g_free(last);
-        last = heading;
-        print_finding(finding);
-    }
-    if (last == NULL)
+    g_autoptr(GString) out = g_string_new(NULL);
+    ws_describe_findings(out, findings);
+    fputs(out->str, stdout);
+    if (out->len == 0)
         fputs("No rule matches. The audit is a heuristic; `workspace diff` shows all.\n", stderr);
 }
 

@@ -69,18 +69,20 @@ is_folder(json_object *change)
 }
 
 static void
-print_change(json_object *change)
+add_change(GString *out, json_object *change)
 {
     g_autofree char *path = ws_print_field(change, "path");
-    printf("%-9s %s%s\n", kind_names[kind_of(change)], path,
-           is_folder(change) && !g_str_has_suffix(path, "/") ? "/" : "");
+    g_string_append_printf(out, "%-9s %s%s\n", kind_names[kind_of(change)], path,
+                           is_folder(change) && !g_str_has_suffix(path, "/") ? "/" : "");
 }
 
 void
 ws_print_changes(json_object *changes)
 {
+    g_autoptr(GString) out = g_string_new(NULL);
     for (gsize i = 0; i < json_object_array_length(changes); i++)
-        print_change(json_object_array_get_idx(changes, i));
+        add_change(out, json_object_array_get_idx(changes, i));
+    fputs(out->str, stdout);
 }
 
 static void
@@ -144,23 +146,25 @@ plan(Node *node, const char *const *opened)
 }
 
 static void
-print_counts(const Node *node)
+add_counts(GString *out, const Node *node)
 {
-    printf("%-9s %s/ (", is_whole(node) ? kind_names[kind_of(node->own[0])] : "changed",
-           node->path);
+    g_string_append_printf(out, "%-9s %s/ (",
+                           is_whole(node) ? kind_names[kind_of(node->own[0])] : "changed",
+                           node->path);
     const char *joint = "";
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         if (node->below[kind] == 0)
             continue;
-        printf("%s%" G_GSIZE_FORMAT " %s", joint, node->below[kind], kind_names[kind]);
+        g_string_append_printf(out, "%s%" G_GSIZE_FORMAT " %s", joint, node->below[kind],
+                               kind_names[kind]);
         joint = ", ";
     }
-    puts(")");
+    g_string_append(out, ")\n");
 }
 
 /* A few files that were modified among many that were added are the ones worth seeing. */
 static gsize
-print_node(const Node *node, gboolean is_within_fold)
+add_node(GString *out, const Node *node, gboolean is_within_fold)
 {
     gsize hidden = 0;
     gboolean starts_fold = node->is_folded && !is_within_fold;
@@ -168,25 +172,34 @@ print_node(const Node *node, gboolean is_within_fold)
         if (is_within_fold && kind_of(node->own[i]) != MODIFIED)
             hidden++;
         else if (!starts_fold || !is_whole(node))
-            print_change(node->own[i]);
+            add_change(out, node->own[i]);
     }
     if (starts_fold)
-        print_counts(node);
+        add_counts(out, node);
     if (starts_fold && node->below[MODIFIED] > MAX_MODIFIED_SHOWN)
         return hidden + count_below(node);
     for (GTreeNode *at = g_tree_node_first(node->children); at != NULL; at = g_tree_node_next(at))
-        hidden += print_node(g_tree_node_value(at), is_within_fold || node->is_folded);
+        hidden += add_node(out, g_tree_node_value(at), is_within_fold || node->is_folded);
+    return hidden;
+}
+
+gsize
+ws_describe_changes_folded(GString *out, json_object *changes, const char *const *opened)
+{
+    Node *top = node_new(g_strdup(""));
+    for (gsize i = 0; i < json_object_array_length(changes); i++)
+        insert(top, json_object_array_get_idx(changes, i));
+    plan(top, opened);
+    gsize hidden = add_node(out, top, FALSE);
+    node_free(top);
     return hidden;
 }
 
 gsize
 ws_print_changes_folded(json_object *changes, const char *const *opened)
 {
-    Node *top = node_new(g_strdup(""));
-    for (gsize i = 0; i < json_object_array_length(changes); i++)
-        insert(top, json_object_array_get_idx(changes, i));
-    plan(top, opened);
-    gsize hidden = print_node(top, FALSE);
-    node_free(top);
+    g_autoptr(GString) out = g_string_new(NULL);
+    gsize hidden = ws_describe_changes_folded(out, changes, opened);
+    fputs(out->str, stdout);
     return hidden;
 }

@@ -81,6 +81,12 @@ ws_meter_new(void)
     return meter;
 }
 
+WsMeter *
+ws_meter_new_relay(const WsProgress *progress)
+{
+    return g_memdup2(&(WsMeter){.progress = *progress}, sizeof(WsMeter));
+}
+
 void
 ws_meter_free(WsMeter *meter)
 {

@@ -5,6 +5,10 @@
 typedef struct WsMeter WsMeter;
 
 WsMeter *ws_meter_new(void);
+
+/* One that shows nothing, and passes all on to @progress. */
+WsMeter *ws_meter_new_relay(const WsProgress *progress);
+
 void ws_meter_free(WsMeter *meter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsMeter, ws_meter_free)
 

@@ -85,11 +85,11 @@ ws_copies_check(const WsOrder *order, GError **error)
 
 /* Gives the upload's id. */
 static json_object *
-upload(WsCli *cli, const char *origin, const char *path, GError **error)
+upload(WsCli *cli, const char *origin, const char *path, const char *fence, GError **error)
 {
     const WsProgress *progress = ws_meter_progress(cli->meter);
     ws_progress_step(progress, "Reading %s", origin);
-    g_autoptr(WsTarEdits) edits = ws_git_plan_copy(path, progress);
+    g_autoptr(WsTarEdits) edits = ws_git_plan_copy(path, fence, progress);
     WsCopier *copier = ws_copier_pack(path, edits, error);
     if (copier == NULL)
         return NULL;
@@ -104,7 +104,7 @@ upload(WsCli *cli, const char *origin, const char *path, GError **error)
 static gboolean
 add_parcel(WsCli *cli, const char *origin, const char *path, json_object *ids, GError **error)
 {
-    json_object *id = upload(cli, origin, path, error);
+    json_object *id = upload(cli, origin, path, NULL, error);
     return id != NULL && json_object_array_add(ids, id) == 0;
 }
 
@@ -112,7 +112,8 @@ gboolean
 ws_upload_all(WsCli *cli, const WsSource *source, const WsOrder *order, const GPtrArray *repos,
               json_object *body, GError **error)
 {
-    json_object *id = source == NULL ? NULL : upload(cli, source->origin, source->folder, error);
+    json_object *id =
+        source == NULL ? NULL : upload(cli, source->origin, source->folder, source->fence, error);
     if (source != NULL && id == NULL)
         return FALSE;
     json_object_object_add(body, "upload", id);

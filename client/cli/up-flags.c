@@ -71,6 +71,15 @@ describe_caller(void)
     return g_environ_setenv(env, "USER", user != NULL ? user : g_get_user_name(), TRUE);
 }
 
+gboolean
+ws_order_anchor(WsOrder *order, GError **error)
+{
+    g_autofree char *image = order->image;
+    order->image = ws_anchor_image(image);
+    order->local_env = describe_caller();
+    return anchor_copies(order, error);
+}
+
 static gboolean
 parse_count(const char *flag, const char *text, guint *out_count, GError **error)
 {
@@ -168,10 +177,6 @@ ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error)
          "Let the config's initializeCommand run on this host, as you", NULL},
         {0},
     };
-    if (!ws_settings_flags_parse(cli, options, WS_SETTINGS_OF_UP, order, error))
-        return FALSE;
-    g_autofree char *image = order->image;
-    order->image = ws_anchor_image(image);
-    order->local_env = describe_caller();
-    return anchor_copies(order, error);
+    return ws_settings_flags_parse(cli, options, WS_SETTINGS_OF_UP, order, error) &&
+           ws_order_anchor(order, error);
 }

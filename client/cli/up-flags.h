@@ -19,6 +19,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WsUpFlags, ws_up_flags_clear)
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_up_flags_parse(WsCli *cli, WsUpFlags *out_flags, GError **error);
 
+/* The last step of that: makes the paths in @order absolute, and says in it who the caller is. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_order_anchor(WsOrder *order, GError **error);
+
 typedef enum {
     WS_SETTINGS_OF_UP,
     WS_SETTINGS_OF_FORK,

@@ -1,4 +1,6 @@
 /* workspace up and plan. The client reads the source, as the caller: the daemon never does. */
+#include "client/cli/up.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +10,6 @@
 #include "client/cli/parcels.h"
 #include "client/cli/plan.h"
 #include "client/cli/print.h"
-#include "client/cli/up-flags.h"
 #include "common/text.h"
 #include "devcontainer/discover.h"
 #include "devcontainer/git-copy.h"
@@ -117,9 +118,9 @@ plan_and_initialize(WsCli *cli, const WsOrder *order, const WsSource *source, GE
     return TRUE;
 }
 
-static json_object *
-create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source,
-       const GPtrArray *repos, GError **error)
+json_object *
+ws_up_create(WsCli *cli, const char *name, const WsUpFlags *flags, WsSource *source,
+             const GPtrArray *repos, GError **error)
 {
     WsOrder *order = flags->order;
     name_source(order, source);
@@ -201,7 +202,8 @@ ws_command_up(WsCli *cli, GError **error)
     if (status != NULL)
         return ws_cli_print(cli, resume(cli, name, &flags, source, status, error), ws_print_name);
     if (cli->client != NULL && g_error_matches(absence, WS_ERROR, WS_ERROR_NOT_FOUND))
-        return ws_cli_print(cli, create(cli, name, &flags, source, repos, error), ws_print_name);
+        return ws_cli_print(cli, ws_up_create(cli, name, &flags, source, repos, error),
+                            ws_print_name);
     g_propagate_error(error, g_steal_pointer(&absence));
     return FALSE;
 }
@@ -222,7 +224,7 @@ complete_plan(WsPlan *plan, const WsOrder *order, const WsSource *source, GError
     if (files == NULL || !ws_plan_apply_files(plan, files, error))
         return FALSE;
     if (source != NULL)
-        ws_tar_edits_free(ws_git_plan_copy(source->folder, &warner));
+        ws_tar_edits_free(ws_git_plan_copy(source->folder, NULL, &warner));
     /* The mounts of a Compose file are not known before it has been read in a VM. */
     if (plan->compose == NULL)
         ws_order_warn_of_unused_copies(order, plan, &warner);

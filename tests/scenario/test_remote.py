@@ -139,6 +139,15 @@ def use_jobs_and_network(alice, app):
     assert app.egress("allow", "example.test")[0]["rule"] == "example.test"
 
 
+def use_mcp(alice):
+    call = {"name": "exec", "arguments": {"workspace": "app", "command": "echo $((6 * 7))"}}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    with alice.spawn("mcp") as server:
+        server.stdin.write(json.dumps(request).encode() + b"\n")
+        server.stdin.flush()
+        read_until(server.stdout.fileno(), rb"status 0.\n42\n")
+
+
 def use_ssh(alice, bob, app):
     assert app.run("ssh", "--", "cat /mark; exit 7", status=7).out == "bad\n"
     assert app.run("ssh", "--", "cat", input=(data := os.urandom(2 << 20))).stdout == data
@@ -170,6 +179,7 @@ def test_every_command_works_from_another_machine(server, alice, bob, busybox):
     assert alice.json("plan", *flags)["image"].endswith("/oci")
     app = alice.up("app", *flags)
     alice.up("app", *flags)
+    use_mcp(alice)
     assert app.sh("ls /made .devcontainer") == "/made\n\n.devcontainer:\ndevcontainer.json\n"
     use_files_and_history(alice, app)
     use_jobs_and_network(alice, app)

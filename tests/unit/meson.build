@@ -8,6 +8,7 @@ unit = declare_dependency(
   dependencies: [common, cmocka],
 )
 
+subdir('client')
 subdir('common')
 subdir('devcontainer')
 subdir('guest')

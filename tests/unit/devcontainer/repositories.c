@@ -134,7 +134,7 @@ try_fetch(const char *spec, const char *ref, GString *warnings, GError **error)
     WsProgress progress = {on_progress, warnings};
     if (source == NULL || !ws_source_fetch(source, ref, &progress, NULL, error))
         return NULL;
-    ws_tar_edits_free(ws_git_plan_copy(source->folder, &progress));
+    ws_tar_edits_free(ws_git_plan_copy(source->folder, NULL, &progress));
     return g_steal_pointer(&source);
 }
 

@@ -15,10 +15,11 @@ keep_warning(const WsProgressEvent *event, gpointer warnings)
 
 /* Copies @path to "copy" as `up` would to a workspace, and gives the warnings. */
 static char *
-copy(const char *path)
+copy_within(const char *path, const char *fence)
 {
     GString *warnings = g_string_new(NULL);
-    g_autoptr(WsTarEdits) edits = ws_git_plan_copy(path, &(WsProgress){keep_warning, warnings});
+    g_autoptr(WsTarEdits) edits =
+        ws_git_plan_copy(path, fence, &(WsProgress){keep_warning, warnings});
     sh("rm -rf copy copy.tar");
     g_autofree char *here = g_get_current_dir();
     ws_autofd int fd = open("copy.tar", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -29,6 +30,12 @@ copy(const char *path)
     assert_no_error(error);
     assert_true(is_copied);
     return g_string_free(warnings, FALSE);
+}
+
+static char *
+copy(const char *path)
+{
+    return copy_within(path, NULL);
 }
 
 static void
@@ -118,6 +125,23 @@ a_submodule_becomes_a_repository(void **state)
 }
 
 static void
+a_repository_beyond_the_fence_is_left_out(void **state)
+{
+    sh("new lib secret; new app secret; git -C app submodule -q add ../lib lib; rm app/lib/secret;"
+       "git -C app worktree add -q --no-checkout ../tree");
+    g_autofree char *here = g_get_current_dir();
+    for (const char *const *path = (const char *[]){"tree", "app/lib", NULL}; *path != NULL;
+         path++) {
+        g_autofree char *fence = g_build_filename(here, *path, NULL);
+        g_autofree char *warnings = copy_within(*path, fence);
+        assert_contains(warnings, ".git leads to a repository outside");
+        assert_string_equal(sh("diff -r %s copy", *path), "");
+        g_free(copy_within(*path, here));
+        assert_string_equal(sh("git -C copy log --format=%%s"), "secret\n");
+    }
+}
+
+static void
 a_planted_pointer_pulls_nothing_in(void **state)
 {
     static const char *const plants[] = {
@@ -171,6 +195,7 @@ main(void)
         scratch_test(a_worktree_becomes_a_repository),
         scratch_test(a_worktree_of_a_bare_repository_is_not_bare),
         scratch_test(a_submodule_becomes_a_repository),
+        scratch_test(a_repository_beyond_the_fence_is_left_out),
         scratch_test(a_planted_pointer_pulls_nothing_in),
         scratch_test(borrowed_objects_are_not_followed),
         scratch_test(a_config_that_cannot_be_searched_is_left_out),
