@@ -8,7 +8,7 @@
 /* The newest is raised when something is added, and the oldest when something no longer works.
  * Programs that send no header speak version 1. */
 #define WS_API_OLDEST 1
-#define WS_API_NEWEST 2
+#define WS_API_NEWEST 3
 #define WS_API_VERSIONS G_STRINGIFY(WS_API_OLDEST) "-" G_STRINGIFY(WS_API_NEWEST)
 
 /* For the daemon and for a client. @header is what the other has sent, or NULL.

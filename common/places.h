@@ -46,6 +46,7 @@ typedef enum {
     WS_INSTALLED_GUEST_RECIPE_ID, /* a file that says which one this version would build */
     WS_INSTALLED_AUDIT_RULES,
     WS_INSTALLED_PRELOAD,
+    WS_INSTALLED_OPENAPI,
 } WsInstalled;
 
 /* Only for the programs in bin/. */

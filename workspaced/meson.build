@@ -100,7 +100,9 @@ backup_lib = static_library('backup',
   dependencies: [devcontainer, snapshots, openssl, sqlite],
 )
 
-install_data('history/audit/audit-rules.json', install_dir: get_option('datadir') / 'workspaced')
+install_data('history/audit/audit-rules.json', '../docs/openapi.json',
+  install_dir: get_option('datadir') / 'workspaced',
+)
 
 core = declare_dependency(
   link_with: [
@@ -127,7 +129,7 @@ daemon_program = executable('workspaced',
   'api/routes-search.c', 'api/routes-storage.c', 'api/routes-workspaces.c', 'api/session.c',
   'api/guard.c', 'api/passes.c', 'api/routes.c', 'api/routes-credentials.c', 'api/routes-users.c',
   'api/routes-jobs.c', 'api/uploads.c', 'main.c', 'ssh-listener.c',
-  'api/idempotency.c', 'api/paging.c',
+  'api/doorstep.c', 'api/idempotency.c', 'api/paging.c',
   'api/inflow.c', 'api/routes-exec.c', 'api/routes-files.c',
   'api/identity.c', 'api/image-grants.c', 'api/tcp-listener.c', 'api/tcp-visit.c',
   'ssh-process.c',

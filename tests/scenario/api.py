@@ -103,6 +103,9 @@ class Session:
     def last_words(self):
         while (note := self.next_note())["type"] not in ("exit", "error"):
             pass
+        self.close()
+        return note
+
+    def close(self):
         self.stream.close()
         self.socket.close()
-        return note

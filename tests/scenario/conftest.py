@@ -32,7 +32,8 @@ def stage():
     )
     for folder in ["docs", "examples"]:
         shutil.copytree(ROOT / folder, path / folder)
-    shutil.copy(ROOT / "workspaced/api/routes.c", path)
+    for source in ["workspaced/api/routes.c", "common/error.c"]:
+        shutil.copy(ROOT / source, path)
     os.environ["SHELL"] = "/bin/sh"  # for ssh's proxy command: bash may read the user's files
     is_root = os.getuid() == 0
     if is_root:

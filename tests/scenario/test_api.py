@@ -1,13 +1,20 @@
 """What all routes have in common: pages, retries, the event stream, bad requests and hang-ups."""
 
+import contextlib
+import http.client
 import json
+import operator
+import os
 import re
 import socket
+import struct
+from pathlib import Path
 
 import images
 import pytest
-from api import Caller
-from harness import Host, Workspace, kill
+from api import UPGRADE, Answer, Caller, Session
+from harness import Workspace, kill, wait_for
+from remote import Server
 from team import Team
 
 pytestmark = pytest.mark.beside
@@ -19,8 +26,10 @@ IT = "/v1/workspaces/it"
 
 @pytest.fixture(scope="module")
 def team(stage, host, shared, image):
-    own = Host(stage / "api", stage / "prefix")
+    (stage / "api").mkdir()
+    own = Server(stage / "api", stage / "prefix")
     own.borrow_templates(host)
+    own.start()
     own.up("it", "--image", image, "--auto-checkpoint", "off")
     yield Team(own, image)
     own.close()
@@ -160,7 +169,7 @@ def test_a_creation_is_finished_by_its_retries(team, admin):
     first.close()
     assert "waiting" in next_line(second, "output")
     kill(team.host.daemon_pid())
-    team.host.run("daemon", "start")
+    team.host.start()
     third = attempt()
     assert "waiting" in next_line(third, "output")
     fourth = attempt()
@@ -185,7 +194,7 @@ def test_an_attempt_that_left_nothing_frees_its_key(team, admin):
         with silent.accept()[0]:
             kill(team.host.daemon_pid())
     first.close()
-    team.host.run("daemon", "start")
+    team.host.start()
     for body, cause in [({"name": "half", "cpus": "1"}, "cpus"), ({"name": "it"}, "is taken")]:
         assert cause in admin.ask("POST", "/v1/workspaces", body, headers=keyed("two")).message
 
@@ -213,3 +222,233 @@ def test_forks_imports_jobs_and_checkpoints_are_made_once(admin, alice):
 def test_a_key_is_short_and_plain(admin, key):
     answer = admin.ask("POST", "/v1/workspaces", {"name": "a"}, 400, keyed(key))
     assert "1 to 255 characters" in answer.message
+
+
+# The event stream
+
+
+def test_a_stream_follows_a_workspace_and_does_not_keep_it_awake(admin):
+    brief = "/v1/workspaces/brief"
+    admin.call("POST", f"{IT}/fork", {"name": "brief", "checkpoint": "base"})
+    last = admin.call("GET", f"{brief}/events")[-1]["id"]
+    lines = admin.send("GET", f"{brief}/events/stream?type=state&after={last}").getresponse()
+    assert json.loads(lines.readline()) == {"alive": True}
+    admin.call("POST", f"{brief}/update", {"idle": "1s"})
+    event = next_line(lines, "event")
+    assert event["state"] == "suspended"
+
+    headers = {"Accept": "text/event-stream", "Last-Event-ID": str(event["id"] - 1)}
+    source = admin.send("GET", f"{brief}/events/stream?type=state&after=0", None, headers)
+    source = source.getresponse()
+    assert source.headers["Content-Type"] == "text/event-stream"
+    opening = [source.readline().decode() for _ in range(5)]
+    assert opening[:3] + opening[4:] == [": alive\n", "\n", f"id: {event['id']}\n", "\n"]
+    assert json.loads(opening[3].removeprefix("data: ")) == event
+
+    admin.call("DELETE", brief)
+    ending = lines.read().splitlines()[-1]
+    assert json.loads(ending)["error"]["message"] == "the workspace has been deleted"
+    assert source.read().endswith(b"event: end\ndata: " + ending + b"\n\n")
+
+
+def test_a_stream_ends_with_the_right_to_it(admin, alice):
+    admin.call("PUT", f"{IT}/shares/alice")
+    path = "/v1/workspaces/admin%2Fit/events/stream?type=secret"
+    accepts = [EVENTS, {"Accept": "text/event-stream"}]
+    streams = [alice.send("GET", path, None, headers).getresponse() for headers in accepts]
+    admin.call("DELETE", f"{IT}/shares/alice")
+    assert all(b"is no longer open to you" in stream.read() for stream in streams)
+
+
+# Bad requests
+
+CHUNKED = "Transfer-Encoding: chunked"
+UPGRADE_LINES = [f"{name}: {value}" for name, value in UPGRADE.items()]
+
+
+def head(caller, request, *headers):
+    lines = [f"{request} HTTP/1.1", "Host: a", f"Authorization: Bearer {caller.token}", *headers]
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+def chunk(data):
+    return b"%x\r\n%s\r\n" % (len(data), data)
+
+
+def answer_on(link):
+    with link, http.client.HTTPResponse(link) as response:
+        response.begin()
+        return Answer(response.status, response.read(), response.headers)
+
+
+def exchange(link, *pieces):
+    for piece in pieces:
+        link.sendall(piece)
+    return answer_on(link)
+
+
+BAD_REQUESTS = [
+    ("POST /v1/tokens", ["Content-Length: 99999999999"], b"", 400, "8 MiB"),
+    ("POST /v1/tokens", ["Content-Length: 9000000", "Expect: 100-continue"], b"", 400, "8 MiB"),
+    ("POST /v1/tokens", [CHUNKED], chunk(b" " * (9 << 20)), 400, "8 MiB"),
+    ("POST /v1/tokens", ["Content-Length: -1"], b"", 400, "length is not a number"),
+    ("POST /v1/tokens", ["Content-Length: 2", CHUNKED], b"", 400, "two lengths"),
+    ("POST /v1/tokens", ["Transfer-Encoding: gzip"], b"", 400, "transfer coding"),
+    ("POST /v1/tokens", ["Content-Length: 3"], b"{}x", 400, "not JSON"),
+    ("POST /v1/tokens", ["Content-Length: 3"], b"{}\0", 400, "not JSON"),
+    ("POST /v1/tokens", ["Content-Length: 999"], b"[" * 999, 400, "too deep"),
+    (f"PUT {IT}/fs/content?path=a", ["Content-Length: 99999999999"], b"a", 422, "disk"),
+    ("POST /v1/nothing", ["Content-Length: 1000"], b"", 404, "no such route"),
+    ("PUT /v1/tokens", [], b"", 404, "takes the method GET or POST"),
+    ("GET /v1/workspaces/a%00", [], b"", 400, "NUL"),
+    ("GET /v1/workspaces?label=a%00", [], b"", 400, "NUL"),
+    ("GET /v1/workspaces/a\0", [], b"", 400, "control character"),
+    ("GET /v1/workspaces/a%zz", [], b"", 400, "two hex digits"),
+    ("GET /v1/workspaces?label=%", [], b"", 400, "two hex digits"),
+    ("GET /v1/workspaces/a b", [], b"", 400, "first line"),
+    ("GET https://a/v1/me", [], b"", 400, "http URL"),
+    ("GET /v1/me", ["no colon"], b"", 400, "a header is malformed"),
+    ("GET /v1/me", ["Long: " + "a" * 70000], b"", 400, "64 KiB"),
+    ("GET /v1/me?" + "a" * 70000, [], b"", 400, "64 KiB"),
+    ("GET /v1/sessions/it", [], b"", 400, "WebSocket"),
+    ("GET /v1/sessions/it", UPGRADE_LINES[:-1], b"", 400, "WebSocket key"),
+]
+
+
+@pytest.mark.parametrize("way", ["socket", "tls"])
+def test_a_bad_request_is_told_why_without_its_body_being_awaited(team, admin, way):
+    connect = admin.connect if way == "socket" else team.host.connect
+    for request, headers, body, status, cause in BAD_REQUESTS:
+        answer = exchange(connect(), head(admin, request, *headers), body)
+        assert answer.status == status and cause in answer.message, (request[:40], answer)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (b"hello\r\n\r\n", "first line"),
+        (b"GET /healthz HTTP/1.0\r\n\r\n", "Host header"),
+        (b"GET /healthz HTTP/1.1\r\nHost: a\r\n", "ends before its headers do"),
+        (f"GET /healthz HTTP/1.1\r\nHost: a\r\n{CHUNKED}\r\n\r\nzz\r\n".encode(), "chunk's size"),
+        (f"GET /healthz HTTP/1.1\r\nHost: a\r\n{CHUNKED}\r\n\r\n".encode(), "may not be whole"),
+    ],
+)
+def test_what_is_no_whole_request_is_not_carried_out(admin, text, cause):
+    link = admin.connect()
+    link.sendall(text)
+    link.shutdown(socket.SHUT_WR)
+    answer = answer_on(link)
+    assert answer.status == 400 and cause in answer.message
+
+
+def test_a_request_may_come_in_pieces_or_after_100_continue(admin):
+    pieces = [chunk(b'{"comment":'), chunk(b'"a"}'.ljust((8 << 20) - 11)), chunk(b"")]
+    start = head(admin, "POST /v1/tokens", CHUNKED, "Padding: " + "a" * 1000)
+    bytewise = [bytes([byte]) for byte in start]
+    assert exchange(admin.connect(), *bytewise, *pieces).json["comment"] == "a"
+    for path in ["/v1/tokens", "/v1/uploads"]:
+        link = admin.connect()
+        link.sendall(head(admin, f"POST {path}", "Content-Length: 2", "Expect: 100-continue"))
+        assert link.recv(4096).startswith(b"HTTP/1.1 100 ")
+        answer = exchange(link, b"{}")
+        assert answer.json["id"] and answer.headers["Connection"] == "close"
+
+
+def test_an_upload_beyond_the_quota_is_refused_as_it_gets_there(team):
+    bob = team.add("bob", "--disk", "1M")
+    start = head(bob, "POST /v1/uploads", "Content-Length: 99999999999")
+    assert "quota" in exchange(bob.connect(), start, bytes(2 << 20)).message
+
+
+def frame(data, kind=1):
+    return struct.pack("!BB4x", 0x80 | kind, 0x80 | len(data)) + data
+
+
+@pytest.mark.parametrize(
+    "message, cause",
+    [
+        (frame(b"{"), "not JSON"),
+        (frame(b"[]"), "object"),
+        (frame(b"\0", kind=2), "send the request"),
+        (frame(b"\xff"), "invalid"),
+        (struct.pack("!BBQ4x", 0x81, 0xFF, 1 << 40), "large"),
+    ],
+)
+def test_a_bad_message_ends_its_session(admin, message, cause):
+    session = Session(admin.send("GET", "/v1/sessions/it").sock)
+    session.socket.sendall(message)
+    assert cause in session.last_words()["error"]["message"]
+
+
+# Hang-ups
+
+
+def holdings(pid):
+    """The daemon's descriptors, and its threads but for those that GLib pools."""
+    names = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            names.append((thread / "comm").read_text())
+    return len(os.listdir(f"/proc/{pid}/fd")), sum(not name.startswith("pool") for name in names)
+
+
+@pytest.mark.parametrize("way", ["socket", "tls"])
+def test_a_client_that_hangs_up_leaves_nothing(team, admin, it, way):
+    connect = admin.connect if way == "socket" else team.host.connect
+    it.sh("mkdir -p /tmp/watched; head -c 8000000 /dev/zero > /large")
+    it.checkpoint()
+    it.log()
+    job = admin.call("POST", f"{IT}/jobs", {"argv": ["cat"]})["id"]
+    processes = lambda: it.sh("ps -o args | grep -v '^\\[' | grep -v 'ps -o\\|grep' | sort")
+    pid, guest = team.host.daemon_pid(), processes()
+    before = holdings(pid)
+
+    def posted(request, body, *headers):
+        text = json.dumps(body).encode()
+        return head(admin, request, f"Content-Length: {len(text)}", *headers) + text
+
+    lines = "Accept: application/x-ndjson"
+    session = head(admin, "GET /v1/sessions/it", *UPGRADE_LINES)
+    flood = {"argv": ["yes"]}
+    # What is sent, each piece but the last after an answer; and what to read before hanging up.
+    stages = [
+        ([b""], b""),
+        ([head(admin, "GET /v1/me")[:-9]], b""),
+        ([head(admin, "POST /v1/tokens", "Content-Length: 9") + b"{"], b""),
+        ([head(admin, "POST /v1/tokens", "Content-Length: 99999999")], b"8 MiB"),
+        ([head(admin, "POST /v1/uploads", "Content-Length: 9") + b"a"], b""),
+        ([head(admin, "POST /v1/uploads", CHUNKED) + chunk(b"a")], b""),
+        ([head(admin, f"PUT {IT}/fs/content?path=/tmp/half", CHUNKED) + chunk(b"a")], b""),
+        ([head(admin, f"POST {IT}/jobs/{job}/wait", lines)], b"200"),
+        ([head(admin, f"GET {IT}/jobs/{job}/output?wait=true")], b""),
+        ([head(admin, f"GET {IT}/events?wait=true&type=secret")], b""),
+        ([head(admin, f"GET {IT}/events/stream")], b"alive"),
+        ([head(admin, f"GET {IT}/fs/watch?path=/tmp/watched")], b"watching"),
+        ([head(admin, f"GET {IT}/fs/content?path=/large")], b"\0"),
+        ([head(admin, f"GET {IT}/files?checkpoint=latest&path=/large")], b"\0"),
+        ([posted(f"POST {IT}/exec", flood, lines)], b"base64"),
+        ([posted(f"POST {IT}/exec", {"argv": ["sleep", "600"]})], b""),
+        ([head(admin, "GET /v1/sessions/it", "Upgrade: websocket")], b"400"),
+        ([session], b"101"),
+        ([session, frame(b'{"argv": ["sleep", "600"]}')], b"credit"),
+        ([session, frame(json.dumps(flood).encode())], b"y\ny\n"),
+    ]
+    links = []
+    for pieces, awaited in stages:
+        links.append(link := connect())
+        for piece in pieces[:-1]:
+            link.sendall(piece)
+            assert link.recv(4096)
+        link.sendall(pieces[-1])
+        seen = b""
+        while awaited not in seen:
+            seen += (more := link.recv(4096))
+            assert more, (pieces, seen)
+    wait_for(lambda: processes().count("sleep 600") == 2, "both commands")
+    assert all(now > then for now, then in zip(holdings(pid), before))
+    for link in links:
+        link.close()
+    wait_for(lambda: processes() == guest, "the end of what they started")
+    wait_for(lambda: all(map(operator.le, holdings(pid), before)), f"a return to {before}", 20)
+    assert "half" not in it.sh("ls -a /tmp")
+    admin.call("POST", f"{IT}/jobs/{job}/kill")

@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from api import Caller
 from harness import SMALL, Workspace, read_until, run, wait_for
 
 
@@ -170,6 +171,12 @@ def test_no_config_gives_the_built_in_image_and_the_folder_names_it(host, scratc
         "debian\n/workspaces/My App\n1\n"
     )
     workspace.run("delete", "--yes")
+
+
+def test_a_name_is_all_that_the_api_needs(host, name):
+    caller = Caller(host, host.run("token", "create").out.strip())
+    made = caller.call("POST", "/v1/workspaces", {"name": name})
+    assert (made["state"], made["image"]) == ("running", "localhost/workspaced/base")
 
 
 def test_initialize_runs_on_the_host_only_when_granted(host, name, project):

@@ -8,6 +8,7 @@
 #include "common/places.h"
 #include "common/session-wire.h"
 #include "common/socket.h"
+#include "workspaced/api/doorstep.h"
 #include "workspaced/api/passes.h"
 #include "workspaced/api/routes.h"
 #include "workspaced/api/session.h"
@@ -27,6 +28,8 @@ typedef struct {
     WsRouteMatch match;
     WsPermit *permit;
     WsTally *tally; /* until it is ended, or a handler takes it */
+    WsUpload *upload;
+    guint64 size; /* of the body so far */
 } Arrival;
 
 static void
@@ -36,6 +39,7 @@ arrival_free(gpointer data)
     if (arrival->tally != NULL)
         ws_tally_end(arrival->tally, SOUP_STATUS_NONE);
     ws_route_match_clear(&arrival->match);
+    g_clear_pointer(&arrival->upload, ws_upload_abandon);
     g_clear_pointer(&arrival->permit, ws_permit_free);
     g_free(arrival);
 }
@@ -71,15 +75,71 @@ dispatch(WsApi *api, SoupServerMessage *message, Arrival *arrival)
                         g_steal_pointer(&arrival->permit));
 }
 
+static gboolean
+is_route(const Arrival *arrival, const char *path)
+{
+    return arrival->match.route != NULL && g_str_has_prefix(arrival->match.route->path, path);
+}
+
+static gboolean
+is_chunked(SoupServerMessage *message)
+{
+    return soup_message_headers_get_encoding(soup_server_message_get_request_headers(message)) ==
+           SOUP_ENCODING_CHUNKED;
+}
+
+static goffset
+announced_size(SoupServerMessage *message)
+{
+    return soup_message_headers_get_content_length(
+        soup_server_message_get_request_headers(message));
+}
+
+static void
+refuse(SoupServerMessage *message, Arrival *arrival, const GError *refusal)
+{
+    ws_tally_end_with(g_steal_pointer(&arrival->tally), refusal);
+    g_clear_pointer(&arrival->upload, ws_upload_abandon);
+    soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
+    soup_message_body_truncate(soup_server_message_get_request_body(message));
+    ws_doorstep_refuse(message, refusal);
+}
+
+/* libsoup 3.2 takes a connection that ends between two chunks for the end of the body. JSON shows
+ * by itself whether it is whole. */
+static gboolean
+check_whole(SoupServerMessage *message, const Arrival *arrival, GError **error)
+{
+    return !is_chunked(message) || (arrival->upload == NULL && arrival->size > 0) ||
+           !ws_doorstep_has_ended(message) ||
+           ws_fail(error, WS_ERROR_INVALID,
+                   "the connection was shut down, so the body may not be whole");
+}
+
+static void
+finish_upload(SoupServerMessage *message, Arrival *arrival)
+{
+    g_autofree char *id = ws_upload_finish(g_steal_pointer(&arrival->upload));
+    g_autoptr(json_object) result = json_object_new_object();
+    ws_json_set_string(result, "id", id);
+    ws_tally_end_with(g_steal_pointer(&arrival->tally), NULL);
+    ws_reply_now(message, result, NULL);
+}
+
 static void
 on_request(SoupServer *server, SoupServerMessage *message, const char *path, GHashTable *query,
            gpointer api)
 {
     Arrival *arrival = arrival_of(message);
+    g_autoptr(GError) mistake = NULL;
     if (has_inflow(arrival))
         return;
     if (arrival->permit->loss != NULL)
-        ws_reply_now(message, NULL, arrival->permit->loss);
+        refuse(message, arrival, arrival->permit->loss);
+    else if (!check_whole(message, arrival, &mistake))
+        refuse(message, arrival, mistake);
+    else if (arrival->upload != NULL)
+        finish_upload(message, arrival);
     else
         dispatch(api, message, arrival);
 }
@@ -103,18 +163,18 @@ is_own_account(SoupServerMessage *message)
 }
 
 static gboolean
-check_body(SoupServerMessage *message, GError **error)
+check_size(guint64 size, GError **error)
 {
-    SoupMessageHeaders *headers = soup_server_message_get_request_headers(message);
-    return (soup_message_headers_get_encoding(headers) != SOUP_ENCODING_CHUNKED &&
-            soup_message_headers_get_content_length(headers) <= MAX_BODY_SIZE) ||
-           ws_fail(error, WS_ERROR_INVALID, "a body needs a Content-Length of up to 8 MiB");
+    return size <= MAX_BODY_SIZE ||
+           ws_fail(error, WS_ERROR_INVALID, "the body is larger than 8 MiB");
 }
 
 static gboolean
-is_route(const Arrival *arrival, const char *path)
+check_handshake(SoupServerMessage *message, GError **error)
 {
-    return arrival->match.route != NULL && g_str_has_prefix(arrival->match.route->path, path);
+    g_autoptr(GError) mistake = NULL;
+    return soup_websocket_server_check_handshake(message, NULL, NULL, NULL, &mistake) ||
+           ws_fail(error, WS_ERROR_INVALID, "a session needs a WebSocket: %s", mistake->message);
 }
 
 /* Who is not known learns nothing, not even which routes there are. */
@@ -144,29 +204,38 @@ let_in(const Server *server, SoupServerMessage *message, Arrival *arrival, GErro
     if (g_atomic_int_get(&server->api->is_stopping))
         return ws_fail(error, WS_ERROR_UNAVAILABLE, "the daemon is stopping");
     if (route == NULL)
-        return ws_fail(error, WS_ERROR_NOT_FOUND,
-                       "the daemon has no such route; if it is older than the client, restart it");
-    return is_route(arrival, UPLOADS_PATH) || has_inflow(arrival) || check_body(message, error);
+        ws_route_set_missing(error, g_uri_get_path(soup_server_message_get_uri(message)));
+    return route != NULL;
 }
 
 static void
-refuse(SoupServerMessage *message, Arrival *arrival, const GError *refusal)
-{
-    ws_tally_end_with(g_steal_pointer(&arrival->tally), refusal);
-    ws_reply_now(message, NULL, refusal);
-    if (!is_route(arrival, SESSIONS_PATH))
-        return;
-    g_autofree char *escaped = ws_reply_escape_error(refusal);
-    soup_message_headers_replace(soup_server_message_get_response_headers(message), WS_ERROR_HEADER,
-                                 escaped);
-}
-
-static void
-on_finished(SoupServerMessage *message, gpointer data)
+on_chunk(SoupServerMessage *message, GBytes *chunk, gpointer data)
 {
     Arrival *arrival = data;
-    if (arrival->tally != NULL)
-        ws_tally_end(g_steal_pointer(&arrival->tally), soup_server_message_get_status(message));
+    g_autoptr(GError) mistake = NULL;
+    if (soup_server_message_get_status(message) != 0)
+        return;
+    arrival->size += g_bytes_get_size(chunk);
+    if (arrival->permit->loss != NULL)
+        refuse(message, arrival, arrival->permit->loss);
+    else if (arrival->upload != NULL ? !ws_upload_add(arrival->upload, chunk, &mistake)
+                                     : !check_size(arrival->size, &mistake))
+        refuse(message, arrival, mistake);
+}
+
+static gboolean
+await_body(WsApi *api, SoupServerMessage *message, Arrival *arrival, GError **error)
+{
+    if (has_inflow(arrival)) {
+        dispatch(api, message, arrival);
+        return TRUE;
+    }
+    g_signal_connect(message, "got-chunk", G_CALLBACK(on_chunk), arrival);
+    if (!is_route(arrival, UPLOADS_PATH))
+        return check_size(announced_size(message), error) &&
+               (!is_route(arrival, SESSIONS_PATH) || check_handshake(message, error));
+    soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
+    return (arrival->upload = ws_upload_begin(api->uploads, arrival->permit, error)) != NULL;
 }
 
 static void
@@ -176,45 +245,42 @@ begin_tally(SoupServerMessage *message, Arrival *arrival)
     arrival->tally =
         route != NULL ? ws_tally_begin(route->method, route->path) : ws_tally_begin(NULL, NULL);
     ws_tally_set_names(arrival->tally, arrival->match.name, NULL);
-    g_signal_connect(message, "finished", G_CALLBACK(on_finished), arrival);
 }
 
-/* A message that has a status by now reaches no handler. */
 static void
 on_headers(SoupServerMessage *message, gpointer data)
 {
     const Server *server = data;
+    if (soup_server_message_get_status(message) != 0)
+        return;
     Arrival *arrival = g_new0(Arrival, 1);
     g_object_set_data_full(G_OBJECT(message), "arrival", arrival, arrival_free);
-    soup_message_headers_replace(soup_server_message_get_response_headers(message), WS_API_HEADER,
-                                 WS_API_VERSIONS);
-    if (soup_server_message_get_status(message) == 0) {
-        arrival->match = ws_route_find(soup_server_message_get_method(message),
-                                       g_uri_get_path(soup_server_message_get_uri(message)));
-        begin_tally(message, arrival);
-        g_autoptr(GError) refusal = NULL;
-        if (!let_in(server, message, arrival, &refusal))
-            refuse(message, arrival, refusal);
-        else if (is_route(arrival, UPLOADS_PATH))
-            ws_uploads_receive(server->api->uploads, message, arrival->permit);
-        else if (has_inflow(arrival))
-            dispatch(server->api, message, arrival);
-    }
-    gboolean is_answered = soup_server_message_get_status(message) != 0;
-    if (is_answered)
-        soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
-    /* libsoup 3.2 never closes a connection that was kept alive and that the client then closes. */
-    if (is_answered || !is_route(arrival, SESSIONS_PATH) ||
-        soup_message_headers_get_one(soup_server_message_get_request_headers(message), "Upgrade") ==
-            NULL)
-        soup_message_headers_replace(soup_server_message_get_response_headers(message),
-                                     "Connection", "close");
+    arrival->match = ws_route_find(soup_server_message_get_method(message),
+                                   g_uri_get_path(soup_server_message_get_uri(message)));
+    begin_tally(message, arrival);
+    g_autoptr(GError) refusal = NULL;
+    if (!let_in(server, message, arrival, &refusal) ||
+        !await_body(server->api, message, arrival, &refusal))
+        refuse(message, arrival, refusal);
+}
+
+/* No sooner, as "100 Continue" takes the headers with it. libsoup 3.2 never closes a connection
+ * that was kept alive and that the client then closes. */
+static void
+on_body(SoupServerMessage *message, gpointer unused)
+{
+    SoupMessageHeaders *headers = soup_server_message_get_response_headers(message);
+    soup_message_headers_replace(headers, WS_API_HEADER, WS_API_VERSIONS);
+    if (soup_server_message_get_status(message) != SOUP_STATUS_SWITCHING_PROTOCOLS)
+        soup_message_headers_replace(headers, "Connection", "close");
 }
 
 static void
 on_request_started(SoupServer *soup, SoupServerMessage *message, gpointer server)
 {
+    ws_doorstep_watch(message);
     g_signal_connect_after(message, "got-headers", G_CALLBACK(on_headers), server);
+    g_signal_connect_after(message, "got-body", G_CALLBACK(on_body), NULL);
 }
 
 /* If it @trusts_peers, the daemon's own account and root need no token. */

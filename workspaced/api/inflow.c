@@ -1,10 +1,7 @@
 #include "workspaced/api/inflow.h"
 
-#include <poll.h>
-
-#include "common/api-version.h"
 #include "common/error.h"
-#include "common/fd.h"
+#include "workspaced/api/doorstep.h"
 #include "workspaced/threads.h"
 
 #define MAX_HELD (512 * 1024)
@@ -44,13 +41,7 @@ on_body(SoupServerMessage *message, gpointer data)
     inflow->has_ended = inflow->is_paused = TRUE;
     soup_server_message_pause(message);
     /* libsoup 3.2 takes a connection that ends between two chunks for the end of the body. */
-    inflow->is_cut =
-        inflow->is_chunked &&
-        ws_fd_wait(g_socket_get_fd(soup_server_message_get_socket(message)), POLLRDHUP, 0);
-    /* "100 Continue" has taken these with it. */
-    SoupMessageHeaders *headers = soup_server_message_get_response_headers(message);
-    soup_message_headers_replace(headers, WS_API_HEADER, WS_API_VERSIONS);
-    soup_message_headers_replace(headers, "Connection", "close");
+    inflow->is_cut = inflow->is_chunked && ws_doorstep_has_ended(message);
 }
 
 static void

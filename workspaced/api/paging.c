@@ -88,12 +88,12 @@ ws_page_cut(WsRequest *request, GPtrArray *items, WsPageKey key_of, GError **err
 {
     g_autofree char *limit_text = ws_request_parameter(request, "limit");
     g_autofree char *cursor = ws_request_parameter(request, "cursor");
-    if (items == NULL || !request->is_get || (limit_text == NULL && cursor == NULL))
+    if (items == NULL || request->method != SOUP_METHOD_GET ||
+        (limit_text == NULL && cursor == NULL))
         return items != NULL;
     guint64 limit = G_MAXINT;
-    if (limit_text != NULL &&
-        !g_ascii_string_to_unsigned(limit_text, 10, 1, G_MAXINT, &limit, NULL))
-        return ws_fail(error, WS_ERROR_INVALID, "\"limit\" must be a whole number above 0");
+    if (!ws_request_number(request, "limit", 1, G_MAXINT, &limit, error))
+        return FALSE;
     g_autofree char *after = NULL;
     if (cursor != NULL && *cursor != '\0' && (after = parse_cursor(request, cursor, error)) == NULL)
         return FALSE;

@@ -4,6 +4,7 @@
 
 #include "common/api-version.h"
 #include "common/session-wire.h"
+#include "workspaced/api/doorstep.h"
 #include "workspaced/threads.h"
 
 #define MAX_BACKLOG (1024 * 1024)
@@ -65,8 +66,8 @@ ws_reply_now(SoupServerMessage *message, json_object *result, const GError *erro
                                      strlen(body));
 }
 
-char *
-ws_reply_escape_error(const GError *error)
+static char *
+escape_error(const GError *error)
 {
     g_autoptr(json_object) object = ws_error_to_json(error);
     g_autofree char *text = ws_json_format(object, FALSE);
@@ -77,7 +78,7 @@ char *
 ws_reply_format_refusal(const GError *error)
 {
     g_autofree char *body = format_body(NULL, error);
-    g_autofree char *escaped = ws_reply_escape_error(error);
+    g_autofree char *escaped = escape_error(error);
     guint status = ws_reply_status_of(error);
     return g_strdup_printf(
         "HTTP/1.1 %u %s\r\n%s" WS_API_HEADER ": " WS_API_VERSIONS "\r\n" WS_ERROR_HEADER
@@ -232,6 +233,14 @@ ws_reply_finish(WsReply *reply, json_object *result, const GError *error)
     gsize size = strlen(body);
     post((Piece){reply, error != NULL ? ws_reply_status_of(error) : SOUP_STATUS_OK,
                  "application/json", (gint64)size, g_bytes_new_take(body, size), .is_last = TRUE});
+}
+
+void
+ws_reply_refuse(WsReply *reply, const GError *error)
+{
+    if (!reply->is_over)
+        ws_doorstep_refuse(reply->message, error);
+    reply_free(reply);
 }
 
 void

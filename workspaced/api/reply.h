@@ -9,11 +9,8 @@ typedef struct WsReply WsReply;
 
 guint ws_reply_status_of(const GError *error);
 
-/* These two are for the main loop. The first answers at once. */
+/* For the main loop: answers at once. */
 void ws_reply_now(SoupServerMessage *message, json_object *result, const GError *error);
-
-/* The value of WS_ERROR_HEADER. */
-char *ws_reply_escape_error(const GError *error);
 
 /* A whole response with @error, for a caller that is not let as far as libsoup. Any thread. */
 char *ws_reply_format_refusal(const GError *error);
@@ -29,6 +26,9 @@ void ws_reply_set_header(WsReply *reply, const char *name, const char *value);
 
 /* Answers with @error if it is not NULL, else with @result; and frees @reply. */
 void ws_reply_finish(WsReply *reply, json_object *result, const GError *error);
+
+/* The same on the main loop, for a request whose body may still be on its way. */
+void ws_reply_refuse(WsReply *reply, const GError *error);
 
 /* Or piece by piece. @size is -1 if it is not known. Any threads may write at once. */
 void ws_reply_begin(WsReply *reply, const char *content_type, gint64 size);

@@ -10,6 +10,7 @@ typedef struct {
     WsPermit *permit;
     WsTally *tally;
     const GError *loss; /* atomic: the permit's */
+    GError *refusal;    /* to be sent once the inflow is gone */
     GBytes *text;
     WsProgress progress;
 } Job;
@@ -48,6 +49,37 @@ end_events(const WsRequest *request, json_object *result, const GError *error)
     ws_reply_end(request->reply, TRUE);
 }
 
+/* A name means a flag on each route or on none, so that no handler need check one. */
+static gboolean
+check_flags(const WsRequest *request, GError **error)
+{
+    static const char *const flags[] = {"all", "patch", "recursive", "wait"};
+    for (gsize i = 0; i < G_N_ELEMENTS(flags); i++) {
+        g_autofree char *value = ws_request_parameter(request, flags[i]);
+        if (value != NULL && !g_str_equal(value, "true") && !g_str_equal(value, "false"))
+            return ws_fail(error, WS_ERROR_INVALID, "\"%s\" must be true or false", flags[i]);
+    }
+    return TRUE;
+}
+
+static gboolean
+check_form(WsRequest *request, GError **error)
+{
+    if (request->method == SOUP_METHOD_GET || request->method == SOUP_METHOD_DELETE)
+        ws_json_refuse_unread(&request->body);
+    return ws_json_reader_finish(&request->body, error) && check_flags(request, error);
+}
+
+void
+ws_request_explain(const WsRequest *request, GError **error)
+{
+    const GError *loss = g_atomic_pointer_get(&((const Job *)request)->loss);
+    if (*error != NULL && loss != NULL) {
+        g_clear_error(error);
+        g_propagate_error(error, g_error_copy(loss));
+    }
+}
+
 static json_object *
 handle(Job *job, GError **error)
 {
@@ -57,13 +89,10 @@ handle(Job *job, GError **error)
     if (size > 0 && body == NULL)
         return NULL;
     job->request.body = ws_json_reader(body);
-    json_object *result = job->handler(&job->request, error);
+    json_object *result =
+        check_form(&job->request, error) ? job->handler(&job->request, error) : NULL;
     ws_json_reader_clear(&job->request.body);
-    const GError *loss = g_atomic_pointer_get(&job->loss);
-    if (*error != NULL && loss != NULL) {
-        g_clear_error(error);
-        g_propagate_error(error, g_error_copy(loss));
-    }
+    ws_request_explain(&job->request, error);
     return result;
 }
 
@@ -75,6 +104,9 @@ job_free(gpointer data)
     ws_permit_free(job->permit);
     g_object_unref(request->task.cancellable);
     g_clear_pointer(&request->inflow, ws_inflow_free);
+    if (job->refusal != NULL)
+        ws_reply_refuse(request->reply, job->refusal);
+    g_clear_error(&job->refusal);
     g_free(request->bearer);
     g_free(request->name);
     g_free(request->item);
@@ -100,6 +132,8 @@ run(gpointer data)
     ws_tally_end_with(job->tally, error);
     if (request->task.progress != NULL)
         end_events(request, result, error);
+    else if (request->inflow != NULL && error != NULL)
+        job->refusal = g_steal_pointer(&error);
     else if (request->reply != NULL)
         ws_reply_finish(request->reply, result, error);
     ws_post_to_main(job_free, job);
@@ -146,7 +180,7 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *erra
                     .host = g_strdup(g_uri_get_host(soup_server_message_get_uri(message))),
                     .reply = ws_reply_new(message, cancellable),
                     .route = errand->route,
-                    .is_get = soup_server_message_get_method(message) == SOUP_METHOD_GET,
+                    .method = soup_server_message_get_method(message),
                     .path = g_strdup(g_uri_get_path(soup_server_message_get_uri(message))),
                     .query = g_strdup(query != NULL ? query : ""),
                     .headers = copy_headers(message)},
@@ -243,6 +277,24 @@ ws_request_flag(const WsRequest *request, const char *key)
 {
     g_autofree char *value = ws_request_parameter(request, key);
     return g_strcmp0(value, "true") == 0;
+}
+
+gboolean
+ws_request_number(const WsRequest *request, const char *key, guint64 min, guint64 max,
+                  guint64 *number, GError **error)
+{
+    g_autofree char *text = ws_request_parameter(request, key);
+    return text == NULL || g_ascii_string_to_unsigned(text, 10, min, max, number, NULL) ||
+           ws_fail(error, WS_ERROR_INVALID,
+                   "\"%s\" must be a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
+                   key, min, max);
+}
+
+gboolean
+ws_request_refuse_events(const WsRequest *request, GError **error)
+{
+    return request->task.progress == NULL ||
+           ws_fail(error, WS_ERROR_INVALID, "this route sends no events");
 }
 
 gboolean

@@ -6,6 +6,9 @@
 #include "workspaced/api/tally.h"
 #include "workspaced/history/view.h"
 
+/* A reply that goes on until the caller hangs up is never silent for longer. */
+#define WS_KEEP_ALIVE_MS (15 * 1000)
+
 typedef struct {
     WsApi *api;
     WsTask task;
@@ -20,8 +23,8 @@ typedef struct {
     char *new_id;      /* for a workspace that it makes, or NULL: see idempotency.h */
 
     /* private */
-    const char *route; /* the pattern */
-    gboolean is_get;
+    const char *route;  /* the pattern */
+    const char *method; /* interned */
     char *path;
     char *query;
     SoupMessageHeaders *headers;
@@ -69,8 +72,20 @@ void ws_request_set_header(WsRequest *request, const char *name, const char *val
 GStrv ws_request_parameters(const WsRequest *request, const char *key);
 char *ws_request_parameter(const WsRequest *request, const char *key);
 
-/* Whether that is "true". */
+/* Whether that is "true". request.c lists the flags, and has refused all but that and "false". */
 gboolean ws_request_flag(const WsRequest *request, const char *key);
+
+/* Leaves *@number as it is if there is no such parameter. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_request_number(const WsRequest *request, const char *key, guint64 min, guint64 max,
+                           guint64 *number, GError **error);
+
+/* For a route that gives bytes: fails if the caller has asked for events. */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_request_refuse_events(const WsRequest *request, GError **error);
+
+/* For a handler that sends its own failure: if the caller has lost the right, that becomes it. */
+void ws_request_explain(const WsRequest *request, GError **error);
 
 /* After reading all else of the body: reads the program to run and its service, and checks it. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -80,6 +80,8 @@ json_object *
 ws_route_daemon_stop(WsRequest *request, GError **error)
 {
     WsApi *api = request->api;
+    if (!ws_request_check_body(request, error))
+        return NULL;
     g_atomic_int_set(&api->is_stopping, TRUE);
     if (!ws_stop_all(&request->task, error)) {
         g_atomic_int_set(&api->is_stopping, FALSE);
@@ -88,6 +90,15 @@ ws_route_daemon_stop(WsRequest *request, GError **error)
     ws_drain_strays(api->core);
     ws_reply_quit_after(request->reply, api->loop);
     return ws_route_daemon(request, error);
+}
+
+json_object *
+ws_route_openapi(WsRequest *request, GError **error)
+{
+    g_autofree char *path = ws_installed_path(WS_INSTALLED_OPENAPI);
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    return g_file_get_contents(path, &text, &size, error) ? ws_json_parse(text, size, error) : NULL;
 }
 
 static void

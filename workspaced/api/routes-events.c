@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/fd.h"
+#include "common/session-wire.h"
 #include "common/units.h"
 #include "workspaced/api/describe.h"
 #include "workspaced/api/paging.h"
@@ -10,6 +11,7 @@
 #define POLL_MS 100
 #define MAX_WAIT_MS (60 * 1000)
 #define MAX_LOGIN_TEXT 200
+#define SOURCE_TYPE "text/event-stream"
 
 /* The keys of an event's subject and detail. */
 static const char *const keys[WS_EVENT_TYPE_COUNT][2] = {
@@ -66,8 +68,9 @@ describe_login(json_object *object, GStrv words)
 }
 
 static json_object *
-describe_event(const WsTimelineEvent *event)
+describe_event(const WsRequest *request, gconstpointer item)
 {
+    const WsTimelineEvent *event = item;
     json_object *object = json_object_new_object();
     g_autofree char *message = summarise(event);
     const char *const *key = keys[event->type];
@@ -155,27 +158,116 @@ key_of_event(gconstpointer item)
     return g_strdup_printf(WS_KEY_NUMBER, ((const WsTimelineEvent *)item)->id);
 }
 
+/* Gives no view, which would keep prune from freeing anything. */
+static WsWorkspace *
+read_filter(WsRequest *request, WsEventFilter *out_filter, GError **error)
+{
+    guint64 after = 0;
+    g_autoptr(WsView) view = ws_request_open_view(request, error);
+    if (view == NULL || !ws_request_number(request, "after", 0, G_MAXINT64, &after, error) ||
+        !read_types(request, &out_filter->types, error) ||
+        !read_since(request, view, &out_filter->since_us, error))
+        return NULL;
+    out_filter->after_id = (gint64)after;
+    return ws_workspace_ref(view->workspace);
+}
+
 json_object *
 ws_route_events(WsRequest *request, GError **error)
 {
-    g_autofree char *after = ws_request_parameter(request, "after");
-    WsEventFilter filter = {.after_id = after != NULL ? g_ascii_strtoll(after, NULL, 10) : 0};
-    g_autoptr(WsView) view = ws_request_open_view(request, error);
-    if (view == NULL || !read_types(request, &filter.types, error) ||
-        !read_since(request, view, &filter.since_us, error))
+    WsEventFilter filter = {0};
+    g_autoptr(WsWorkspace) workspace = read_filter(request, &filter, error);
+    if (workspace == NULL)
         return NULL;
-    /* A view keeps prune from freeing anything. */
-    g_autoptr(WsWorkspace) workspace = ws_workspace_ref(view->workspace);
-    g_clear_pointer(&view, ws_view_free);
     gint64 deadline_us = ws_request_flag(request, "wait") ? ws_deadline_in(MAX_WAIT_MS) : 0;
     g_autoptr(GPtrArray) events =
         await_events(workspace, &filter, deadline_us, request->task.cancellable, error);
-    if (!ws_page_cut(request, events, key_of_event, error))
+    return ws_page_describe(request, events, key_of_event, describe_event, error);
+}
+
+/* @event is NULL for a sign of life. */
+typedef gboolean (*Sender)(WsRequest *request, const WsTimelineEvent *event, GError **error);
+
+static gboolean
+send_as_line(WsRequest *request, const WsTimelineEvent *event, GError **error)
+{
+    json_object *line = json_object_new_object();
+    if (event != NULL)
+        json_object_object_add(line, "event", describe_event(request, event));
+    else
+        ws_json_set_bool(line, "alive", TRUE);
+    return ws_request_send_line(request, line, error);
+}
+
+/* One Server-Sent Event. Takes @data. */
+static void
+write_to_source(WsReply *reply, const char *field, const char *value, json_object *data)
+{
+    g_autoptr(json_object) owned = data;
+    g_autofree char *json = ws_json_format(owned, FALSE);
+    g_autofree char *text = g_strdup_printf("%s: %s\ndata: %s\n\n", field, value, json);
+    ws_reply_write(reply, text, strlen(text));
+}
+
+static gboolean
+send_to_source(WsRequest *request, const WsTimelineEvent *event, GError **error)
+{
+    static const char alive[] = ": alive\n\n";
+    if (event != NULL) {
+        g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, event->id);
+        write_to_source(request->reply, "id", id, describe_event(request, event));
+    } else {
+        ws_reply_write(request->reply, alive, strlen(alive));
+    }
+    return ws_reply_await_room(request->reply, error);
+}
+
+/* Ends only with a failure, such as a hang-up or the workspace's deletion. */
+static void
+follow(WsRequest *request, WsWorkspace *workspace, WsEventFilter *filter, Sender pass_on,
+       GError **error)
+{
+    for (gboolean is_heard = pass_on(request, NULL, error); is_heard;) {
+        g_autoptr(GPtrArray) events = await_events(
+            workspace, filter, ws_deadline_in(WS_KEEP_ALIVE_MS), request->task.cancellable, error);
+        is_heard = events != NULL && (events->len > 0 || pass_on(request, NULL, error));
+        for (guint i = 0; is_heard && i < events->len; i++) {
+            filter->after_id = ((const WsTimelineEvent *)events->pdata[i])->id;
+            is_heard = pass_on(request, events->pdata[i], error);
+        }
+    }
+}
+
+static void
+follow_as_source(WsRequest *request, WsWorkspace *workspace, WsEventFilter *filter, GError **error)
+{
+    ws_reply_begin(request->reply, SOURCE_TYPE, -1);
+    follow(request, workspace, filter, send_to_source, error);
+    ws_request_explain(request, error);
+    json_object *failure = json_object_new_object();
+    json_object_object_add(failure, "error", ws_error_to_json(*error));
+    /* A browser has events of its own that are called "error". */
+    write_to_source(request->reply, "event", "end", failure);
+    ws_reply_end(g_steal_pointer(&request->reply), TRUE);
+}
+
+json_object *
+ws_route_event_stream(WsRequest *request, GError **error)
+{
+    WsEventFilter filter = {0};
+    g_autoptr(WsWorkspace) workspace = read_filter(request, &filter, error);
+    if (workspace == NULL)
         return NULL;
-    json_object *array = json_object_new_array();
-    for (guint i = 0; i < events->len; i++)
-        json_object_array_add(array, describe_event(events->pdata[i]));
-    return array;
+    const char *last = ws_request_header(request, "Last-Event-ID");
+    if (last != NULL && !g_ascii_string_to_signed(last, 10, 0, G_MAXINT64, &filter.after_id, NULL))
+        return ws_fail_null(error, WS_ERROR_INVALID, "\"Last-Event-ID\" must be an event's id");
+    const char *accepted = ws_request_header(request, "Accept");
+    if (request->task.progress == NULL && accepted != NULL &&
+        soup_header_contains(accepted, SOURCE_TYPE))
+        follow_as_source(request, workspace, &filter, error);
+    else
+        follow(request, workspace, &filter, send_as_line, error);
+    return NULL;
 }
 
 json_object *

@@ -7,7 +7,6 @@
 #include "workspaced/core/operations.h"
 
 #define MAX_DEPTH 2048
-#define KEEP_ALIVE_MS (15 * 1000)
 
 /* What each of these routes takes. */
 typedef struct {
@@ -51,25 +50,6 @@ read_body(WsRequest *request, const char *key, Target *out_target, GError **erro
     out_target->path = ws_json_read_string(&request->body, key);
     out_target->user = ws_json_read_string(&request->body, "user");
     return complete_target(request, out_target, error);
-}
-
-/* Leaves *@number as it is if there is no such parameter. */
-static gboolean
-read_number(const WsRequest *request, const char *key, guint64 min, guint64 max, guint64 *number,
-            GError **error)
-{
-    g_autofree char *text = ws_request_parameter(request, key);
-    return text == NULL || g_ascii_string_to_unsigned(text, 10, min, max, number, NULL) ||
-           ws_fail(error, WS_ERROR_INVALID,
-                   "\"%s\" must be a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
-                   key, min, max);
-}
-
-static gboolean
-refuse_events(const WsRequest *request, GError **error)
-{
-    return request->task.progress == NULL ||
-           ws_fail(error, WS_ERROR_INVALID, "this route sends no events");
 }
 
 static json_object *
@@ -126,7 +106,7 @@ ws_route_file_list(WsRequest *request, GError **error)
     g_auto(Target) target = {0};
     guint64 depth = 1;
     if (!read_query(request, &target, error) ||
-        !read_number(request, "depth", 1, MAX_DEPTH, &depth, error))
+        !ws_request_number(request, "depth", 1, MAX_DEPTH, &depth, error))
         return NULL;
     g_autoptr(GPtrArray) infos = ws_live_list(&target.site, target.path, depth, error);
     return ws_page_describe(request, infos, key_of_info, describe_listed, error);
@@ -139,9 +119,9 @@ ws_route_file_read(WsRequest *request, GError **error)
     g_auto(Target) target = {0};
     guint64 offset = 0;
     guint64 length = G_MAXUINT64;
-    if (!refuse_events(request, error) || !read_query(request, &target, error) ||
-        !read_number(request, "offset", 0, G_MAXINT64, &offset, error) ||
-        !read_number(request, "length", 0, G_MAXINT64, &length, error))
+    if (!ws_request_refuse_events(request, error) || !read_query(request, &target, error) ||
+        !ws_request_number(request, "offset", 0, G_MAXINT64, &offset, error) ||
+        !ws_request_number(request, "length", 0, G_MAXINT64, &length, error))
         return NULL;
     g_autoptr(WsFileReader) reader =
         ws_file_reader_open(&target.site, target.path, offset, length, error);
@@ -185,7 +165,7 @@ ws_route_file_write(WsRequest *request, GError **error)
 {
     g_auto(Target) target = {0};
     int mode = -1;
-    if (!refuse_events(request, error) || !read_query(request, &target, error) ||
+    if (!ws_request_refuse_events(request, error) || !read_query(request, &target, error) ||
         !read_mode(request, &mode, error))
         return NULL;
     g_autoptr(WsRecord) record = ws_status(&request->task, request->name, error);
@@ -251,7 +231,7 @@ await_line(WsFileWatch *watch, GError **error)
     };
     g_autoptr(GError) failure = NULL;
     g_autoptr(WsFileEvent) event =
-        ws_file_watch_next(watch, ws_deadline_in(KEEP_ALIVE_MS), &failure);
+        ws_file_watch_next(watch, ws_deadline_in(WS_KEEP_ALIVE_MS), &failure);
     if (event == NULL && !g_error_matches(failure, WS_ERROR, WS_ERROR_TIMED_OUT)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;

@@ -6,17 +6,10 @@
 #include "workspaced/core/drain.h"
 #include "workspaced/log.h"
 
-static gboolean
-refuse_events(const WsRequest *request, GError **error)
-{
-    return request->task.progress == NULL ||
-           ws_fail(error, WS_ERROR_INVALID, "this route sends no events");
-}
-
 json_object *
 ws_route_health(WsRequest *request, GError **error)
 {
-    if (refuse_events(request, error) &&
+    if (ws_request_refuse_events(request, error) &&
         ws_monitoring_send_health(request->api, request->reply, error))
         request->reply = NULL;
     return NULL;
@@ -25,7 +18,7 @@ ws_route_health(WsRequest *request, GError **error)
 json_object *
 ws_route_metrics(WsRequest *request, GError **error)
 {
-    if (refuse_events(request, error) &&
+    if (ws_request_refuse_events(request, error) &&
         ws_monitoring_send_metrics(request->api, request->reply, error))
         request->reply = NULL;
     return NULL;
@@ -80,7 +73,7 @@ ws_route_backup(WsRequest *request, GError **error)
 {
     WsApi *api = request->api;
     g_autofree char *upload = ws_json_read_string(&request->body, "held");
-    if (!refuse_events(request, error) || !ws_request_check_body(request, error))
+    if (!ws_request_refuse_events(request, error) || !ws_request_check_body(request, error))
         return NULL;
     ws_autofd int held =
         upload != NULL ? ws_uploads_take(api->uploads, request->caller->user, upload, error) : -1;

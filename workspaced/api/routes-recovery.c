@@ -105,7 +105,7 @@ make_fork(WsRequest *request, GError **error)
                             changes,
                             ws_json_read_bool(body, "force", FALSE),
                             ws_json_read_bool(body, "with_ram", FALSE),
-                            request->new_id};
+                            .id = request->new_id};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     char *fork = view != NULL && ws_rights_check_rules(request->caller,
                                                        (const char *const *)changes->egress, error)

@@ -20,8 +20,8 @@ send_bytes(const void *bytes, gsize size, gpointer reply, GError **error)
 json_object *
 ws_route_export(WsRequest *request, GError **error)
 {
-    if (request->task.progress != NULL)
-        return ws_fail_null(error, WS_ERROR_INVALID, "this route sends no events");
+    if (!ws_request_refuse_events(request, error))
+        return NULL;
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     if (view == NULL || !ws_export_prepare(view, error))
         return NULL;
@@ -37,8 +37,8 @@ ws_route_export(WsRequest *request, GError **error)
 json_object *
 ws_route_git(WsRequest *request, GError **error)
 {
-    if (request->task.progress != NULL)
-        return ws_fail_null(error, WS_ERROR_INVALID, "this route sends no events");
+    if (!ws_request_refuse_events(request, error))
+        return NULL;
     g_autofree char *repo = ws_request_parameter(request, "repo");
     g_auto(GStrv) known = ws_request_parameters(request, "have");
     g_autoptr(WsView) view = ws_request_open_view(request, error);

@@ -10,6 +10,7 @@ static const WsRoute routes[] = {
     {"POST", "/v1/backup", WS_RIGHT_ADMIN, ws_route_backup},
     {"GET", "/healthz", WS_RIGHT_NONE, ws_route_health},
     {"GET", "/metrics", WS_RIGHT_ADMIN, ws_route_metrics},
+    {"GET", "/v1/openapi.json", WS_RIGHT_CALLER, ws_route_openapi},
     {"GET", "/v1/doctor", WS_RIGHT_ADMIN, ws_route_doctor},
     {"POST", "/v1/e2b", WS_RIGHT_CALLER, ws_route_e2b},
     {"GET", "/v1/ssh", WS_RIGHT_CALLER, ws_route_ssh},
@@ -47,6 +48,7 @@ static const WsRoute routes[] = {
     {"GET", "/v1/workspaces/*/diff", WS_RIGHT_USE, ws_route_diff},
     {"GET", "/v1/workspaces/*/files", WS_RIGHT_USE, ws_route_show},
     {"GET", "/v1/workspaces/*/events", WS_RIGHT_USE, ws_route_events},
+    {"GET", "/v1/workspaces/*/events/stream", WS_RIGHT_USE, ws_route_event_stream},
     {"POST", "/v1/workspaces/*/logins", WS_RIGHT_OWN, ws_route_login},
     {"GET", "/v1/workspaces/*/audit", WS_RIGHT_USE, ws_route_audit},
     {"POST", "/v1/workspaces/*/bisect", WS_RIGHT_USE, ws_route_bisect},
@@ -120,4 +122,23 @@ ws_route_match_clear(WsRouteMatch *match)
 {
     g_clear_pointer(&match->name, g_free);
     g_clear_pointer(&match->item, g_free);
+}
+
+void
+ws_route_set_missing(GError **error, const char *path)
+{
+    g_autoptr(GString) methods = g_string_new(NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(routes); i++) {
+        WsRouteMatch match = {0};
+        if (matches(routes[i].path, path, &match))
+            g_string_append_printf(methods, "%s%s", methods->len > 0 ? " or " : "",
+                                   routes[i].method);
+        ws_route_match_clear(&match);
+    }
+    if (methods->len > 0)
+        ws_error_set(error, WS_ERROR_NOT_FOUND,
+                     "the daemon has no such route: that path takes the method %s", methods->str);
+    else
+        ws_error_set(error, WS_ERROR_NOT_FOUND,
+                     "the daemon has no such route; if it is older than the client, restart it");
 }

@@ -18,12 +18,16 @@ typedef struct {
 WsRouteMatch ws_route_find(const char *method, const char *path);
 void ws_route_match_clear(WsRouteMatch *match);
 
+/* Says why that has found none. */
+void ws_route_set_missing(GError **error, const char *path);
+
 #define WS_ROUTE(name) json_object *name(WsRequest *request, GError **error)
 
 /* routes-daemon.c */
 WS_ROUTE(ws_route_daemon);
 WS_ROUTE(ws_route_daemon_stop);
 WS_ROUTE(ws_route_doctor);
+WS_ROUTE(ws_route_openapi);
 WS_ROUTE(ws_route_ssh);
 WS_ROUTE(ws_route_e2b);
 
@@ -73,6 +77,7 @@ WS_ROUTE(ws_route_show);
 
 /* routes-events.c */
 WS_ROUTE(ws_route_events);
+WS_ROUTE(ws_route_event_stream);
 WS_ROUTE(ws_route_login);
 
 /* routes-search.c */

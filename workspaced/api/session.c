@@ -396,6 +396,15 @@ on_client_message(SoupWebsocketConnection *connection, gint type, GBytes *messag
         fail(session, error);
 }
 
+/* libsoup is about to close the connection, perhaps with no word. */
+static void
+on_client_error(SoupWebsocketConnection *connection, const GError *error, gpointer session)
+{
+    if (error->domain == SOUP_WEBSOCKET_ERROR)
+        fail(session,
+             g_error_new(WS_ERROR, WS_ERROR_INVALID, "a message is malformed: %s", error->message));
+}
+
 static void
 on_client_closed(SoupWebsocketConnection *connection, gpointer data)
 {
@@ -427,6 +436,7 @@ ws_session_serve(WsApi *api, SoupWebsocketConnection *connection, WsPermit *perm
                          .connection = g_object_ref(connection)};
     soup_websocket_connection_set_max_incoming_payload_size(connection, 2 * WS_MESSAGE_MAX_SIZE);
     g_signal_connect(connection, "message", G_CALLBACK(on_client_message), session);
+    g_signal_connect(connection, "error", G_CALLBACK(on_client_error), session);
     g_signal_connect(connection, "closed", G_CALLBACK(on_client_closed), session);
     permit->on_lost = on_permit_lost;
     permit->data = session;

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "common/error.h"
 #include "common/fd.h"
 #include "common/files.h"
-#include "workspaced/api/reply.h"
 
 #define LIFETIME_S 600
 #define MAX_UPLOADS_OF_USER 256
@@ -12,10 +12,10 @@
 struct WsUploads {
     char *folder;
     GMutex lock;
-    GHashTable *files; /* by id: each Upload that is arriving, or waits to be taken */
+    GHashTable *files; /* by id: each WsUpload that is arriving, or waits to be taken */
 };
 
-typedef struct {
+struct WsUpload {
     WsUploads *uploads;
     const WsPermit *permit; /* while it arrives */
     char *id;
@@ -23,15 +23,13 @@ typedef struct {
     int fd;
     guint64 size;
     gboolean is_whole;
-    GError *error;
-} Upload;
+};
 
 static void
 upload_clear(gpointer data)
 {
-    Upload *upload = data;
+    WsUpload *upload = data;
     ws_fd_clear(&upload->fd);
-    g_clear_error(&upload->error);
     g_free(upload->id);
     g_free(upload->user);
 }
@@ -52,7 +50,7 @@ ws_uploads_new(const char *folder)
 }
 
 static void
-discard(Upload *upload)
+discard(WsUpload *upload)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&upload->uploads->lock);
     ws_fd_clear(&upload->fd);
@@ -60,7 +58,7 @@ discard(Upload *upload)
 }
 
 static gboolean
-check_room(const Upload *upload, GError **error)
+check_room(const WsUpload *upload, GError **error)
 {
     const WsCaller *caller = &upload->permit->caller;
     guint64 size = 0;
@@ -69,8 +67,8 @@ check_room(const Upload *upload, GError **error)
     GHashTableIter each;
     g_hash_table_iter_init(&each, upload->uploads->files);
     for (gpointer other; g_hash_table_iter_next(&each, NULL, &other);) {
-        gboolean is_theirs = g_str_equal(((const Upload *)other)->user, upload->user);
-        size += is_theirs ? ((const Upload *)other)->size : 0;
+        gboolean is_theirs = g_str_equal(((const WsUpload *)other)->user, upload->user);
+        size += is_theirs ? ((const WsUpload *)other)->size : 0;
         count += is_theirs;
     }
     if (count > MAX_UPLOADS_OF_USER && !caller->is_local)
@@ -83,21 +81,32 @@ check_room(const Upload *upload, GError **error)
                    upload->user, caller->max_disk >> 20);
 }
 
-static void
-on_chunk(SoupServerMessage *message, GBytes *chunk, gpointer data)
+WsUpload *
+ws_upload_begin(WsUploads *uploads, const WsPermit *permit, GError **error)
 {
-    Upload *upload = data;
-    if (upload->error != NULL)
-        return;
-    upload->size += g_bytes_get_size(chunk);
-    if (upload->permit->loss != NULL)
-        upload->error = g_error_copy(upload->permit->loss);
-    else if (check_room(upload, &upload->error) &&
-             !ws_fd_write_all(upload->fd, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk)))
-        ws_error_set_errno(&upload->error, "cannot store the source in %s",
-                           upload->uploads->folder);
-    if (upload->error != NULL)
-        discard(upload);
+    WsUpload *upload = g_atomic_rc_box_new(WsUpload);
+    *upload = (WsUpload){.uploads = uploads,
+                         .permit = permit,
+                         .id = g_uuid_string_random(),
+                         .user = g_strdup(permit->caller.user),
+                         .fd = -1};
+    g_mutex_lock(&uploads->lock);
+    g_hash_table_insert(uploads->files, upload->id, g_atomic_rc_box_acquire(upload));
+    g_mutex_unlock(&uploads->lock);
+    if (check_room(upload, error) &&
+        (upload->fd = ws_open_unnamed_file(uploads->folder, error)) >= 0)
+        return upload;
+    ws_upload_abandon(upload);
+    return NULL;
+}
+
+gboolean
+ws_upload_add(WsUpload *upload, GBytes *bytes, GError **error)
+{
+    upload->size += g_bytes_get_size(bytes);
+    return check_room(upload, error) &&
+           (ws_fd_write_all(upload->fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) ||
+            ws_fail_errno(error, "cannot store the source in %s", upload->uploads->folder));
 }
 
 static gboolean
@@ -107,58 +116,27 @@ on_expired(gpointer upload)
     return G_SOURCE_REMOVE;
 }
 
-static void
-on_body(SoupServerMessage *message, gpointer data)
+char *
+ws_upload_finish(WsUpload *upload)
 {
-    Upload *upload = data;
-    g_autoptr(json_object) result = json_object_new_object();
-    ws_json_set_string(result, "id", upload->id);
-    ws_reply_now(message, result, upload->error);
-    if (upload->error != NULL)
-        return;
-    g_timeout_add_seconds_full(G_PRIORITY_LOW, LIFETIME_S, on_expired,
-                               g_atomic_rc_box_acquire(upload), upload_unref);
+    g_timeout_add_seconds_full(G_PRIORITY_LOW, LIFETIME_S, on_expired, upload, upload_unref);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&upload->uploads->lock);
     upload->is_whole = TRUE;
-}
-
-static void
-on_message_gone(gpointer data)
-{
-    Upload *upload = data;
-    if (!upload->is_whole)
-        discard(upload);
-    upload_unref(upload);
+    return g_strdup(upload->id);
 }
 
 void
-ws_uploads_receive(WsUploads *uploads, SoupServerMessage *message, const WsPermit *permit)
+ws_upload_abandon(WsUpload *upload)
 {
-    Upload *upload = g_atomic_rc_box_new(Upload);
-    *upload = (Upload){.uploads = uploads,
-                       .permit = permit,
-                       .id = g_uuid_string_random(),
-                       .user = g_strdup(permit->caller.user),
-                       .fd = -1};
-    g_mutex_lock(&uploads->lock);
-    g_hash_table_insert(uploads->files, upload->id, g_atomic_rc_box_acquire(upload));
-    g_mutex_unlock(&uploads->lock);
-    if (!check_room(upload, &upload->error) ||
-        (upload->fd = ws_open_unnamed_file(uploads->folder, &upload->error)) < 0)
-        discard(upload);
-
-    /* The status keeps the routes from seeing the message; on_body() sets the real one. */
-    soup_server_message_set_status(message, SOUP_STATUS_ACCEPTED, NULL);
-    g_object_set_data_full(G_OBJECT(message), "upload", upload, on_message_gone);
-    g_signal_connect(message, "got-chunk", G_CALLBACK(on_chunk), upload);
-    g_signal_connect(message, "got-body", G_CALLBACK(on_body), upload);
+    discard(upload);
+    upload_unref(upload);
 }
 
 int
 ws_uploads_take(WsUploads *uploads, const char *user, const char *id, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&uploads->lock);
-    Upload *upload = g_hash_table_lookup(uploads->files, id);
+    WsUpload *upload = g_hash_table_lookup(uploads->files, id);
     if (upload == NULL || !upload->is_whole || !g_str_equal(upload->user, user)) {
         ws_error_set(error, WS_ERROR_NOT_FOUND, "the upload has been used, or has expired");
         return -1;
