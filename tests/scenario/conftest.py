@@ -88,7 +88,8 @@ def image(stage, busybox, registry):
 @pytest.fixture(scope="session")
 def host(stage):
     """Its path is too long for a socket address, and has what QEMU, ssh and shells treat specially."""
-    host = Host(stage / ("a b,c'%d=" + "x" * 90), stage / "prefix")
+    folder = stage / ("a b,c'%d=" + "x" * 90)
+    host = Host(folder, stage / "prefix", e2b={"egress": ["usual.example.test"]})
     yield host
     host.close()
     host.ostree("fsck")

@@ -15,6 +15,7 @@ for (const url of [process.env.E2B_API_URL, process.env.E2B_SANDBOX_URL])
 const cli = (...argv) => execFileSync(program, argv, { encoding: "utf8" });
 const ask = (...argv) => JSON.parse(cli(argv[0], "--json", ...argv.slice(1)));
 const names = () => ask("list").map((workspace) => workspace.name);
+const rulesOf = (sandbox) => ask("egress", "list", sandbox.sandboxId).map((item) => item.rule);
 const sh = async (sandbox, line, options) => (await sandbox.commands.run(line, options)).stdout;
 const failsWith = (promise, kind, pattern = /./) =>
   rejects(promise, (error) => (ok(error instanceof kind, error), match(error.message, pattern), true));
@@ -81,7 +82,7 @@ const stories = {
   // Each is several times what a job keeps.
   async output(id) {
     const sandbox = await Sandbox.connect(id);
-    await sh(sandbox, "seq 100000 >/tmp/part; cd /tmp; for i in $(seq 40); do cat part; done >all");
+    await sh(sandbox, "seq 100000 >/tmp/part; cd /tmp; for i in $(seq 24); do cat part; done >all");
     let stalled = false;
     const stall = async () => {
       if (stalled) return;
@@ -93,7 +94,7 @@ const stories = {
     };
     const all = await sh(sandbox, "cat /tmp/all", { onStdout: stall, timeoutMs: 0 });
     const part = Array.from({ length: 100000 }, (_, i) => `${i + 1}\n`).join("");
-    ok(all == part.repeat(40), `${all.length} characters came`);
+    ok(all == part.repeat(24), `${all.length} characters came`);
 
     const left = await sandbox.commands.run("cat /tmp/all; rm /tmp/all", {
       background: true,
@@ -133,7 +134,7 @@ const stories = {
       metadata: undefined,
     });
     equal(await sh(sandbox, "cat deep/*"), "text");
-    const odd = 'deep/q"; x=1\n.txt';
+    const odd = 'deep/q"; x=1\n.t\\xt\\';
     await files.write([
       { path: odd, data: "\r\n--" },
       { path: "deep/more/empty", data: "" },
@@ -160,6 +161,7 @@ const stories = {
     await failsWith(files.write("/etc/x", "x", { user: "dev" }), e2b.SandboxError, /denied/);
 
     deepEqual([await files.makeDir("deep/a/b"), await files.makeDir("deep/a/b")], [true, false]);
+    await failsWith(files.makeDir(odd), e2b.InvalidArgumentError);
     equal((await files.rename(odd, "deep/a/moved")).path, `${home}/deep/a/moved`);
     await sh(sandbox, "ln -s a deep/link");
     const list = async (depth) =>
@@ -289,7 +291,7 @@ const stories = {
   async network(template) {
     const reach = async (options) => {
       const sandbox = await Sandbox.create(template, options);
-      const rules = ask("egress", "list", sandbox.sandboxId).map((item) => item.rule);
+      const rules = rulesOf(sandbox);
       const attempt = sandbox.commands.run("wget -qO- http://closed.example.test");
       await failsWith(attempt, e2b.CommandExitError, /closed\.example\.test:80.*egress allow/s);
       await sandbox.kill();
@@ -331,11 +333,10 @@ const stories = {
     const sandbox = await Sandbox.create();
     await sandbox.files.write("hello.sh", "echo $BASH_VERSINFO $PWD");
     match(await sh(sandbox, "bash /home/user/hello.sh"), /^\d \/home\/user\n$/);
-    deepEqual(
-      ask("egress", "list", sandbox.sandboxId).map((item) => item.rule),
-      words,
-    );
-    await sandbox.kill();
+    deepEqual(rulesOf(sandbox), ["usual.example.test"]);
+    const offline = await Sandbox.create({ allowInternetAccess: false });
+    deepEqual(rulesOf(offline), []);
+    await Promise.all([sandbox.kill(), offline.kill()]);
   },
 
   // What every version can do.

@@ -129,7 +129,7 @@ def test_sandboxes(play, host, template, story):
     play(host, story, template.name)
 
 
-def test_the_built_in_image_is_the_default_and_has_no_network(play, host):
+def test_the_built_in_image_is_the_default_and_gets_the_operators_rules(play, host):
     play(host, "base")
 
 
@@ -295,6 +295,13 @@ def test_users_tls_and_a_restart(play, stage, scratch, host, shared, image):
         server.run("token", "revoke", token["id"], "--user", "alice")
         assert next(events)["error"]["code"] == "unauthenticated"
         sandbox.ask("GET", "/health", status=401)
+
+        server.run("daemon", "stop")
+        settings = json.loads((server.home / "config.json").read_text())
+        (server.home / "config.json").write_text(
+            json.dumps(settings | {"e2b": {"listen": "127.0.0.2:0"}})
+        )
+        assert Wire(server).address.startswith("127.0.0.2:")
     finally:
         server.close()
     assert "warning: " not in (server.home / "daemon.log").read_text()

@@ -194,6 +194,30 @@ ended_jobs_make_room_and_running_ones_stay(void **state)
     assert_false(g_file_test("jobs", G_FILE_TEST_EXISTS));
 }
 
+static WsJob *
+find_in_next_book(void)
+{
+    g_autoptr(WsJobBook) book = ws_job_book_new("jobs");
+    return ws_job_book_find(book, "1", NULL);
+}
+
+static void
+a_memo_is_kept_from_the_guest_and_until_a_purge(void **state)
+{
+    g_autoptr(WsJobBook) book = ws_job_book_new("jobs");
+    g_autoptr(GVariant) memo = g_variant_ref_sink(g_variant_new_bytestring("KEY=\xff'"));
+    WsJob job = {"1", "env", .memo = memo};
+    ws_job_book_note_start(book, ws_job_book_add(book, &job, NULL), 7, 0);
+    g_autoptr(WsJob) kept = find_in_next_book();
+    assert_true(kept->pid == 7 && g_variant_equal(kept->memo, memo));
+    g_autoptr(GVariant) sent = g_variant_ref_sink(ws_job_encode(kept));
+    assert_null(memmem(g_variant_get_data(sent), g_variant_get_size(sent), "KEY", 3));
+
+    assert_true(ws_job_book_purge(book, 0, NULL));
+    g_autoptr(WsJob) purged = find_in_next_book();
+    assert_null(purged->memo);
+}
+
 static void
 set_up_ends_with_its_last_sharer(void **state)
 {
@@ -221,6 +245,7 @@ main(void)
         cmocka_unit_test(reports_are_not_trusted),
         scratch_test(next_book_goes_on_with_no_gap_or_repeat),
         scratch_test(ended_jobs_make_room_and_running_ones_stay),
+        scratch_test(a_memo_is_kept_from_the_guest_and_until_a_purge),
         scratch_test(set_up_ends_with_its_last_sharer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,8 @@ no_file_gives_the_defaults(void **state)
     assert_int_equal(settings->accelerator, WS_ACCELERATOR_AUTO);
     assert_null(settings->ssh_address);
     assert_null(settings->api.address);
+    assert_null(settings->e2b.address);
+    assert_null(settings->e2b.egress);
     assert_int_equal(settings->pool_size, 2);
     assert_string_equal(settings->egress.setup[0], "@public");
     assert_null(settings->egress.ceiling);
@@ -61,6 +63,8 @@ a_mistake_is_named(void **state)
         {"{\"api\": {\"certificate\": \"a\", \"key\": \"/b\"}}", "an absolute path"},
         {"{\"api\": {\"login_timeout\": \"1h\"}}", "from 1s to 10m"},
         {"{\"egress\": {\"registries\": [\"@public\"]}}", "is a group"},
+        {"{\"e2b\": {\"listen\": \"0.0.0.0:7080\"}}", "must be a loopback address"},
+        {"{\"e2b\": {\"egress\": [\"@typo\"]}}", "there is no group @typo"},
         {"{\"log\": {\"level\": \"loud\"}}", "error, warning, info or debug"},
         {"{\"log\": {\"format\": \"xml\"}}", "auto, text or json"},
         {"{\"metrics\": {\"listen\": \"9464\"}}", "an address and a port"},

@@ -54,7 +54,15 @@ ws_e2b_make_folder(WsE2bCall *call, GError **error)
 {
     WsFileSite site = ws_e2b_call_site(call);
     g_autofree char *path = read_path(call, "path", TRUE, error);
-    return path != NULL && answer_with(call, ws_live_make_folder(&site, path, error));
+    if (path == NULL || answer_with(call, ws_live_make_folder(&site, path, error)))
+        return path != NULL;
+    /* The SDKs take any conflict to mean that the folder is there. */
+    if ((*error)->code == WS_ERROR_CONFLICT) {
+        g_autoptr(WsFileInfo) info = ws_live_stat(&site, path, NULL);
+        if (info == NULL || info->target_type != WS_FILE_FOLDER)
+            (*error)->code = WS_ERROR_INVALID;
+    }
+    return FALSE;
 }
 
 gboolean

@@ -117,6 +117,16 @@ unescape_file_name(const char *text)
     return g_string_free(name, FALSE);
 }
 
+/* Python doubles a backslash, as a quoted string needs, and JavaScript does not. */
+static char *
+double_backslashes(const char *line)
+{
+    GString *text = g_string_new(line);
+    g_string_replace(text, "\\\\", "\\", 0);
+    g_string_replace(text, "\\", "\\\\", 0);
+    return g_string_free(text, FALSE);
+}
+
 static char *
 find_file_name(const char *head, const char *name)
 {
@@ -124,8 +134,9 @@ find_file_name(const char *head, const char *name)
     for (GStrv line = lines; *line != NULL; line++) {
         if (g_ascii_strncasecmp(*line, DISPOSITION, strlen(DISPOSITION)) != 0)
             continue;
-        g_autofree char *field = find_parameter(*line, "name");
-        g_autofree char *file_name = find_parameter(*line, "filename");
+        g_autofree char *header = double_backslashes(*line);
+        g_autofree char *field = find_parameter(header, "name");
+        g_autofree char *file_name = find_parameter(header, "filename");
         return g_strcmp0(field, name) == 0 ? unescape_file_name(file_name) : NULL;
     }
     return NULL;
