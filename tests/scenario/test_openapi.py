@@ -2,12 +2,14 @@
 
 import base64
 import json
+import os
 import re
+import select
 
 import images
 import pytest
 from api import Caller, Session
-from harness import is_alive, wait_for
+from harness import TIMEOUT
 from jsonschema import Draft202012Validator, ValidationError
 from openapi import Client, Description, body_schema, check
 from remote import Server
@@ -222,9 +224,9 @@ def daemon(api, team, description):
         assert api(name)
     assert api("fsck") == []
     for name in ["drainDaemon", "stopDaemon"]:
-        pid = team.host.daemon_pid()
-        api(name)
-        wait_for(lambda: not is_alive(pid), "the daemon's end")
+        with open(os.pidfd_open(team.host.daemon_pid()), "rb") as process:
+            api(name)
+            assert select.select([process], [], [], TIMEOUT)[0]
         team.host.start()
 
 

@@ -88,9 +88,8 @@ ws_page_cut(WsRequest *request, GPtrArray *items, WsPageKey key_of, GError **err
 {
     g_autofree char *limit_text = ws_request_parameter(request, "limit");
     g_autofree char *cursor = ws_request_parameter(request, "cursor");
-    if (items == NULL || request->method != SOUP_METHOD_GET ||
-        (limit_text == NULL && cursor == NULL))
-        return items != NULL;
+    if (request->method != SOUP_METHOD_GET || (limit_text == NULL && cursor == NULL))
+        return TRUE;
     guint64 limit = G_MAXINT;
     if (!ws_request_number(request, "limit", 1, G_MAXINT, &limit, error))
         return FALSE;
@@ -115,7 +114,7 @@ json_object *
 ws_page_describe(WsRequest *request, GPtrArray *items, WsPageKey key_of, WsDescriber describe,
                  GError **error)
 {
-    if (!ws_page_cut(request, items, key_of, error))
+    if (items == NULL || !ws_page_cut(request, items, key_of, error))
         return NULL;
     json_object *array = json_object_new_array();
     for (guint i = 0; i < items->len; i++)

@@ -63,7 +63,7 @@ ws_route_log(WsRequest *request, GError **error)
     WsLogQuery query = {ws_request_flag(request, "wait"), (const char *const *)paths, text};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     g_autoptr(GPtrArray) items = view == NULL ? NULL : ws_history_log(view, &query, error);
-    if (!ws_page_cut(request, items, key_of_checkpoint, error))
+    if (items == NULL || !ws_page_cut(request, items, key_of_checkpoint, error))
         return NULL;
     json_object *array = json_object_new_array();
     for (guint i = 0; i < items->len; i++)
@@ -137,7 +137,7 @@ ws_route_diff(WsRequest *request, GError **error)
                                        ? NULL
                                        : ws_history_diff(view, from, to != NULL ? to : WS_NOW,
                                                          (const char *const *)paths, error);
-    if (!ws_page_cut(request, changes, key_of_change, error))
+    if (changes == NULL || !ws_page_cut(request, changes, key_of_change, error))
         return NULL;
     g_autoptr(json_object) array = ws_describe_changes(changes, G_MAXUINT);
     return !ws_request_flag(request, "patch") || add_patches(view, changes, array, error)

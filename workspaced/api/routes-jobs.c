@@ -78,7 +78,7 @@ json_object *
 ws_route_job_list(WsRequest *request, GError **error)
 {
     g_autoptr(GPtrArray) jobs = ws_job_list(&request->task, request->name, error);
-    if (!ws_page_cut(request, jobs, key_of_job, error))
+    if (jobs == NULL || !ws_page_cut(request, jobs, key_of_job, error))
         return NULL;
     json_object *array = json_object_new_array();
     for (guint i = 0; i < jobs->len; i++)

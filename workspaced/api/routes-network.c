@@ -161,7 +161,7 @@ ws_route_egress_log(WsRequest *request, GError **error)
     g_autoptr(WsRecord) record = ws_record_find(core->catalog, request->name, error);
     g_autoptr(GPtrArray) decisions =
         record == NULL ? NULL : ws_egress_log_read(core->egress_log, record->id, count, error);
-    if (!ws_page_cut(request, decisions, key_of_decision, error))
+    if (decisions == NULL || !ws_page_cut(request, decisions, key_of_decision, error))
         return NULL;
     json_object *array = json_object_new_array();
     for (guint i = 0; i < decisions->len; i++)
@@ -179,7 +179,7 @@ static json_object *
 list_secrets(WsRequest *request, const char *owner, GError **error)
 {
     g_autoptr(GPtrArray) secrets = ws_secrets_list(request->api->core->catalog, owner, error);
-    if (!ws_page_cut(request, secrets, key_of_secret, error))
+    if (secrets == NULL || !ws_page_cut(request, secrets, key_of_secret, error))
         return NULL;
     json_object *array = json_object_new_array();
     for (guint i = 0; i < secrets->len; i++) {

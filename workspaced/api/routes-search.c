@@ -22,8 +22,9 @@ ws_route_audit(WsRequest *request, GError **error)
     WsAuditRequest wanted = {from, to, ws_request_flag(request, "all")};
     g_autoptr(WsView) view = ws_request_open_view(request, error);
     g_autoptr(GPtrArray) findings = view == NULL ? NULL : ws_history_audit(view, &wanted, error);
-    return ws_page_cut(request, findings, key_of_finding, error) ? ws_describe_findings(findings)
-                                                                 : NULL;
+    return findings != NULL && ws_page_cut(request, findings, key_of_finding, error)
+               ? ws_describe_findings(findings)
+               : NULL;
 }
 
 static json_object *

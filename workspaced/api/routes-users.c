@@ -55,8 +55,11 @@ ws_route_user_list(WsRequest *request, GError **error)
 {
     WsCore *core = request->api->core;
     g_autoptr(GPtrArray) users = ws_user_list(core->catalog, error);
-    for (guint i = users != NULL && !request->caller->is_admin ? users->len : 0; i-- > 0;) {
-        if (!g_str_equal(((const WsUser *)users->pdata[i])->name, request->caller->user))
+    if (users == NULL)
+        return NULL;
+    for (guint i = users->len; i-- > 0;) {
+        if (!request->caller->is_admin &&
+            !g_str_equal(((const WsUser *)users->pdata[i])->name, request->caller->user))
             g_ptr_array_remove_index(users, i);
     }
     if (!ws_page_cut(request, users, key_of_user, error))
