@@ -111,9 +111,10 @@ move_hold(WsFollower *self)
 {
     if (self->tether.hold == NULL || self->offset - self->held_offset < WS_JOB_LEAD / 4)
         return;
-    g_autoptr(WsCall) old = self->tether.hold;
+    WsCall *old = self->tether.hold;
     self->tether.hold = ws_job_hold(self->tether.guest, self->job->id, self->offset);
     self->held_offset = self->offset;
+    ws_call_free(old);
 }
 
 static gboolean

@@ -65,7 +65,8 @@ ws_e2b_call_wake(WsE2bCall *call, GError **error)
 static void
 await_outcome(const WsE2bCall *call)
 {
-    g_autoptr(WsTurn) turn = ws_turn_begin(&call->task, call->record->name, WS_PLACE_FIRM, NULL);
+    G_GNUC_UNUSED g_autoptr(WsTurn) turn =
+        ws_turn_begin(&call->task, call->record->name, WS_PLACE_FIRM, NULL);
 }
 
 static const char *
@@ -119,7 +120,7 @@ lacks_user(const WsFileSite *site)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(WsFileInfo) root = ws_live_stat(site, "/", &error);
-    return g_error_matches(error, WS_ERROR, WS_ERROR_INVALID);
+    return root == NULL && error->code == WS_ERROR_INVALID;
 }
 
 WsFileSite

@@ -95,7 +95,8 @@ static void
 set_permissions(json_object *object, const WsFileInfo *info)
 {
     char text[] = "-rwxrwxrwx";
-    text[0] = info->type == WS_FILE_FOLDER ? 'd' : info->type == WS_FILE_LINK ? 'L' : '-';
+    if (info->type == WS_FILE_FOLDER || info->type == WS_FILE_LINK)
+        text[0] = info->type == WS_FILE_FOLDER ? 'd' : 'L';
     for (guint bit = 0; bit < 9; bit++) {
         if ((info->mode & (S_IRUSR >> bit)) == 0)
             text[1 + bit] = '-';

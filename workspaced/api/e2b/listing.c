@@ -91,10 +91,15 @@ gather(const WsE2bCall *call, const GPtrArray *records, const Filter *filter, GE
 }
 
 static int
-compare_items(gconstpointer first, gconstpointer second, gpointer direction)
+oldest_first(gconstpointer first, gconstpointer second)
 {
-    return *(const int *)direction *
-           strcmp(((const Item *)first)->key, ((const Item *)second)->key);
+    return strcmp(((const Item *)first)->key, ((const Item *)second)->key);
+}
+
+static int
+newest_first(gconstpointer item, gconstpointer other)
+{
+    return oldest_first(other, item);
 }
 
 static gboolean
@@ -102,7 +107,9 @@ list(WsE2bCall *call, const Filter *filter, GError **error)
 {
     const char *token = ws_dialogue_parameter(call->dialogue, "nextToken");
     const char *count = ws_dialogue_parameter(call->dialogue, "limit");
-    int direction = g_strcmp0(ws_dialogue_parameter(call->dialogue, "order"), "asc") == 0 ? 1 : -1;
+    GCompareFunc compare = g_strcmp0(ws_dialogue_parameter(call->dialogue, "order"), "asc") == 0
+                               ? oldest_first
+                               : newest_first;
     guint64 limit = DEFAULT_LIMIT;
     if (count != NULL && !g_ascii_string_to_unsigned(count, 10, 1, MAX_LIMIT, &limit, NULL))
         return ws_fail(error, WS_ERROR_INVALID, "\"limit\" must be from 1 to %d", MAX_LIMIT);
@@ -110,11 +117,11 @@ list(WsE2bCall *call, const Filter *filter, GError **error)
     g_autoptr(GArray) items = records != NULL ? gather(call, records, filter, error) : NULL;
     if (items == NULL)
         return FALSE;
-    g_array_sort_with_data(items, compare_items, &direction);
+    g_array_sort(items, compare);
     call->result = json_object_new_array();
     for (guint i = 0; i < items->len; i++) {
         const Item *item = &g_array_index(items, Item, i);
-        if (token != NULL && *token != '\0' && direction * strcmp(item->key, token) <= 0)
+        if (token != NULL && *token != '\0' && compare(item, &(Item){.key = (char *)token}) <= 0)
             continue;
         if (json_object_array_length(call->result) == limit) {
             ws_dialogue_add_header(call->dialogue, "X-Next-Token", item[-1].key);
