@@ -300,6 +300,7 @@ const stories = {
     deepEqual(await reach({ allowInternetAccess: true }), ["a.example.test", "key.example.test"]);
     const only = { allowOut: ["b.example.test"], denyOut: [e2b.ALL_TRAFFIC] };
     deepEqual(await reach({ network: only }), ["b.example.test"]);
+    deepEqual(await reach({ network: { allowOut: [] } }), []);
   },
 
   async refusals(template) {

@@ -137,7 +137,7 @@ def test_an_older_sdk(play, host, template):
     play(host, "basics", template.name, sdk="WORKSPACED_TEST_OLD_E2B")
 
 
-def test_a_retry_makes_no_second_sandbox(host, wire, template):
+def test_a_retry_makes_no_second_sandbox_and_what_is_kept_stays(host, wire, template):
     def create(body, status=201):
         return wire.ask("POST", "/v2/sandboxes", body, status, {"Idempotency-Key": "one"})
 
@@ -159,10 +159,27 @@ def test_a_retry_makes_no_second_sandbox(host, wire, template):
     assert sandbox.state() == "stopped"
     wire.ask("POST", f"{path}/timeout", {"timeout": 1}, 409)
     assert wire.ask("POST", f"{path}/resume", {}, 201)["state"] == "running"
-    sandbox.run("update", "--ttl", "off")
-    wire.ask("POST", f"{path}/connect", {"timeout": 1})
-    assert sandbox.json("status")["expires"] is None
+
+    def ttl_after(*steps):
+        for step in steps:
+            if step == "keep":
+                sandbox.run("update", "--ttl", "off")
+            else:
+                wire.ask("POST", f"{path}/pause", {"memory": False}, 204)
+        wire.ask("POST", f"{path}/connect", {"timeout": 700})
+        return sandbox.json("status")["ttl"]
+
+    assert ttl_after("pause") == "700s"
+    assert ttl_after("pause", "keep") == ttl_after() == ttl_after("pause") == "off"
+
+    sandbox.run("fork", "copy", "--ttl", "2h")
     wire.ask("DELETE", path, status=204)
+    wire.ask("POST", "/sandboxes/copy/pause", {"memory": False}, 204)
+    assert Workspace(host, "copy").json("status")["ttl"] == "2h"
+    host.run("fork", "copy", sandbox.name)
+    assert sandbox.name in create(body, 409)["message"]
+    for name in "copy", sandbox.name:
+        host.run("delete", name, "--yes")
 
 
 def test_watchers_that_are_polled(inside):
@@ -274,6 +291,18 @@ def test_users_tls_and_a_restart(play, stage, scratch, host, shared, image):
         bob.ask("POST", "/sandboxes", {"templateID": "alice/app"}, 404)
         for method, end in [("GET", ""), ("DELETE", ""), ("POST", "/connect"), ("POST", "/fork")]:
             bob.ask(method, f"/sandboxes/alice%2F{sandbox.id}{end}", status=404)
+
+        # As Python has it, with the slash as it is.
+        path = f"/sandboxes/alice/{sandbox.id}"
+        server.run("share", f"alice/{sandbox.id}", "bob")
+        bob.ask("POST", f"{path}/pause", {}, 403)
+        owner.ask("POST", f"{path}/pause", {}, 204)
+        guest = bob.enter(bob.ask("POST", f"{path}/connect", {"timeout": 1}))
+        assert server.json("status", guest.id)["ttl"] == "300s"
+        del guest.headers["E2b-Sandbox-Id"]
+        guest.ask("GET", "/health", status=204)
+        server.run("unshare", guest.id, "bob")
+        guest.ask("GET", "/health", status=502)
 
         access = sandbox.headers["X-Access-Token"]
         sandbox.ask("GET", "/health", None, 502, {"E2b-Sandbox-Id": "app"})

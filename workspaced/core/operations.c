@@ -9,6 +9,7 @@
 #include "workspaced/core/orders.h"
 #include "workspaced/core/quotas.h"
 #include "workspaced/core/ram.h"
+#include "workspaced/core/sandboxes.h"
 #include "workspaced/core/service-sessions.h"
 #include "workspaced/core/services.h"
 #include "workspaced/core/suspend.h"
@@ -115,6 +116,9 @@ ws_update(const WsTask *task, const char *name, const WsOrder *changes, GError *
     turn->record->order = order;
     if ((order->cpus > before->cpus || order->memory > before->memory) &&
         !ws_quotas_check_size(turn->core->catalog, turn->record, error))
+        return FALSE;
+    if (changes->ttl != NULL &&
+        !ws_sandbox_forget_ttl(turn->core->catalog, turn->record->id, error))
         return FALSE;
     if (!ws_turn_save(turn, error) || (changes->ttl != NULL && !ws_expiry_renew(turn, error)))
         return FALSE;

@@ -29,7 +29,7 @@ ws_sandbox_add(WsCatalog *catalog, const WsRecord *record, const WsSandbox *sand
                           " (SELECT id FROM workspaces WHERE owner = ?)",
                           WS_VALUES(WS_TEXT(sandbox->alias), WS_TEXT(record->owner)), error) &&
            ws_catalog_run(
-               catalog, "INSERT INTO sandboxes VALUES (?, ?, ?, ?, ?, ?, FALSE, ?, ?, ?)",
+               catalog, "INSERT INTO sandboxes VALUES (?, ?, ?, ?, ?, ?, FALSE, 0, ?, ?, ?)",
                WS_VALUES(WS_TEXT(record->id), WS_INT(g_get_real_time() / 1000),
                          WS_TEXT(sandbox->template), WS_TEXT(metadata), WS_INT(sandbox->on_timeout),
                          WS_INT(sandbox->wakes_on_use), WS_INT(sandbox->is_snapshot),
@@ -56,6 +56,7 @@ read_sandbox(sqlite3_stmt *row, GError **error)
         .is_snapshot = sqlite3_column_int(row, 6),
         .alias = ws_row_text(row, 7),
         .request_hash = ws_row_text(row, 8),
+        .paused_ttl_s = sqlite3_column_int(row, 9),
     };
     return g_memdup2(&sandbox, sizeof sandbox);
 }
@@ -67,7 +68,7 @@ ws_sandbox_load(WsCatalog *catalog, const char *workspace_id, WsSandbox **out_sa
     g_autoptr(GPtrArray) found = ws_catalog_select(
         catalog,
         "SELECT created_ms, template, metadata, on_timeout, wakes_on_use, is_paused, is_snapshot,"
-        " alias, request_hash FROM sandboxes WHERE workspace = ?",
+        " alias, request_hash, paused_ttl_s FROM sandboxes WHERE workspace = ?",
         WS_VALUES(WS_TEXT(workspace_id)), read_sandbox, (GDestroyNotify)ws_sandbox_free, error);
     *out_sandbox = found != NULL && found->len > 0 ? g_ptr_array_steal_index(found, 0) : NULL;
     return found != NULL;
@@ -84,21 +85,51 @@ ws_sandbox_find_alias(WsCatalog *catalog, const char *owner, const char *alias)
     return names != NULL && names->len > 0 ? g_strdup(names->pdata[0]) : NULL;
 }
 
-/* Saves the ttl together with whether the sandbox is paused, which a @timeout_s of 0 says. */
+gboolean
+ws_sandbox_forget_ttl(WsCatalog *catalog, const char *workspace_id, GError **error)
+{
+    return ws_catalog_run(catalog, "UPDATE sandboxes SET paused_ttl_s = 0 WHERE workspace = ?",
+                          WS_VALUES(WS_TEXT(workspace_id)), error);
+}
+
+/* Saves the sandbox's state together with its ttl, which is 0 for none. */
 static gboolean
-save_lifetime(WsTurn *turn, guint timeout_s, GError **error)
+save_lifetime(WsTurn *turn, const WsSandbox *sandbox, guint ttl_s, GError **error)
 {
     WsCatalog *catalog = turn->core->catalog;
     WsOrder *order = turn->record->order;
     g_free(order->ttl);
-    order->ttl = timeout_s > 0 ? g_strdup_printf("%us", timeout_s) : NULL;
+    order->ttl = ttl_s > 0 ? g_strdup_printf("%us", ttl_s) : NULL;
     ws_order_start_ttl(order);
     g_autoptr(WsCatalogChange) transaction = ws_catalog_begin(catalog, error);
     return transaction != NULL &&
-           ws_catalog_run(catalog, "UPDATE sandboxes SET is_paused = ? WHERE workspace = ?",
-                          WS_VALUES(WS_INT(timeout_s == 0), WS_TEXT(turn->record->id)), error) &&
-           (timeout_s > 0 ? ws_expiry_renew : ws_turn_save)(turn, error) &&
+           ws_catalog_run(
+               catalog, "UPDATE sandboxes SET is_paused = ?, paused_ttl_s = ? WHERE workspace = ?",
+               WS_VALUES(WS_INT(sandbox->is_paused), WS_INT(sandbox->paused_ttl_s),
+                         WS_TEXT(turn->record->id)),
+               error) &&
+           (ttl_s > 0 ? ws_expiry_renew : ws_turn_save)(turn, error) &&
            ws_catalog_commit(transaction, error);
+}
+
+static gboolean
+set_going(WsTurn *turn, guint ttl_s, GError **error)
+{
+    return save_lifetime(turn, &(WsSandbox){.is_paused = FALSE}, ttl_s, error);
+}
+
+static gboolean
+mark_paused(WsTurn *turn, GError **error)
+{
+    g_autoptr(WsSandbox) sandbox = NULL;
+    if (!ws_sandbox_load(turn->core->catalog, turn->record->id, &sandbox, error))
+        return FALSE;
+    if (sandbox == NULL)
+        return TRUE;
+    sandbox->is_paused = TRUE;
+    if (turn->record->order->expires_ms != 0)
+        sandbox->paused_ttl_s = ws_order_ttl_ms(turn->record->order) / 1000;
+    return save_lifetime(turn, sandbox, 0, error);
 }
 
 /* The ttl goes first, so that no crash leaves what was to be kept to expire. One that then cannot
@@ -106,7 +137,7 @@ save_lifetime(WsTurn *turn, guint timeout_s, GError **error)
 gboolean
 ws_sandbox_pause(WsTurn *turn, gboolean keeps_memory, GError **error)
 {
-    if (!save_lifetime(turn, 0, error))
+    if (!mark_paused(turn, error))
         return FALSE;
     if (turn->workspace->machine == NULL)
         return TRUE;
@@ -132,11 +163,15 @@ ws_sandbox_resume(const WsTask *task, const char *name, gboolean keeps_memory, g
     if (turn == NULL || !ws_sandbox_load(turn->core->catalog, turn->record->id, &sandbox, error) ||
         (!keeps_memory && !drop_memory(turn, error)) || !ws_wake(turn, error))
         return FALSE;
+    if (sandbox == NULL)
+        return TRUE;
     gint64 expires_ms = turn->record->order->expires_ms;
-    gint64 wanted_ms = g_get_real_time() / 1000 + (gint64)timeout_s * 1000;
-    gboolean is_due =
-        sandbox != NULL && (expires_ms == 0 ? sandbox->is_paused : expires_ms < wanted_ms);
-    return !is_due || save_lifetime(turn, timeout_s, error);
+    if (expires_ms != 0)
+        return expires_ms >= g_get_real_time() / 1000 + (gint64)timeout_s * 1000 ||
+               timeout_s == 0 || set_going(turn, timeout_s, error);
+    guint ttl_s =
+        timeout_s != 0 ? timeout_s : MAX(sandbox->paused_ttl_s, WS_SANDBOX_USUAL_TIMEOUT_S);
+    return !sandbox->is_paused || set_going(turn, sandbox->paused_ttl_s != 0 ? ttl_s : 0, error);
 }
 
 gboolean
@@ -148,5 +183,5 @@ ws_sandbox_set_timeout(const WsTask *task, const char *name, guint timeout_s, GE
         return FALSE;
     if (sandbox != NULL && sandbox->is_paused && turn->workspace->machine == NULL)
         return ws_fail(error, WS_ERROR_CONFLICT, "%s is paused; connect to it first", name);
-    return save_lifetime(turn, timeout_s, error);
+    return set_going(turn, timeout_s, error);
 }

@@ -3,6 +3,8 @@
 #pragma once
 #include "workspaced/core/turn.h"
 
+#define WS_SANDBOX_USUAL_TIMEOUT_S 300
+
 /* These numbers are stored. */
 typedef enum {
     WS_ON_TIMEOUT_DELETE,
@@ -17,6 +19,7 @@ typedef struct {
     WsOnTimeout on_timeout;
     gboolean wakes_on_use;
     gboolean is_paused; /* it may have been started since, as any workspace can be */
+    guint paused_ttl_s; /* the ttl that the pause took away; 0 if it is to be kept */
     gboolean is_snapshot;
     char *alias;        /* of a snapshot, or NULL */
     char *request_hash; /* of the request that made it, if that had an idempotency key; or NULL */
@@ -42,8 +45,14 @@ char *ws_sandbox_find_alias(WsCatalog *catalog, const char *owner, const char *a
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_sandbox_pause(WsTurn *turn, gboolean keeps_memory, GError **error);
 
+/* For when its owner has given the workspace a ttl, or none: no pause brings back an earlier one.
+ */
+G_GNUC_WARN_UNUSED_RESULT
+gboolean ws_sandbox_forget_ttl(WsCatalog *catalog, const char *workspace_id, GError **error);
+
 /* Wakes the workspace; first drops its memory unless it @keeps_memory. A sandbox that was paused
- * then has @timeout_s to live, and one that has a ttl at least that. */
+ * with a ttl then has @timeout_s to live, and one that has a ttl at least that. With 0, the first
+ * gets the ttl that it had, and the second is left alone. */
 G_GNUC_WARN_UNUSED_RESULT
 gboolean ws_sandbox_resume(const WsTask *task, const char *name, gboolean keeps_memory,
                            guint timeout_s, GError **error);

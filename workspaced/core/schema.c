@@ -180,6 +180,7 @@ static const char *const migrations[] = {
     "  on_timeout INTEGER NOT NULL,"
     "  wakes_on_use INTEGER NOT NULL,"
     "  is_paused INTEGER NOT NULL,"
+    "  paused_ttl_s INTEGER NOT NULL,"
     "  is_snapshot INTEGER NOT NULL,"
     "  alias TEXT,"
     "  request_hash TEXT"

@@ -10,8 +10,9 @@
 
 #define ID_DIGITS 17
 
-/* Until it is recorded as a sandbox. So what a crash leaves half made goes by itself. */
-#define FIRST_TTL "1h"
+/* Until it is recorded as a sandbox. So what a crash leaves half made goes by itself, and is known
+ * by a span that nobody would choose. */
+#define FIRST_TTL "3607s"
 
 /* Programs that were written for E2B expect that folder. Their commands start a login shell. */
 #define BASE_CONFIG                                                                                \
@@ -120,14 +121,19 @@ make(const WsE2bCall *call, const WsBirth *birth, const char *name, GError **err
             ws_sandbox_set_timeout(task, name, birth->timeout_s, error));
 }
 
-/* Even if the caller has gone. */
+/* Even if the caller has gone. Another workspace may have the name that a key gives, as an import
+ * of an earlier sandbox does. */
 static void
-discard(const WsE2bCall *call, const char *name)
+discard_half_made(const WsE2bCall *call, const WsBirth *birth, const char *name)
 {
     g_autoptr(GCancellable) never = g_cancellable_new();
+    WsTask task = {call->task.core, NULL, never};
+    g_autoptr(WsRecord) record = ws_status(&task, name, NULL);
+    if (record == NULL ||
+        (birth->idempotency_key != NULL && g_strcmp0(record->order->ttl, FIRST_TTL) != 0))
+        return;
     g_autoptr(GError) error = NULL;
-    if (!ws_delete(&(WsTask){call->task.core, NULL, never}, name, &error) &&
-        error->code != WS_ERROR_NOT_FOUND)
+    if (!ws_delete(&task, name, &error) && error->code != WS_ERROR_NOT_FOUND)
         g_warning("%s is half made, and cannot be deleted: %s", name, error->message);
 }
 
@@ -158,9 +164,9 @@ find_or_make(const WsE2bCall *call, const WsBirth *birth, const char *name, GErr
     if (!find_made(call, name, &record, &sandbox, error))
         return NULL;
     if (sandbox == NULL) {
-        discard(call, name);
+        discard_half_made(call, birth, name);
         if (!make(call, birth, name, error) || !find_made(call, name, &record, &sandbox, error)) {
-            discard(call, name);
+            discard_half_made(call, birth, name);
             return NULL;
         }
     }

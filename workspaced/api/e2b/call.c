@@ -57,7 +57,7 @@ ws_e2b_call_wake(WsE2bCall *call, GError **error)
         return TRUE;
     if (!call->sandbox->wakes_on_use)
         return ws_fail(error, WS_ERROR_UNAVAILABLE, "it is paused");
-    return ws_sandbox_resume(&call->task, call->name, TRUE, WS_E2B_DEFAULT_TIMEOUT_S, error) &&
+    return ws_sandbox_resume(&call->task, call->name, TRUE, 0, error) &&
            ws_e2b_call_load(call, error);
 }
 
@@ -214,7 +214,8 @@ ws_e2b_read_environment(WsJsonReader *reader, const char *key)
 guint
 ws_e2b_read_timeout(WsJsonReader *reader)
 {
-    guint seconds = ws_json_read_int(reader, "timeout", 0, MAX_TIMEOUT_S, WS_E2B_DEFAULT_TIMEOUT_S);
+    guint seconds =
+        ws_json_read_int(reader, "timeout", 0, MAX_TIMEOUT_S, WS_SANDBOX_USUAL_TIMEOUT_S);
     return MAX(seconds, 1);
 }
 

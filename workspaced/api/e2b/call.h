@@ -5,8 +5,6 @@
 #include "workspaced/core/live-files.h"
 #include "workspaced/core/sandboxes.h"
 
-#define WS_E2B_DEFAULT_TIMEOUT_S 300
-
 typedef struct {
     WsApi *api;
     WsTask task;

@@ -19,7 +19,8 @@ read_network(WsJsonReader *body, GStrv *out_rules, gboolean *out_is_offline, GEr
     g_auto(WsJsonReader) network = ws_e2b_read_object(body, "network");
     g_auto(GStrv) denied = ws_json_read_strv(&network, "denyOut");
     *out_rules = ws_json_read_strv(&network, "allowOut");
-    *out_is_offline = !ws_json_read_bool(body, "allow_internet_access", TRUE);
+    *out_is_offline = !ws_json_read_bool(body, "allow_internet_access", TRUE) ||
+                      (*out_rules != NULL && **out_rules == NULL);
     /* No port of a sandbox is public, whatever this says. */
     ws_json_read_bool(&network, "allowPublicTraffic", FALSE);
     for (GStrv rule = *out_rules; rule != NULL && *rule != NULL; rule++) {
@@ -115,8 +116,7 @@ ws_e2b_create(WsE2bCall *call, GError **error)
     }
     birth.origin = origin;
     birth.checkpoint = checkpoint;
-    gboolean gets_usual_rules =
-        origin == NULL && !birth.is_offline && (rules == NULL || *rules == NULL);
+    gboolean gets_usual_rules = origin == NULL && !birth.is_offline && rules == NULL;
     birth.egress = gets_usual_rules ? call->api->settings->e2b.egress : rules;
     call->result = ws_e2b_give_birth(call, &birth, error);
     return call->result != NULL;

@@ -32,8 +32,14 @@ typedef struct {
     guint status; /* of success: the Python SDK reads a reply only with the one that it expects */
 } Route;
 
-/* A control route is also served with "/v2" before it. */
+/* A control route is also served with "/v2" before it. Those with no handler are not supported, and
+ * would else be taken for an id. */
 static const Route routes[] = {
+    {"GET", "/sandboxes/metrics", CONTROL, WS_RIGHT_CALLER, NULL, 0},
+    {"GET", "/sandboxes/*/metrics", CONTROL, WS_RIGHT_CALLER, NULL, 0},
+    {"GET", "/sandboxes/*/logs", CONTROL, WS_RIGHT_CALLER, NULL, 0},
+    {"DELETE", "/templates/tags", CONTROL, WS_RIGHT_CALLER, NULL, 0},
+
     {"POST", "/sandboxes", CONTROL, WS_RIGHT_USER, ws_e2b_create, 201},
     {"GET", "/sandboxes", CONTROL, WS_RIGHT_CALLER, ws_e2b_list, 200},
     {"GET", "/sandboxes/*", CONTROL, WS_RIGHT_USE, ws_e2b_info, 200},
@@ -41,7 +47,7 @@ static const Route routes[] = {
     {"POST", "/sandboxes/*/connect", CONTROL, WS_RIGHT_USE, ws_e2b_connect, 200},
     {"POST", "/sandboxes/*/resume", CONTROL, WS_RIGHT_USE, ws_e2b_connect, 201},
     {"POST", "/sandboxes/*/timeout", CONTROL, WS_RIGHT_OWN, ws_e2b_set_timeout, 204},
-    {"POST", "/sandboxes/*/pause", CONTROL, WS_RIGHT_USE, ws_e2b_pause, 204},
+    {"POST", "/sandboxes/*/pause", CONTROL, WS_RIGHT_OWN, ws_e2b_pause, 204},
     {"POST", "/sandboxes/*/fork", CONTROL, WS_RIGHT_OWN, ws_e2b_fork, 201},
     {"POST", "/sandboxes/*/snapshots", CONTROL, WS_RIGHT_OWN, ws_e2b_snapshot, 201},
     {"GET", "/snapshots", CONTROL, WS_RIGHT_CALLER, ws_e2b_list_snapshots, 200},
@@ -89,15 +95,17 @@ ws_e2b_is_meant(const WsHead *head)
             g_str_has_prefix(head->start[1], "/files?"));
 }
 
+/* Python does not escape the slash of OWNER/NAME. */
 static gboolean
 matches(const char *pattern, const char *path, char **out_id)
 {
     gsize before = strcspn(pattern, "*");
     if (pattern[before] == '\0' || strncmp(pattern, path, before) != 0)
         return g_str_equal(pattern, path);
-    const char *end = strchrnul(path + before, '/');
-    return g_str_equal(pattern + before + 1, end) &&
-           (*out_id = g_uri_unescape_segment(path + before, end, NULL)) != NULL;
+    const char *after = pattern + before + 1;
+    const char *id = path + before;
+    return g_str_has_suffix(id, after) &&
+           (*out_id = g_uri_unescape_segment(id, id + strlen(id) - strlen(after), NULL)) != NULL;
 }
 
 static void
@@ -118,7 +126,7 @@ find_route(Serving *self)
     else if (ws_dialogue_header(dialogue, "Connect-Protocol-Version") != NULL)
         self->form = UNARY;
     else
-        self->form = ws_dialogue_header(dialogue, SANDBOX_HEADER) != NULL ? PLAIN : CONTROL;
+        self->form = ws_dialogue_header(dialogue, TOKEN_HEADER) != NULL ? PLAIN : CONTROL;
 }
 
 static void
@@ -142,6 +150,14 @@ read_claim(WsE2bCall *call, Form form)
     return (WsClaim){.token = call->secret};
 }
 
+/* Some Python SDKs name no sandbox after they have connected to one. */
+static char *
+find_sandbox_of_token(WsGuard *guard, const WsClaim *claim)
+{
+    g_autoptr(WsPermit) permit = ws_permit_new(guard, claim, WS_RIGHT_CALLER, NULL, NULL);
+    return permit != NULL ? ws_name_relative(permit->caller.user, permit->caller.only) : NULL;
+}
+
 /* On the main loop. */
 static void
 admit(gpointer data)
@@ -157,6 +173,8 @@ admit(gpointer data)
         }
         return;
     }
+    if (self->form != CONTROL && call->id == NULL)
+        call->id = find_sandbox_of_token(call->api->guard, &claim);
     self->permit = ws_permit_new(call->api->guard, &claim,
                                  self->route != NULL ? self->route->right : WS_RIGHT_CALLER,
                                  call->id != NULL ? call->id : "", &self->error);
@@ -192,7 +210,7 @@ check_supported(const Serving *self, GError **error)
     if (port != NULL && !g_str_equal(port, AGENT_PORT))
         return ws_fail(error, WS_ERROR_UNSUPPORTED,
                        "a sandbox's own ports are not supported; use `workspace forward`");
-    if (self->route == NULL)
+    if (self->route == NULL || self->route->handle == NULL)
         return ws_fail(error, WS_ERROR_UNSUPPORTED, "%.16s %.200s is not supported by workspaced",
                        ws_dialogue_method(dialogue), ws_dialogue_path(dialogue));
     const char *type = self->form == STREAM ? WS_CONNECT_STREAM_TYPE : WS_CONNECT_UNARY_TYPE;

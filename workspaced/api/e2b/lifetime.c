@@ -21,10 +21,13 @@ ws_e2b_health(WsE2bCall *call, GError **error)
            ws_fail(error, WS_ERROR_UNAVAILABLE, "%s is stopped", call->id);
 }
 
+/* Only its owner says how long it lives. */
 gboolean
 ws_e2b_connect(WsE2bCall *call, GError **error)
 {
-    guint timeout_s = ws_e2b_read_timeout(&call->body);
+    g_autofree char *owned =
+        ws_rights_resolve(call->task.core->catalog, call->caller, WS_RIGHT_OWN, call->id, NULL);
+    guint timeout_s = owned != NULL ? ws_e2b_read_timeout(&call->body) : 0;
     gboolean keeps_memory = ws_json_read_bool(&call->body, "memory", TRUE);
     return ws_json_reader_finish(&call->body, error) &&
            ws_sandbox_resume(&call->task, call->name, keeps_memory, timeout_s, error) &&

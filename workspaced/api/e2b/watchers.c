@@ -68,9 +68,11 @@ static gsize
 size_of(const WsFileEvent *event)
 {
     const WsFileInfo *info = event->info;
-    return sizeof *event + sizeof *info + strlen(event->path) +
-           (info != NULL ? strlen(info->path) + (info->target != NULL ? strlen(info->target) : 0)
-                         : 0);
+    gsize size = sizeof *event + strlen(event->path);
+    if (info == NULL)
+        return size;
+    return size + sizeof *info + strlen(info->path) + strlen(info->owner) + strlen(info->group) +
+           (info->target != NULL ? strlen(info->target) : 0);
 }
 
 /* Takes the one of the two that is not NULL. FALSE once the watch is of no more use. */
