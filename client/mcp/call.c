@@ -119,12 +119,6 @@ ws_mcp_ask(WsMcpCall *call, const char *method, const char *suffix, json_object 
     return ws_cli_call_on(&call->cli, method, call->workspace, suffix, body, error);
 }
 
-GMutexLocker *
-ws_mcp_lock(const WsMcpCall *call)
-{
-    return g_mutex_locker_new(&call->session->locks[g_str_hash(call->workspace) % WS_MCP_LOCKS]);
-}
-
 /* Gives its status. */
 static json_object *
 check_set_up(WsMcpCall *call, GError **error)
@@ -142,7 +136,7 @@ check_set_up(WsMcpCall *call, GError **error)
 }
 
 /* A start may take any time, and a rollback must be able to end it, so that holds no lock. */
-GMutexLocker *
+WsLock *
 ws_mcp_enter(WsMcpCall *call, GError **error)
 {
     g_autoptr(json_object) before = check_set_up(call, error);
@@ -153,9 +147,10 @@ ws_mcp_enter(WsMcpCall *call, GError **error)
                                          : ws_mcp_ask(call, "POST", "/start", NULL, error);
     if (running == NULL)
         return NULL;
-    g_autoptr(GMutexLocker) locker = ws_mcp_lock(call);
-    g_autoptr(json_object) after = check_set_up(call, error);
-    return after != NULL ? g_steal_pointer(&locker) : NULL;
+    g_autoptr(WsLock) lock =
+        ws_lock_take(call->workspace, WS_LOCK_CHANGE, call->cancellable, error);
+    g_autoptr(json_object) after = lock != NULL ? check_set_up(call, error) : NULL;
+    return after != NULL ? g_steal_pointer(&lock) : NULL;
 }
 
 const char *

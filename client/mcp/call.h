@@ -1,6 +1,7 @@
 /* One call of a tool, which runs on a thread of its own, with its own connection to the daemon. */
 #pragma once
 #include "client/cli/cli.h"
+#include "client/mcp/locks.h"
 #include "client/mcp/session.h"
 
 typedef struct {
@@ -44,14 +45,10 @@ void ws_mcp_disconnect(WsMcpCall *call);
 json_object *ws_mcp_ask(WsMcpCall *call, const char *method, const char *suffix, json_object *body,
                         GError **error);
 
-/* Keeps this server's other calls from writing a file, starting a command or rolling back in the
- * workspace. Models send several edits of one file at once, and none must be lost. */
-GMutexLocker *ws_mcp_lock(const WsMcpCall *call);
-
-/* Has the workspace run, and takes that lock, before the model runs or writes anything in it. Fails
+/* Has the workspace run, and takes its lock, before the model runs or writes anything in it. Fails
  * while its set-up is not complete: that has the wider egress of `egress.setup`, now or when the
  * user retries it. */
-GMutexLocker *ws_mcp_enter(WsMcpCall *call, GError **error);
+WsLock *ws_mcp_enter(WsMcpCall *call, GError **error);
 
 /* A member of a daemon's answer. The text is borrowed, and "" if there is none. */
 const char *ws_member_text(json_object *object, const char *key);

@@ -1,7 +1,7 @@
 # What needs no daemon, so that unit tests can link it.
 mcp_parts = declare_dependency(
   link_with: static_library('mcp-parts',
-    'fence.c', 'lines.c', 'page.c', 'parameters.c', 'replace.c', 'shelf.c',
+    'fence.c', 'lines.c', 'locks.c', 'page.c', 'parameters.c', 'replace.c', 'shelf.c',
     dependencies: devcontainer,
   ),
   dependencies: devcontainer,

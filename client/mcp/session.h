@@ -5,8 +5,6 @@
 #include "client/server.h"
 #include "common/order.h"
 
-#define WS_MCP_LOCKS 16
-
 typedef struct {
     const WsServer *server;
     const char *pinned;     /* the only workspace that may be reached, or NULL */
@@ -17,5 +15,4 @@ typedef struct {
     const char *id; /* random */
 
     WsShelf *shelf;
-    GMutex locks[WS_MCP_LOCKS]; /* by the hash of a workspace's name */
 } WsMcpSession;

@@ -44,8 +44,8 @@ start_in(WsMcpCall *call, const char *shell, gint64 timeout_s, GError **error)
 static json_object *
 start(WsMcpCall *call, gint64 timeout_s, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = ws_mcp_enter(call, error);
-    if (locker == NULL)
+    g_autoptr(WsLock) lock = ws_mcp_enter(call, error);
+    if (lock == NULL)
         return NULL;
     if (g_cancellable_is_cancelled(call->cancellable))
         return ws_fail_null(error, WS_ERROR_CANCELLED, "the command was cancelled");

@@ -90,6 +90,13 @@ measure_lines(const char *bytes, gsize size, gint64 count)
     return length;
 }
 
+/* More than a page can hold, even of CRLFs, so that one sees whether the file goes on. */
+static gsize
+window_for(gsize room)
+{
+    return 2 * room + 8;
+}
+
 /* These two give how many bytes they took. */
 static gsize
 add_base64(GString *out, const char *bytes, gsize size, gsize room)
@@ -103,8 +110,8 @@ add_base64(GString *out, const char *bytes, gsize size, gsize room)
 static gsize
 add_text(GString *out, const char *bytes, gsize size, gsize room)
 {
-    gsize taken =
-        ws_page_add_start(out, bytes, size, room, size > room ? WS_PAGE_GOES_ON : WS_PAGE_PLAIN);
+    gsize taken = ws_page_add_start(out, bytes, size, room,
+                                    size == window_for(room) ? WS_PAGE_GOES_ON : WS_PAGE_PLAIN);
     if (out->len != taken || memcmp(out->str, bytes, taken) != 0) {
         ws_page_end_line(out);
         g_string_append(out, "[Not the exact bytes: CRLF is shown as a newline, and a control or a "
@@ -122,9 +129,8 @@ show_file(WsMcpCall *call, GError **error)
         return ws_fail(error, WS_ERROR_INVALID, "give either line or offset");
     if (line > 1 && (offset = find_line(call, line, error)) < 0)
         return FALSE;
-    /* More than a page, to see whether there is more, and the rest of a character. */
     gsize room = ws_mcp_room(call);
-    g_autoptr(GBytes) window = read_bytes(call, offset, room + 4, error);
+    g_autoptr(GBytes) window = read_bytes(call, offset, window_for(room), error);
     if (window == NULL)
         return FALSE;
     gsize size = 0;
@@ -184,9 +190,11 @@ read_path(WsMcpCall *call, GError **error)
     g_autoptr(GError) failure = NULL;
     if (show_file(call, &failure))
         return TRUE;
-    if (g_error_matches(failure, WS_ERROR, WS_ERROR_INVALID) && list_folder(call, NULL))
+    g_autoptr(GError) second = NULL;
+    if (g_error_matches(failure, WS_ERROR, WS_ERROR_INVALID) && list_folder(call, &second))
         return TRUE;
-    g_propagate_error(error, g_steal_pointer(&failure));
+    gboolean is_folder = second != NULL && !g_error_matches(second, WS_ERROR, WS_ERROR_INVALID);
+    g_propagate_error(error, is_folder ? g_steal_pointer(&second) : g_steal_pointer(&failure));
     return FALSE;
 }
 
@@ -222,8 +230,8 @@ write_file(WsMcpCall *call, GError **error)
     gsize length = json_object_get_string_len(json_object_object_get(call->arguments, "content"));
     g_autoptr(GBytes) bytes =
         ws_mcp_flag(call, "base64") ? decode(content, length, error) : g_bytes_new(content, length);
-    g_autoptr(GMutexLocker) locker = bytes != NULL ? ws_mcp_enter(call, error) : NULL;
-    g_autoptr(json_object) entry = locker != NULL ? put(call, bytes, error) : NULL;
+    g_autoptr(WsLock) lock = bytes != NULL ? ws_mcp_enter(call, error) : NULL;
+    g_autoptr(json_object) entry = lock != NULL ? put(call, bytes, error) : NULL;
     if (entry == NULL)
         return FALSE;
     g_autofree char *path = ws_print_field(entry, "path");
@@ -234,8 +242,8 @@ write_file(WsMcpCall *call, GError **error)
 static gboolean
 edit_file(WsMcpCall *call, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = ws_mcp_enter(call, error);
-    g_autoptr(GBytes) before = locker != NULL ? read_bytes(call, 0, MAX_EDITED + 1, error) : NULL;
+    g_autoptr(WsLock) lock = ws_mcp_enter(call, error);
+    g_autoptr(GBytes) before = lock != NULL ? read_bytes(call, 0, MAX_EDITED + 1, error) : NULL;
     if (before == NULL)
         return FALSE;
     if (g_bytes_get_size(before) > MAX_EDITED)

@@ -137,8 +137,10 @@ roll_back(WsMcpCall *call, GError **error)
     g_autofree char *checkpoint = ws_anchor_checkpoint(ws_mcp_text(call, "checkpoint"));
     g_autoptr(json_object) body = json_object_new_object();
     ws_json_set_string(body, "checkpoint", checkpoint);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = ws_mcp_lock(call);
-    g_autoptr(json_object) rollback = ws_mcp_ask(call, "POST", "/rollback", body, error);
+    g_autoptr(WsLock) lock =
+        ws_lock_take(call->workspace, WS_LOCK_ROLLBACK, call->cancellable, error);
+    g_autoptr(json_object) rollback =
+        lock != NULL ? ws_mcp_ask(call, "POST", "/rollback", body, error) : NULL;
     if (rollback != NULL)
         g_string_printf(call->out,
                         "Rolled back to checkpoint %s, and ended all processes. The state before "

@@ -231,6 +231,25 @@ def test_folders_are_made_moved_and_removed(live):
     live.get("stat", "nowhere", 404)
 
 
+def test_a_move_through_a_second_mount_loses_nothing(live):
+    live.put("/tmp/first/sub/file", b"text")
+    live.sh("mkdir /tmp/second; mount --bind /tmp/first/sub /tmp/second", user="root")
+    live.move("/tmp/first/sub/file", "/tmp/second/file")
+    assert "into itself" in live.move("/tmp/first", "/tmp/second/inside", 400).message
+    assert live.names("/tmp/second") == ["file"] and live.read("/tmp/second/file") == b"text"
+
+
+def test_a_download_that_fails_ends_within_a_chunk(live):
+    """Between two chunks, libsoup would take it for whole."""
+    live.sh("truncate -s 1G /tmp/endless")
+    link = live.send("GET", live.url("content", "/tmp/endless")).sock
+    with link, link.makefile("rb") as answer:
+        assert b"200" in answer.readline()
+        live.sh("killall -9 live-files")
+        assert answer.read().endswith(b"\0\r\n1\r\n")
+    live.post("fs/remove", path="/tmp/endless")
+
+
 def test_what_is_no_ordinary_file_hangs_nothing(live):
     live.sh("mkfifo /tmp/fifo")
     for path in ["/tmp/fifo", "/dev/zero"]:

@@ -191,6 +191,10 @@ def test_files(site):
     assert read(line=599, lines=1).startswith("line 599 €\ufffdab\n[Cut")
     assert "ends before line 601" in site.refusal("read_file", path="a/b c", line=601)
 
+    site.call("write_file", path="a/dos", content="line\r\n" * 2000)
+    dos = functools.partial(site.call, "read_file", path="a/dos")
+    assert read_pages(dos(), lambda at: dos(offset=at)).count("line\n") == 2000
+
     edits = [
         site.begin("edit_file", path="a/b c", old_text=f"line {number} ", new_text=f"{number}!")
         for number in (7, 8, 9)
@@ -209,6 +213,8 @@ def test_files(site):
     assert "\nbinary (256 bytes)\n" in site.call("read_file", path="a")
     listing = read_pages(site.call("read_file", path="/bin"), site.more)
     assert "\nzcat -> busybox\n" in listing
+    site.workspace.sh("mkdir -m 311 /closed")
+    assert "denied" in site.refusal("read_file", path="/closed", user="dev")
     assert "No such file" in site.refusal("read_file", path=f"{site.outside}/key")
     assert "denied" in site.refusal("write_file", path="/etc/x", content="", user="dev")
 
@@ -230,6 +236,19 @@ def test_history(site):
     assert "set-up" in site.refusal("write_file", path="x", content="")
     assert f"to checkpoint {good}," in site.call("rollback", checkpoint="good")
     assert "status 1." in site.call("exec", command="test -e numbers")
+
+
+def test_a_rollback_ends_one_that_hangs(site, host):
+    hang = "[ ! -e /hang ] || { echo hanging; sleep 999; }"
+    write_config(site.given / "hangs", postStartCommand=hang, waitFor="postStartCommand")
+    site.mcp.call("create", name="hangs", folder="hangs")
+    workspace = Workspace(host, "hangs")
+    workspace.sh("touch /hang")
+    first = site.mcp.begin("rollback", workspace="hangs", checkpoint=workspace.checkpoint())
+    wait_for(lambda: "hanging\n" in host.run("job", "logs", "hangs", "setup").out, "the start")
+    assert "Rolled back" in site.mcp.call("rollback", workspace="hangs", checkpoint="created")
+    assert "Rolled back" in site.mcp.text(first)
+    workspace.run("delete", "--yes")
 
 
 def test_a_fork_regains_nothing_and_only_its_maker_discards_it(site, host):

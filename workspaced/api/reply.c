@@ -198,20 +198,53 @@ reply_free(WsReply *reply)
     g_free(reply);
 }
 
+/* Clients that use libsoup 3.2 take an end between two chunks for the end of the body. So the cut
+ * waits until all has been written, and then falls within a chunk that never comes. */
+static gboolean
+on_writable(GSocket *socket, GIOCondition condition, gpointer data)
+{
+    static const char promise[] = "1\r\n";
+    WsReply *reply = data;
+    gboolean is_open = !reply->is_over && condition == G_IO_OUT;
+    if (is_open && reply->backlog > 0)
+        return G_SOURCE_CONTINUE;
+    if (is_open && soup_message_headers_get_encoding(soup_server_message_get_response_headers(
+                       reply->message)) == SOUP_ENCODING_CHUNKED)
+        g_socket_send_with_blocking(socket, promise, strlen(promise), FALSE, NULL, NULL);
+    if (!reply->is_over) {
+        g_socket_shutdown(socket, TRUE, TRUE, NULL);
+        soup_message_body_complete(soup_server_message_get_response_body(reply->message));
+        soup_server_message_unpause(reply->message);
+    }
+    reply_free(reply);
+    return G_SOURCE_REMOVE;
+}
+
+static void
+cut(WsReply *reply)
+{
+    g_autoptr(GSource) source =
+        g_socket_create_source(soup_server_message_get_socket(reply->message), G_IO_OUT, NULL);
+    g_source_set_callback(source, G_SOURCE_FUNC(on_writable), reply, NULL);
+    g_source_attach(source, NULL);
+}
+
 static void
 send_piece(gpointer data)
 {
     g_autofree Piece *piece = data;
     g_autoptr(GBytes) bytes = piece->bytes;
     WsReply *reply = piece->reply;
+    if (!reply->is_over && piece->is_cut) {
+        cut(reply);
+        return;
+    }
     if (!reply->is_over) {
         SoupMessageBody *body = soup_server_message_get_response_body(reply->message);
         if (piece->status != 0)
             set_headers(piece);
         if (bytes != NULL)
             soup_message_body_append_bytes(body, bytes);
-        if (piece->is_cut)
-            g_socket_shutdown(soup_server_message_get_socket(reply->message), TRUE, TRUE, NULL);
         if (piece->is_last)
             soup_message_body_complete(body);
         soup_server_message_unpause(reply->message);

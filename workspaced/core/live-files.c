@@ -250,9 +250,15 @@ WsFileEvent *
 ws_file_watch_next(WsFileWatch *watch, gint64 deadline_us, GError **error)
 {
     g_auto(WsFilePart) part = {0};
-    return ws_file_talk_hear(watch->look.talk, WS_FILE_PART_EVENT, FALSE, deadline_us, &part, error)
-               ? g_steal_pointer(&part.event)
-               : NULL;
+    g_autoptr(GError) failure = NULL;
+    if (ws_file_talk_hear(watch->look.talk, WS_FILE_PART_EVENT, FALSE, deadline_us, &part,
+                          &failure))
+        return g_steal_pointer(&part.event);
+    /* Callers ask again after a timeout, so a guest that claims one would have them spin. */
+    if (failure->code == WS_ERROR_TIMED_OUT && g_get_monotonic_time() < deadline_us)
+        failure->code = WS_ERROR_FAILED;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
 }
 
 void

@@ -70,10 +70,13 @@ copy_node(const char *from, const char *to, const struct stat *status)
     return target != NULL && symlink(target, to) == 0;
 }
 
+/* Through a link or a second mount, @from may hold the copy itself, whose name is @own. */
 static gboolean
-copy_tree(const char *from, const char *to, GError **error)
+copy_tree(const char *from, const char *to, const char *own, GError **error)
 {
     struct stat status;
+    if (g_str_has_suffix(from, own))
+        return ws_fail(error, WS_ERROR_INVALID, "cannot move a folder into itself");
     if (lstat(from, &status) < 0)
         return ws_clerk_fail(error, "move", from);
     g_autoptr(DIR) folder = S_ISDIR(status.st_mode) ? opendir(from) : NULL;
@@ -82,7 +85,7 @@ copy_tree(const char *from, const char *to, GError **error)
     for (const char *name; folder != NULL && (name = ws_folder_next(folder)) != NULL;) {
         g_autofree char *child = g_build_filename(from, name, NULL);
         g_autofree char *copy = g_build_filename(to, name, NULL);
-        if (!copy_tree(child, copy, error))
+        if (!copy_tree(child, copy, own, error))
             return FALSE;
     }
     gboolean has_owner = lchown(to, status.st_uid, status.st_gid) == 0;
@@ -102,12 +105,23 @@ fail_to_move(const char *from, const char *to, GError **error)
     return ws_clerk_fail(error, "move", both);
 }
 
+static gboolean
+are_one_file(const char *path, const char *other)
+{
+    struct stat first;
+    struct stat second;
+    return lstat(path, &first) == 0 && lstat(other, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 /* The source is a mount of its own, so this is common. The copy gets its name only once whole. */
 static gboolean
 move_between_mounts(const char *from, const char *to, GError **error)
 {
     g_autofree char *origin = g_path_get_dirname(from);
     g_autofree char *inside = g_build_filename(from, "/", NULL);
+    if (are_one_file(from, to))
+        return TRUE;
     errno = EINVAL;
     if (g_str_has_prefix(to, inside) || access(origin, W_OK) < 0)
         return fail_to_move(from, to, error);
@@ -115,7 +129,8 @@ move_between_mounts(const char *from, const char *to, GError **error)
     g_autofree char *parent = g_path_get_dirname(to);
     g_autofree char *copy =
         g_strdup_printf("%s/.moving-%" G_GINT64_FORMAT "-%d", parent, g_get_real_time(), getpid());
-    if (copy_tree(from, copy, error) && (rename(copy, to) == 0 || fail_to_move(from, to, error)))
+    if (copy_tree(from, copy, strrchr(copy, '/'), error) &&
+        (rename(copy, to) == 0 || fail_to_move(from, to, error)))
         return remove_tree(from, error);
     ws_remove_tree(copy, NULL);
     return FALSE;
