@@ -115,6 +115,13 @@ def test_the_pages_of_a_list_are_the_whole(admin, lists, path):
     assert list(map(len, pages(admin, f"{path}limit={len(whole)}"))) == [len(whole)]
 
 
+def test_a_flag_may_be_written_as_any_language_does(admin, lists):
+    def has_patches(word):
+        return "patch" in admin.call("GET", f"{IT}/diff?to=file&path=/swap&patch={word}")[0]
+
+    assert [has_patches(word) for word in ["True", "1", "False", "0", ""]] == [1, 1, 0, 0, 0]
+
+
 def test_what_comes_and_goes_between_pages_shifts_nothing(alice):
     def put(name):
         alice.call("PUT", f"/v1/secrets/{name}", {"value": "value", "hosts": ["a.example.test"]})

@@ -37,7 +37,7 @@ def test_the_man_pages_have_every_command_and_option(host, stage):
 
 def test_the_daemon_knows_every_key_of_the_settings_page(stage, scratch):
     listed = man(stage, "workspaced.conf.5").split("\nKEYS\n")[1].split("\nSEE ALSO\n")[0]
-    keys = re.findall(r"^ {7}([a-z_.]+)", listed, re.MULTILINE)
+    keys = re.findall(r"^ {7}([a-z0-9_.]+)", listed, re.MULTILINE)
     assert {"accelerator", "ssh.listen", "egress.proxy", "capacity.vms"} <= set(keys)
 
     def is_known(key):

@@ -49,6 +49,21 @@ end_events(const WsRequest *request, json_object *result, const GError *error)
     ws_reply_end(request->reply, TRUE);
 }
 
+/* Languages differ in how they write these. -1 for neither; NULL is false. */
+static int
+parse_flag(const char *text)
+{
+    static const char *const words[][2] = {
+        {"false", "true"}, {"0", "1"}, {"no", "yes"}, {"off", "on"}};
+    for (gsize i = 0; text != NULL && i < G_N_ELEMENTS(words); i++) {
+        for (int value = FALSE; value <= TRUE; value++) {
+            if (g_ascii_strcasecmp(text, words[i][value]) == 0)
+                return value;
+        }
+    }
+    return text == NULL || *text == '\0' ? FALSE : -1;
+}
+
 /* A name means a flag on each route or on none, so that no handler need check one. */
 static gboolean
 check_flags(const WsRequest *request, GError **error)
@@ -56,7 +71,7 @@ check_flags(const WsRequest *request, GError **error)
     static const char *const flags[] = {"all", "patch", "recursive", "wait"};
     for (gsize i = 0; i < G_N_ELEMENTS(flags); i++) {
         g_autofree char *value = ws_request_parameter(request, flags[i]);
-        if (value != NULL && !g_str_equal(value, "true") && !g_str_equal(value, "false"))
+        if (parse_flag(value) < 0)
             return ws_fail(error, WS_ERROR_INVALID, "\"%s\" must be true or false", flags[i]);
     }
     return TRUE;
@@ -276,7 +291,7 @@ gboolean
 ws_request_flag(const WsRequest *request, const char *key)
 {
     g_autofree char *value = ws_request_parameter(request, key);
-    return g_strcmp0(value, "true") == 0;
+    return parse_flag(value) == TRUE;
 }
 
 gboolean

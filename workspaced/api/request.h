@@ -72,7 +72,7 @@ void ws_request_set_header(WsRequest *request, const char *name, const char *val
 GStrv ws_request_parameters(const WsRequest *request, const char *key);
 char *ws_request_parameter(const WsRequest *request, const char *key);
 
-/* Whether that is "true". request.c lists the flags, and has refused all but that and "false". */
+/* Whether that is true. request.c lists the flags, and has refused all but that and "false". */
 gboolean ws_request_flag(const WsRequest *request, const char *key);
 
 /* Leaves *@number as it is if there is no such parameter. */
