@@ -298,7 +298,7 @@ def test_users_tls_and_a_restart(play, stage, scratch, host, shared, image):
         bob.ask("POST", f"{path}/pause", {}, 403)
         owner.ask("POST", f"{path}/pause", {}, 204)
         guest = bob.enter(bob.ask("POST", f"{path}/connect", {"timeout": 1}))
-        assert server.json("status", guest.id)["ttl"] == "300s"
+        assert server.json("status", guest.id)["ttl"] == "off"
         del guest.headers["E2b-Sandbox-Id"]
         guest.ask("GET", "/health", status=204)
         server.run("unshare", guest.id, "bob")

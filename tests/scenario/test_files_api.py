@@ -239,6 +239,12 @@ def test_a_move_through_a_second_mount_loses_nothing(live):
     assert live.names("/tmp/second") == ["file"] and live.read("/tmp/second/file") == b"text"
 
 
+def test_a_write_sends_no_progress(live):
+    headers = EVENTS | {"Expect": "100-continue"}
+    answer = live.ask("PUT", live.url("content", "/tmp/quiet"), b"text", 200, headers)
+    assert (answer.json["size"], answer.headers["Connection"]) == (4, "close")
+
+
 def test_a_download_that_fails_ends_within_a_chunk(live):
     """Between two chunks, libsoup would take it for whole."""
     live.sh("truncate -s 1G /tmp/endless")

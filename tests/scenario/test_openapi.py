@@ -282,5 +282,5 @@ def test_each_number_and_flag_in_a_query_is_checked(prober, team):
     for name, operation in prober.operations.items():
         for key, parameter in operation["parameters"].items():
             if parameter["schema"]["type"] in ("integer", "boolean"):
-                for wrong in ["maybe", "-1", "9" * 30]:
+                for wrong in ["maybe", "9" * 30] + ["-1"] * (key != "after"):
                     assert f'"{key}"' in refusal(prober, operation, **{key: wrong}), name

@@ -222,6 +222,14 @@ ws_make_workspace_once(WsRequest *request, WsHandler make, WsHandler finish, GEr
     return result;
 }
 
+/* A guest that has not answered may have started the job all the same. */
+static gboolean
+may_have_worked(const GError *failure)
+{
+    return g_error_matches(failure, WS_ERROR, WS_ERROR_TIMED_OUT) ||
+           g_error_matches(failure, WS_ERROR, WS_ERROR_UNAVAILABLE);
+}
+
 static json_object *
 make_item(WsRequest *request, Claim *claim, WsHandler make, GError **error)
 {
@@ -235,7 +243,7 @@ make_item(WsRequest *request, Claim *claim, WsHandler make, GError **error)
     if (result != NULL) {
         claim->item = g_strdup(json_object_get_string(json_object_object_get(result, "id")));
         note_done(catalog, claim);
-    } else if (!ws_attempt_delete(catalog, claim, &failure)) {
+    } else if (!may_have_worked(*error) && !ws_attempt_delete(catalog, claim, &failure)) {
         g_warning("Cannot free an " KEY_HEADER ": %s", failure->message);
     }
     return result;
@@ -254,9 +262,10 @@ ws_make_item_once(WsRequest *request, WsHandler make, WsHandler recall, GError *
     if (earlier.attempt == NULL)
         return make_item(request, claim, make, error);
     if (!earlier.attempt->is_done)
-        return ws_fail_null(error, WS_ERROR_CONFLICT,
-                            "the daemon ended during the request with this " KEY_HEADER
-                            ", which may have been carried out; look, then give a new key");
+        return ws_fail_null(
+            error, WS_ERROR_CONFLICT,
+            "the request with this " KEY_HEADER
+            " was cut short, and may have been carried out; look, then give a new key");
     request->item = g_strdup(earlier.attempt->item);
     ws_request_set_header(request, "Idempotent-Replayed", "true");
     return recall(request, error);

@@ -9,6 +9,9 @@
 
 #define MAX_BACKLOG (1024 * 1024)
 
+/* How long a cut waits for a client that does not read. */
+#define CUT_MS (60 * 1000)
+
 struct WsReply {
     GCancellable *cancellable;
     GMainLoop *quit_loop;
@@ -225,6 +228,9 @@ cut(WsReply *reply)
 {
     g_autoptr(GSource) source =
         g_socket_create_source(soup_server_message_get_socket(reply->message), G_IO_OUT, NULL);
+    g_autoptr(GSource) timer = g_timeout_source_new(CUT_MS);
+    g_source_set_dummy_callback(timer);
+    g_source_add_child_source(source, timer);
     g_source_set_callback(source, G_SOURCE_FUNC(on_writable), reply, NULL);
     g_source_attach(source, NULL);
 }

@@ -64,7 +64,8 @@ parse_flag(const char *text)
     return text == NULL || *text == '\0' ? FALSE : -1;
 }
 
-/* A name means a flag on each route or on none, so that no handler need check one. */
+/* A name means a flag on each route or on none, so that no handler need check one. Only a GET takes
+ * any. */
 static gboolean
 check_flags(const WsRequest *request, GError **error)
 {
@@ -82,7 +83,8 @@ check_form(WsRequest *request, GError **error)
 {
     if (request->method == SOUP_METHOD_GET || request->method == SOUP_METHOD_DELETE)
         ws_json_refuse_unread(&request->body);
-    return ws_json_reader_finish(&request->body, error) && check_flags(request, error);
+    return ws_json_reader_finish(&request->body, error) &&
+           (request->method != SOUP_METHOD_GET || check_flags(request, error));
 }
 
 void
@@ -207,7 +209,9 @@ ws_request_dispatch(WsApi *api, SoupServerMessage *message, const WsErrand *erra
     if (errand->has_inflow)
         job->request.inflow = ws_inflow_new(message, cancellable);
     job->progress = (WsProgress){on_progress, job->request.reply};
-    if (soup_message_headers_header_contains(soup_server_message_get_request_headers(message),
+    /* A response that began before the body has come would take the place of "100 Continue". */
+    if (!errand->has_inflow &&
+        soup_message_headers_header_contains(soup_server_message_get_request_headers(message),
                                              "Accept", WS_EVENTS_TYPE))
         job->request.task.progress = &job->progress;
     permit->on_lost = on_permit_lost;

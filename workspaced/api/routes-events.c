@@ -164,7 +164,10 @@ read_filter(WsRequest *request, WsEventFilter *out_filter, GError **error)
 {
     guint64 after = 0;
     g_autoptr(WsView) view = ws_request_open_view(request, error);
-    if (view == NULL || !ws_request_number(request, "after", 0, G_MAXINT64, &after, error) ||
+    g_autofree char *text = ws_request_parameter(request, "after");
+    gboolean is_from_start = text == NULL || *text == '\0' || *text == '-';
+    if (view == NULL ||
+        !(is_from_start || ws_request_number(request, "after", 0, G_MAXINT64, &after, error)) ||
         !read_types(request, &out_filter->types, error) ||
         !read_since(request, view, &out_filter->since_us, error))
         return NULL;

@@ -165,8 +165,7 @@ ws_route_file_write(WsRequest *request, GError **error)
 {
     g_auto(Target) target = {0};
     int mode = -1;
-    if (!ws_request_refuse_events(request, error) || !read_query(request, &target, error) ||
-        !read_mode(request, &mode, error))
+    if (!read_query(request, &target, error) || !read_mode(request, &mode, error))
         return NULL;
     g_autoptr(WsRecord) record = ws_status(&request->task, request->name, error);
     if (record == NULL || !check_fit(ws_inflow_announced(request->inflow), record, error))

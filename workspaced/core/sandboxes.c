@@ -166,9 +166,14 @@ ws_sandbox_resume(const WsTask *task, const char *name, gboolean keeps_memory, g
     if (sandbox == NULL)
         return TRUE;
     gint64 expires_ms = turn->record->order->expires_ms;
+    if (expires_ms != 0 && timeout_s != 0 &&
+        expires_ms < g_get_real_time() / 1000 + (gint64)timeout_s * 1000)
+        return set_going(turn, timeout_s, error);
     if (expires_ms != 0)
-        return expires_ms >= g_get_real_time() / 1000 + (gint64)timeout_s * 1000 ||
-               timeout_s == 0 || set_going(turn, timeout_s, error);
+        return !sandbox->is_paused ||
+               ws_catalog_run(turn->core->catalog,
+                              "UPDATE sandboxes SET is_paused = FALSE WHERE workspace = ?",
+                              WS_VALUES(WS_TEXT(turn->record->id)), error);
     guint ttl_s =
         timeout_s != 0 ? timeout_s : MAX(sandbox->paused_ttl_s, WS_SANDBOX_USUAL_TIMEOUT_S);
     return !sandbox->is_paused || set_going(turn, sandbox->paused_ttl_s != 0 ? ttl_s : 0, error);

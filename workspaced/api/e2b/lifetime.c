@@ -27,10 +27,12 @@ ws_e2b_connect(WsE2bCall *call, GError **error)
 {
     g_autofree char *owned =
         ws_rights_resolve(call->task.core->catalog, call->caller, WS_RIGHT_OWN, call->id, NULL);
-    guint timeout_s = owned != NULL ? ws_e2b_read_timeout(&call->body) : 0;
+    guint timeout_s = ws_e2b_read_timeout(&call->body);
     gboolean keeps_memory = ws_json_read_bool(&call->body, "memory", TRUE);
     return ws_json_reader_finish(&call->body, error) &&
-           ws_sandbox_resume(&call->task, call->name, keeps_memory, timeout_s, error) &&
+           (owned != NULL
+                ? ws_sandbox_resume(&call->task, call->name, keeps_memory, timeout_s, error)
+                : ws_start(&call->task, call->name, error)) &&
            ws_e2b_call_load(call, error) && ws_e2b_info(call, error);
 }
 
