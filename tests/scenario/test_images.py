@@ -5,9 +5,12 @@ import os
 import pty
 import tarfile
 
+import pytest
 from harness import SMALL, read_until, run
 from images import compress, digest, entry, folder, symlink, tar, write_layout
 from registry import PASSWORD, USER, Registry, files_with_password
+
+pytestmark = pytest.mark.beside
 
 
 def test_layers_whiteouts_and_the_image_config(host, name, scratch, registry, busybox):

@@ -4,8 +4,11 @@ import json
 import signal
 import time
 
+import pytest
 from harness import Workspace, kill, read_until, wait_for
 from test_daemon import request
+
+pytestmark = pytest.mark.beside
 
 # A shell ends when a fork fails, so these spin in its trap, and no place ever becomes free.
 BOMB = """bomb() { trap 'echo full; while :; do :; done' EXIT; while :; do bomb & done; }
