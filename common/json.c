@@ -75,6 +75,25 @@ ws_json_new_strv(const char *const *values)
     return array;
 }
 
+json_object *
+ws_json_wrap(const char *key, json_object *value)
+{
+    json_object *object = json_object_new_object();
+    json_object_object_add(object, key, value);
+    return object;
+}
+
+void
+ws_json_set_pairs(json_object *object, const char *key, const char *const *pairs)
+{
+    json_object *members = json_object_new_object();
+    for (; pairs != NULL && *pairs != NULL; pairs++) {
+        g_auto(GStrv) parts = g_strsplit(*pairs, "=", 2);
+        ws_json_set_string(members, parts[0], parts[1]);
+    }
+    json_object_object_add(object, key, members);
+}
+
 void
 ws_json_set_string(json_object *object, const char *key, const char *value)
 {

@@ -24,6 +24,12 @@ void ws_json_set_int(json_object *object, const char *key, gint64 value);
 void ws_json_set_bool(json_object *object, const char *key, gboolean value);
 void ws_json_set_time(json_object *object, const char *key, gint64 unix_time); /* RFC 3339, UTC */
 
+/* An object made of @pairs, which are KEY=VALUE. It is empty for NULL. */
+void ws_json_set_pairs(json_object *object, const char *key, const char *const *pairs);
+
+/* An object with just one member. Takes @value. */
+json_object *ws_json_wrap(const char *key, json_object *value);
+
 /* Reads the members of an object and keeps the first mistake, so that a caller checks once, with
  * ws_json_reader_finish(). A member that is absent or null gives NULL or the fallback. */
 typedef struct {

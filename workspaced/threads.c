@@ -145,3 +145,15 @@ ws_pause(guint duration_ms, GCancellable *cancellable, GError **error)
     return !g_cancellable_is_cancelled(cancellable) ||
            ws_fail(error, WS_ERROR_CANCELLED, "it was cancelled");
 }
+
+static void
+cancel_follower(GCancellable *leader, gpointer follower)
+{
+    g_cancellable_cancel(follower);
+}
+
+gulong
+ws_chain_cancellation(GCancellable *leader, GCancellable *follower)
+{
+    return g_cancellable_connect(leader, G_CALLBACK(cancel_follower), follower, NULL);
+}

@@ -46,3 +46,7 @@ gboolean ws_is_set(gpointer flag);
 
 /* Waits for @duration_ms, unless it is cancelled. */
 gboolean ws_pause(guint duration_ms, GCancellable *cancellable, GError **error);
+
+/* Cancels @follower when @leader is cancelled, until the result is given to
+ * g_cancellable_disconnect(). */
+gulong ws_chain_cancellation(GCancellable *leader, GCancellable *follower);

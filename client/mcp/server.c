@@ -178,26 +178,17 @@ withdraw(const Server *server, json_object *id)
     g_cancellable_cancel(task->call->cancellable);
 }
 
-/* Takes @value. */
-static json_object *
-object_with(const char *key, json_object *value)
-{
-    json_object *object = json_object_new_object();
-    json_object_object_add(object, key, value);
-    return object;
-}
-
 static json_object *
 greet(const Server *server, json_object *params)
 {
     const char *asked = ws_member_text(params, "protocolVersion");
     g_autofree char *instructions = ws_tools_instructions(server->session);
-    json_object *identity = object_with("name", json_object_new_string("workspaced"));
+    json_object *identity = ws_json_wrap("name", json_object_new_string("workspaced"));
     ws_json_set_string(identity, "version", WS_VERSION);
-    json_object *result = object_with("serverInfo", identity);
+    json_object *result = ws_json_wrap("serverInfo", identity);
     ws_json_set_string(result, "protocolVersion",
                        g_strv_contains(versions, asked) ? asked : versions[0]);
-    json_object_object_add(result, "capabilities", object_with("tools", json_object_new_object()));
+    json_object_object_add(result, "capabilities", ws_json_wrap("tools", json_object_new_object()));
     ws_json_set_string(result, "instructions", instructions);
     return result;
 }
@@ -214,7 +205,7 @@ receive(const char *method, json_object *params, WsRpcReply *reply, gpointer dat
     } else if (g_str_equal(method, "ping")) {
         ws_rpc_answer(reply, json_object_new_object());
     } else if (g_str_equal(method, "tools/list")) {
-        ws_rpc_answer(reply, object_with("tools", ws_tools_describe(server->session)));
+        ws_rpc_answer(reply, ws_json_wrap("tools", ws_tools_describe(server->session)));
     } else if (g_str_equal(method, "tools/call")) {
         call_tool(server, params, reply);
     } else {

@@ -24,17 +24,6 @@ describe_ssh(const WsRequest *request, const char *name)
     return object;
 }
 
-static json_object *
-describe_labels(GStrv labels)
-{
-    json_object *object = json_object_new_object();
-    for (; labels != NULL && *labels != NULL; labels++) {
-        g_auto(GStrv) parts = g_strsplit(*labels, "=", 2);
-        ws_json_set_string(object, parts[0], parts[1]);
-    }
-    return object;
-}
-
 static void
 describe_lifetime(json_object *object, const WsOrder *order)
 {
@@ -88,7 +77,7 @@ describe(const WsRequest *request, gconstpointer item)
                                                               : "off");
     ws_json_set_string(object, "ssh_agent", ws_order_takes_agent(record->order) ? "on" : "off");
     describe_lifetime(object, record->order);
-    json_object_object_add(object, "labels", describe_labels(record->order->labels));
+    ws_json_set_pairs(object, "labels", (const char *const *)record->order->labels);
     g_autofree char *origin =
         record->origin_name == NULL
             ? NULL

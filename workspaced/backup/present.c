@@ -13,12 +13,6 @@ on_timeout(gpointer cancellable)
     return G_SOURCE_REMOVE;
 }
 
-static void
-pass_on(GCancellable *source, gpointer cancellable)
-{
-    g_cancellable_cancel(cancellable);
-}
-
 /* A lifecycle command may hold the turn for ever. */
 static WsTurn *
 take_turn(WsView *view, GError **error)
@@ -52,7 +46,7 @@ ws_present_record(const WsTask *task, const WsRecord *record, GError **error)
     if (record->state == WS_STATE_CREATING)
         return ws_fail(error, WS_ERROR_CONFLICT, "it is being set up");
     g_autoptr(GCancellable) cancellable = g_cancellable_new();
-    gulong link = g_cancellable_connect(task->cancellable, G_CALLBACK(pass_on), cancellable, NULL);
+    gulong link = ws_chain_cancellation(task->cancellable, cancellable);
     gboolean is_recorded =
         record_in_turn(&(WsTask){task->core, NULL, cancellable}, record->name, error);
     g_cancellable_disconnect(task->cancellable, link);

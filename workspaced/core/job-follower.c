@@ -15,12 +15,6 @@ struct WsFollower {
 };
 
 static void
-on_cancelled(GCancellable *cancellable, gpointer interruption)
-{
-    g_cancellable_cancel(interruption);
-}
-
-static void
 on_guest_lost(gpointer data)
 {
     const WsFollower *self = data;
@@ -55,8 +49,7 @@ begin(WsFollower *self, const WsTask *task)
     self->held_offset = self->offset = self->job->size;
     self->interruption = g_cancellable_new();
     self->cancellable = g_object_ref(task->cancellable);
-    self->chain = g_cancellable_connect(self->cancellable, G_CALLBACK(on_cancelled),
-                                        self->interruption, NULL);
+    self->chain = ws_chain_cancellation(self->cancellable, self->interruption);
     ws_call_on_main(watch_guest, self);
     return self;
 }

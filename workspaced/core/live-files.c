@@ -147,12 +147,6 @@ ws_file_reader_open(const WsFileSite *site, const char *path, guint64 offset, gu
                : NULL;
 }
 
-const WsFileInfo *
-ws_file_reader_info(const WsFileReader *reader)
-{
-    return reader->look.info;
-}
-
 GBytes *
 ws_file_reader_next(WsFileReader *reader, GError **error)
 {

@@ -36,8 +36,7 @@ typedef struct WsFileReader WsFileReader;
 /* @length is G_MAXUINT64 for all the rest. */
 WsFileReader *ws_file_reader_open(const WsFileSite *site, const char *path, guint64 offset,
                                   guint64 length, GError **error);
-const WsFileInfo *ws_file_reader_info(const WsFileReader *reader);
-/* The next piece; an empty one at the end. It may end before or after the size in the info. */
+/* The next piece; an empty one at the end. */
 GBytes *ws_file_reader_next(WsFileReader *reader, GError **error);
 void ws_file_reader_free(WsFileReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WsFileReader, ws_file_reader_free)

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/labels.h"
+#include "devcontainer/plan.h"
 #include "workspaced/api/e2b/describe.h"
 #include "workspaced/history/fork.h"
 #include "workspaced/random.h"
@@ -16,7 +17,7 @@
 
 /* Programs that were written for E2B expect that folder. Their commands start a login shell. */
 #define BASE_CONFIG                                                                                \
-    "{\"image\": \"localhost/workspaced/base\", \"userEnvProbe\": \"none\",\n"                     \
+    "{\"image\": \"" WS_BUILTIN_IMAGE "\", \"userEnvProbe\": \"none\",\n"                          \
     " \"workspaceMount\": \"type=bind,source=${localWorkspaceFolder},target=/home/user\"}\n"
 
 /* The names that are being given, so that a retry waits for the request that it repeats. */

@@ -106,7 +106,7 @@ ws_connect_send(WsDialogue *dialogue, json_object *message, GError **error)
 void
 ws_connect_end(WsDialogue *dialogue, const GError *failure)
 {
-    json_object *last = failure != NULL ? ws_connect_wrap("error", describe_failure(failure))
+    json_object *last = failure != NULL ? ws_json_wrap("error", describe_failure(failure))
                                         : json_object_new_object();
     if (send_envelope(dialogue, FLAG_END, last, NULL))
         ws_dialogue_end(dialogue, WS_CONNECT_STREAM_TYPE);
@@ -145,12 +145,4 @@ ws_connect_decode_bytes(const char *text, GError **error)
     gsize size = 0;
     guchar *bytes = g_base64_decode(padded, &size);
     return g_bytes_new_take(bytes, size);
-}
-
-json_object *
-ws_connect_wrap(const char *key, json_object *value)
-{
-    json_object *object = json_object_new_object();
-    json_object_object_add(object, key, value != NULL ? value : json_object_new_object());
-    return object;
 }

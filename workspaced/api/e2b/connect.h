@@ -27,6 +27,3 @@ gboolean ws_connect_read_timeout(const WsDialogue *dialogue, guint64 *out_ms, GE
 
 /* A field of bytes: base64 in either alphabet, with or without padding. */
 GBytes *ws_connect_decode_bytes(const char *text, GError **error);
-
-/* An object with just that member, as a `oneof` is. Takes @value; NULL is an empty object. */
-json_object *ws_connect_wrap(const char *key, json_object *value);

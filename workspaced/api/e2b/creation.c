@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "devcontainer/plan.h"
 #include "workspaced/api/e2b/birth.h"
 #include "workspaced/api/e2b/handlers.h"
 #include "workspaced/history/checkpoint.h"
 
 #define BASE_TEMPLATE "base"
-#define BASE_IMAGE "localhost/workspaced/base"
 #define DEFAULT_TAG "default"
 #define ALL_TRAFFIC "0.0.0.0/0"
 #define MAX_METADATA (64 * 1024)
@@ -78,7 +78,7 @@ find_origin(const WsE2bCall *call, const char *template, WsRecord **out_origin,
     g_autofree char *name = g_strndup(template, length);
     const char *tag = template[length] != '\0' ? template + length + 1 : DEFAULT_TAG;
     gboolean is_present = g_str_equal(tag, DEFAULT_TAG);
-    if (is_present && g_str_equal(name, BASE_IMAGE))
+    if (is_present && g_str_equal(name, WS_BUILTIN_IMAGE))
         return TRUE;
     g_autoptr(GError) failure = NULL;
     if ((*out_origin = ws_e2b_find_template(call, name, &failure)) != NULL) {

@@ -10,7 +10,7 @@ answer_with(WsE2bCall *call, WsFileInfo *info)
 {
     g_autoptr(WsFileInfo) owned = info;
     if (owned != NULL)
-        call->result = ws_connect_wrap("entry", ws_e2b_describe_entry(owned));
+        call->result = ws_json_wrap("entry", ws_e2b_describe_entry(owned));
     return owned != NULL;
 }
 
@@ -45,7 +45,7 @@ ws_e2b_list_folder(WsE2bCall *call, GError **error)
     json_object *entries = json_object_new_array();
     for (guint i = 0; i < infos->len; i++)
         json_object_array_add(entries, ws_e2b_describe_entry(infos->pdata[i]));
-    call->result = ws_connect_wrap("entries", entries);
+    call->result = ws_json_wrap("entries", entries);
     return TRUE;
 }
 

@@ -16,8 +16,7 @@
 static gboolean
 send_event(const WsE2bCall *call, const char *kind, json_object *event, GError **error)
 {
-    return ws_connect_send(call->dialogue, ws_connect_wrap("event", ws_connect_wrap(kind, event)),
-                           error);
+    return ws_connect_send(call->dialogue, ws_json_wrap("event", ws_json_wrap(kind, event)), error);
 }
 
 static gboolean
@@ -26,7 +25,7 @@ send_data(const WsE2bCall *call, const WsJob *job, WsLane lane, const void *byte
 {
     const char *stream = job->has_terminal ? "pty" : lane == WS_LANE_STDERR ? "stderr" : "stdout";
     g_autofree char *text = g_base64_encode(bytes, size);
-    return send_event(call, "data", ws_connect_wrap(stream, json_object_new_string(text)), error);
+    return send_event(call, "data", ws_json_wrap(stream, json_object_new_string(text)), error);
 }
 
 static gboolean
@@ -49,7 +48,7 @@ pass_on_next(const WsE2bCall *call, WsFollower *follower, gint64 deadline_us, GE
         at += stretch->size;
     }
     return output.bytes->len > 0 || ws_follower_is_over(follower) ||
-           send_event(call, "keepalive", NULL, error);
+           send_event(call, "keepalive", json_object_new_object(), error);
 }
 
 /* The SDKs make `error` the message of theirs, and so that is where a user learns of the firewall.
@@ -78,7 +77,7 @@ static gboolean
 stream(const WsE2bCall *call, WsFollower *follower, gint64 deadline_us, GError **error)
 {
     guint32 pid = ws_follower_job(follower)->pid;
-    if (!send_event(call, "start", ws_connect_wrap("pid", json_object_new_int64(pid)), error))
+    if (!send_event(call, "start", ws_json_wrap("pid", json_object_new_int64(pid)), error))
         return FALSE;
     while (!ws_follower_is_over(follower)) {
         if (!ws_e2b_check_deadline(deadline_us, error) ||

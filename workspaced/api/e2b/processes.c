@@ -9,27 +9,16 @@
 #include "workspaced/core/jobs.h"
 
 static json_object *
-describe_environment(GStrv env)
-{
-    json_object *object = json_object_new_object();
-    for (; *env != NULL; env++) {
-        g_auto(GStrv) parts = g_strsplit(*env, "=", 2);
-        ws_json_set_string(object, parts[0], parts[1]);
-    }
-    return object;
-}
-
-static json_object *
 describe_process(const WsJob *job)
 {
     g_auto(WsE2bProcess) process = ws_e2b_process_of(job);
     json_object *config = json_object_new_object();
     ws_json_set_string(config, "cmd", process.argv[0]);
     ws_json_set_strv(config, "args", (const char *const *)process.argv + 1);
-    json_object_object_add(config, "envs", describe_environment(process.env));
+    ws_json_set_pairs(config, "envs", (const char *const *)process.env);
     if (*process.folder != '\0')
         ws_json_set_string(config, "cwd", process.folder);
-    json_object *object = ws_connect_wrap("config", config);
+    json_object *object = ws_json_wrap("config", config);
     ws_json_set_int(object, "pid", job->pid);
     if (*process.tag != '\0')
         ws_json_set_string(object, "tag", process.tag);
@@ -47,7 +36,7 @@ ws_e2b_list_processes(WsE2bCall *call, GError **error)
         if (ws_e2b_process_is_listed(jobs->pdata[i]))
             json_object_array_add(processes, describe_process(jobs->pdata[i]));
     }
-    call->result = ws_connect_wrap("processes", processes);
+    call->result = ws_json_wrap("processes", processes);
     return TRUE;
 }
 

@@ -124,12 +124,6 @@ enlist(Watcher *watcher, GError **error)
     return TRUE;
 }
 
-static void
-on_cancelled(GCancellable *request, gpointer own)
-{
-    g_cancellable_cancel(own);
-}
-
 char *
 ws_watcher_add(const WsFileSite *site, const char *workspace_id, const char *path,
                gboolean is_recursive, gboolean wants_infos, GError **error)
@@ -141,8 +135,7 @@ ws_watcher_add(const WsFileSite *site, const char *workspace_id, const char *pat
     if (!enlist(watcher, error))
         return NULL;
     WsTask task = {site->task->core, NULL, watcher->cancellable};
-    gulong chain = g_cancellable_connect(site->task->cancellable, G_CALLBACK(on_cancelled),
-                                         watcher->cancellable, NULL);
+    gulong chain = ws_chain_cancellation(site->task->cancellable, watcher->cancellable);
     watcher->watch =
         ws_file_watch_open(&(WsFileSite){&task, site->name, site->user}, path, is_recursive, error);
     g_cancellable_disconnect(site->task->cancellable, chain);

@@ -57,8 +57,8 @@ pass_on_next(const WsE2bCall *call, WsFileWatch *watch, const Wish *wish, gint64
     }
     return ws_connect_send(
         call->dialogue,
-        event != NULL ? ws_connect_wrap("filesystem", describe_event(event, wish->wants_entries))
-                      : ws_connect_wrap("keepalive", NULL),
+        event != NULL ? ws_json_wrap("filesystem", describe_event(event, wish->wants_entries))
+                      : ws_json_wrap("keepalive", json_object_new_object()),
         error);
 }
 
@@ -73,7 +73,8 @@ ws_e2b_watch(WsE2bCall *call, GError **error)
         read_wish(&call->body, &wish, error)
             ? ws_file_watch_open(&site, wish.path, wish.is_recursive, error)
             : NULL;
-    if (watch == NULL || !ws_connect_send(call->dialogue, ws_connect_wrap("start", NULL), error))
+    if (watch == NULL ||
+        !ws_connect_send(call->dialogue, ws_json_wrap("start", json_object_new_object()), error))
         return FALSE;
     while (ws_e2b_check_deadline(deadline_us, error) &&
            pass_on_next(call, watch, &wish, deadline_us, error))
@@ -91,7 +92,7 @@ ws_e2b_add_watcher(WsE2bCall *call, GError **error)
                                                wish.is_recursive, wish.wants_entries, error)
                               : NULL;
     if (id != NULL)
-        call->result = ws_connect_wrap("watcherId", ws_json_new_string(id));
+        call->result = ws_json_wrap("watcherId", ws_json_new_string(id));
     return id != NULL;
 }
 
@@ -113,7 +114,7 @@ ws_e2b_poll_watcher(WsE2bCall *call, GError **error)
     json_object *array = json_object_new_array();
     for (guint i = 0; i < events->len; i++)
         json_object_array_add(array, describe_event(events->pdata[i], TRUE));
-    call->result = ws_connect_wrap("events", array);
+    call->result = ws_json_wrap("events", array);
     return TRUE;
 }
 
